@@ -18,10 +18,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/argos/argos/internal/access"
-	"github.com/argos/argos/internal/config"
-	"github.com/argos/argos/internal/httpwire"
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/trusted/wire"
+	"github.com/argos/argos/internal/web/access"
+	"github.com/argos/argos/internal/web/config"
+	"github.com/argos/argos/internal/web/httpwire"
 )
 
 //go:embed openapi.yaml

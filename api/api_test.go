@@ -25,10 +25,10 @@ import (
 	"github.com/go-chi/chi/v5"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/argos/argos/internal/access"
-	"github.com/argos/argos/internal/config"
-	"github.com/argos/argos/internal/httpwire"
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/trusted/wire"
+	"github.com/argos/argos/internal/web/access"
+	"github.com/argos/argos/internal/web/config"
+	"github.com/argos/argos/internal/web/httpwire"
 	"github.com/argos/argos/transcript"
 )
 

@@ -5,8 +5,8 @@ import (
 	"encoding/base64"
 	"strconv"
 
-	"github.com/argos/argos/internal/httpwire"
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/trusted/wire"
+	"github.com/argos/argos/internal/web/httpwire"
 )
 
 func (s *server) publications(x *request) error {

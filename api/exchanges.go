@@ -3,8 +3,8 @@ package api
 import (
 	"encoding/binary"
 
-	"github.com/argos/argos/internal/httpwire"
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/trusted/wire"
+	"github.com/argos/argos/internal/web/httpwire"
 	"github.com/argos/argos/transcript"
 )
 

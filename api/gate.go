@@ -10,9 +10,9 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
-	"github.com/argos/argos/internal/access"
-	"github.com/argos/argos/internal/httpwire"
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/trusted/wire"
+	"github.com/argos/argos/internal/web/access"
+	"github.com/argos/argos/internal/web/httpwire"
 )
 
 // An audience is who may use a route.

@@ -5,8 +5,8 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/argos/argos/internal/httpwire"
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/trusted/wire"
+	"github.com/argos/argos/internal/web/httpwire"
 )
 
 const maxChallenge = 4 << 10

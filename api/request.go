@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/argos/argos/internal/httpwire"
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/trusted/wire"
+	"github.com/argos/argos/internal/web/httpwire"
 	"github.com/argos/argos/transcript"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/argos/argos/internal/transport"
+	"github.com/argos/argos/internal/web/transport"
 	"github.com/argos/argos/verifier"
 )
 

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/argos/argos/client"
-	"github.com/argos/argos/internal/cheat"
-	"github.com/argos/argos/internal/testenv"
+	"github.com/argos/argos/internal/serve/cheat"
+	"github.com/argos/argos/internal/test/testenv"
 	"github.com/argos/argos/verifier"
 )
 

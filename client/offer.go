@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/argos/argos/internal/httpwire"
-	"github.com/argos/argos/internal/transport"
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/trusted/wire"
+	"github.com/argos/argos/internal/web/httpwire"
+	"github.com/argos/argos/internal/web/transport"
 	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
 )

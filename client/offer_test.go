@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
 )

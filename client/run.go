@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/argos/argos/internal/transport"
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/trusted/wire"
+	"github.com/argos/argos/internal/web/transport"
 	"github.com/argos/argos/verifier"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/argos/argos/internal/atomicfile"
+	"github.com/argos/argos/internal/base/atomicfile"
 	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
 )

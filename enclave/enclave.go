@@ -18,8 +18,8 @@ import (
 	"context"
 	"io"
 
-	"github.com/argos/argos/internal/link"
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/trusted/link"
+	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/transcript"
 )
 

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/trusted/wire"
 )
 
 var errGone = wire.Refuse(wire.Gone, "the enclave no longer holds this version or exchange")

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/argos/argos/internal/testenv"
+	"github.com/argos/argos/internal/test/testenv"
 )
 
 // BenchmarkMillionRows is the whole of a verified mean and variance, from memory.

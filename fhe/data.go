@@ -10,7 +10,7 @@ import (
 	"github.com/argos/argos/fhe/internal/compile"
 	"github.com/argos/argos/fhe/internal/finish"
 	"github.com/argos/argos/fhe/internal/job"
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 )
 
 // Data is the client's private input.

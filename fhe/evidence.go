@@ -12,7 +12,7 @@ import (
 	"github.com/argos/argos/fhe/internal/graph"
 	"github.com/argos/argos/fhe/internal/program"
 	"github.com/argos/argos/fhe/internal/syntax"
-	"github.com/argos/argos/internal/evidence"
+	"github.com/argos/argos/internal/attest/evidence"
 	"github.com/argos/argos/transcript"
 )
 

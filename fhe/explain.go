@@ -12,7 +12,7 @@ import (
 	"github.com/argos/argos/fhe/internal/graph"
 	"github.com/argos/argos/fhe/internal/program"
 	"github.com/argos/argos/fhe/internal/scheme"
-	"github.com/argos/argos/internal/safetext"
+	"github.com/argos/argos/internal/base/safetext"
 )
 
 // An Explanation says how [Run] would evaluate a circuit. Sizes are in bytes.

@@ -24,7 +24,7 @@ import (
 	"github.com/argos/argos/client"
 	"github.com/argos/argos/fhe/internal/job"
 	"github.com/argos/argos/fhe/internal/program"
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice"
 	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"

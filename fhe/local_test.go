@@ -13,7 +13,7 @@ import (
 	"github.com/argos/argos/fhe/internal/program"
 	"github.com/argos/argos/fhe/internal/scheme"
 	"github.com/argos/argos/fhe/server"
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice"
 )
 

@@ -13,9 +13,9 @@ import (
 
 	"github.com/argos/argos/client"
 	"github.com/argos/argos/fhe/internal/program"
-	"github.com/argos/argos/internal/cheat"
-	"github.com/argos/argos/internal/evidence"
-	"github.com/argos/argos/internal/testenv"
+	"github.com/argos/argos/internal/attest/evidence"
+	"github.com/argos/argos/internal/serve/cheat"
+	"github.com/argos/argos/internal/test/testenv"
 	"github.com/argos/argos/verifier"
 )
 

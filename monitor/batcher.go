@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/argos/argos/internal/link"
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/trusted/link"
+	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/transcript"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/transcript"
 )
 

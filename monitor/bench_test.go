@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/trusted/wire"
 )
 
 // BenchmarkCrossing is one call from the HTTP side's socket, through the monitor

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/argos/argos/internal/link"
-	"github.com/argos/argos/internal/sandbox"
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/trusted/link"
+	"github.com/argos/argos/internal/trusted/sandbox"
+	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/transcript"
 )
 

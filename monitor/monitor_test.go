@@ -11,10 +11,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/argos/argos/internal/link"
-	"github.com/argos/argos/internal/sandbox"
-	"github.com/argos/argos/internal/testenv"
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/test/testenv"
+	"github.com/argos/argos/internal/trusted/link"
+	"github.com/argos/argos/internal/trusted/sandbox"
+	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/monitor"
 	"github.com/argos/argos/transcript"
 )
@@ -43,7 +43,7 @@ const anEnclave, aVersion, anExchange = 1, 2, 3
 var nonce = strings.Repeat("n", 32)
 
 func start(t testing.TB) *operator {
-	program, err := os.ReadFile(testenv.Program(t, "./internal/testenv/testenclave"))
+	program, err := os.ReadFile(testenv.Program(t, "./internal/test/testenv/testenclave"))
 	o := &operator{TB: t, path: filepath.Join(t.TempDir(), "echo"), program: sha256.Sum256(program)}
 	ours, theirs, pairErr := link.Pair()
 	if err := errors.Join(err, pairErr, os.WriteFile(o.path, program, 0o700)); err != nil {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/transcript"
 )
 

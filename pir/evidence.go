@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/argos/argos/internal/dataset"
-	"github.com/argos/argos/internal/evidence"
+	"github.com/argos/argos/internal/attest/evidence"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/pir/internal/layout"
 	"github.com/argos/argos/pir/internal/request"
 	"github.com/argos/argos/transcript"

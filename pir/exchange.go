@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/argos/argos/client"
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice"
 	"github.com/argos/argos/pir/internal/layout"
 	"github.com/argos/argos/pir/internal/request"

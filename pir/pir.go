@@ -16,8 +16,8 @@ import (
 	"strings"
 
 	"github.com/argos/argos/client"
-	"github.com/argos/argos/internal/dataset"
-	"github.com/argos/argos/internal/normalize"
+	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/normalize"
 	"github.com/argos/argos/verifier"
 )
 

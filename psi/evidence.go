@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/argos/argos/internal/dataset"
-	"github.com/argos/argos/internal/evidence"
+	"github.com/argos/argos/internal/attest/evidence"
+	"github.com/argos/argos/internal/base/safetext"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice"
-	"github.com/argos/argos/internal/safetext"
 	"github.com/argos/argos/psi/internal/protocol"
 	"github.com/argos/argos/transcript"
 )

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice"
 	"github.com/argos/argos/psi/internal/protocol"
 	"github.com/argos/argos/transcript"

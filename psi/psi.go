@@ -13,7 +13,7 @@ import (
 	"fmt"
 
 	"github.com/argos/argos/client"
-	"github.com/argos/argos/internal/normalize"
+	"github.com/argos/argos/internal/data/normalize"
 	"github.com/argos/argos/psi/internal/protocol"
 )
 

@@ -14,9 +14,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/argos/argos/client"
-	"github.com/argos/argos/internal/dataset"
-	"github.com/argos/argos/internal/evidence"
-	"github.com/argos/argos/internal/testenv"
+	"github.com/argos/argos/internal/attest/evidence"
+	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/test/testenv"
 	"github.com/argos/argos/psi"
 )
 

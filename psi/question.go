@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/psi/internal/protocol"
 )
 

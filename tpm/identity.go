@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-tpm/tpm2"
 	"github.com/google/go-tpm/tpm2/transport"
 
-	"github.com/argos/argos/internal/tpmid"
+	"github.com/argos/argos/internal/trusted/tpmid"
 )
 
 type endorsementKey struct {

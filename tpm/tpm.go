@@ -18,7 +18,7 @@ import (
 
 	"github.com/google/go-tpm/tpm2"
 
-	"github.com/argos/argos/internal/tpmlink"
+	"github.com/argos/argos/internal/trusted/tpmlink"
 	"github.com/argos/argos/transcript"
 )
 

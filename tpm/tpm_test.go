@@ -14,11 +14,11 @@ import (
 
 	"github.com/google/go-tpm/tpm2"
 
-	"github.com/argos/argos/internal/ekcert"
-	"github.com/argos/argos/internal/quote"
-	"github.com/argos/argos/internal/softtpm/swtpmtest"
-	"github.com/argos/argos/internal/tpmid"
-	"github.com/argos/argos/internal/tpmlink"
+	"github.com/argos/argos/internal/attest/ekcert"
+	"github.com/argos/argos/internal/attest/quote"
+	"github.com/argos/argos/internal/test/swtpmtest"
+	"github.com/argos/argos/internal/trusted/tpmid"
+	"github.com/argos/argos/internal/trusted/tpmlink"
 	"github.com/argos/argos/transcript"
 )
 

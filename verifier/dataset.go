@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/argos/argos/internal/publication"
+	"github.com/argos/argos/internal/data/publication"
 	"github.com/argos/argos/transcript"
 )
 

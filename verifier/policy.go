@@ -16,9 +16,9 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/argos/argos/internal/policyfile"
-	"github.com/argos/argos/internal/publication"
-	"github.com/argos/argos/internal/quote"
+	"github.com/argos/argos/internal/attest/policyfile"
+	"github.com/argos/argos/internal/attest/quote"
+	"github.com/argos/argos/internal/data/publication"
 	"github.com/argos/argos/transcript"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/argos/argos/internal/policyfile"
+	"github.com/argos/argos/internal/attest/policyfile"
 )
 
 // A Level says who could still have forged a result. A greater one is stronger.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/argos/argos/internal/policyfile"
-	"github.com/argos/argos/internal/quote"
+	"github.com/argos/argos/internal/attest/policyfile"
+	"github.com/argos/argos/internal/attest/quote"
 	"github.com/argos/argos/transcript"
 )
 

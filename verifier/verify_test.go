@@ -7,11 +7,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/argos/argos/internal/policyfile"
-	. "github.com/argos/argos/internal/policyfile/policytest"
-	"github.com/argos/argos/internal/publication"
-	"github.com/argos/argos/internal/quote"
-	"github.com/argos/argos/internal/quote/quotetest"
+	"github.com/argos/argos/internal/attest/policyfile"
+	"github.com/argos/argos/internal/attest/quote"
+	"github.com/argos/argos/internal/data/publication"
+	. "github.com/argos/argos/internal/test/policytest"
+	"github.com/argos/argos/internal/test/quotetest"
 	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
 )

@@ -13,7 +13,7 @@ import (
 
 	"github.com/argos/argos/internal/bench"
 	"github.com/argos/argos/internal/bench/rig"
-	"github.com/argos/argos/internal/sandbox"
+	"github.com/argos/argos/internal/trusted/sandbox"
 )
 
 func main() {

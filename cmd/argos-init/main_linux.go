@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/argos/argos/internal/appliance"
-	"github.com/argos/argos/internal/tpmid"
+	"github.com/argos/argos/internal/trusted/appliance"
+	"github.com/argos/argos/internal/trusted/tpmid"
 	"github.com/argos/argos/tpm"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
-	"github.com/argos/argos/internal/appliance"
+	"github.com/argos/argos/internal/trusted/appliance"
 )
 
 // keepNetwork gives one card an address, and keeps trying for as long as the

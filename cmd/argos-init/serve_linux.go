@@ -10,8 +10,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/argos/argos/internal/appliance"
-	"github.com/argos/argos/internal/link"
+	"github.com/argos/argos/internal/trusted/appliance"
+	"github.com/argos/argos/internal/trusted/link"
 )
 
 const (

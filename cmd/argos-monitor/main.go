@@ -11,8 +11,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/argos/argos/internal/link"
-	"github.com/argos/argos/internal/sandbox"
+	"github.com/argos/argos/internal/trusted/link"
+	"github.com/argos/argos/internal/trusted/sandbox"
 	"github.com/argos/argos/monitor"
 	"github.com/argos/argos/tpm"
 	"github.com/argos/argos/transcript"

@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"github.com/argos/argos/internal/cli"
-	"github.com/argos/argos/internal/sandbox"
+	"github.com/argos/argos/internal/trusted/sandbox"
 )
 
 func main() {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/argos/argos/internal/testenv"
+	"github.com/argos/argos/internal/test/testenv"
 )
 
 func TestTheExampleWorksAsItsReadmeSays(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 
 	"github.com/argos/argos/enclave"
 	"github.com/argos/argos/fhe/internal/program"
-	"github.com/argos/argos/internal/keycache"
+	"github.com/argos/argos/internal/lattice/keycache"
 	"github.com/argos/argos/transcript"
 )
 

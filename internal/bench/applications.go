@@ -19,8 +19,8 @@ import (
 
 	"github.com/argos/argos/client"
 	"github.com/argos/argos/internal/bench/rig"
-	"github.com/argos/argos/internal/dataset"
-	"github.com/argos/argos/internal/importer"
+	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/importer"
 	"github.com/argos/argos/pir"
 	pirserver "github.com/argos/argos/pir/server"
 	"github.com/argos/argos/psi"

@@ -15,7 +15,7 @@ import (
 	"github.com/argos/argos/internal/bench/plan"
 	"github.com/argos/argos/internal/bench/rig"
 	"github.com/argos/argos/internal/lattice/simd"
-	"github.com/argos/argos/internal/sandbox"
+	"github.com/argos/argos/internal/trusted/sandbox"
 )
 
 // A run is a plan under way.

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/argos/argos/internal/bench/figures"
+	"github.com/argos/argos/internal/bench/papercircuit"
 	"github.com/argos/argos/internal/bench/rig"
 	"github.com/argos/argos/internal/bench/workload"
-	"github.com/argos/argos/internal/papercircuit"
 )
 
 // The two sides of a comparison.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/argos/argos/internal/bench/figures"
 	"github.com/argos/argos/internal/bench/rig"
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 )
 
 func (r *run) pirBreakdown(ctx context.Context) (err error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/internal/base/safetext"
 	"github.com/argos/argos/internal/cli/auditcmd"
 	"github.com/argos/argos/internal/cli/benchcmd"
 	"github.com/argos/argos/internal/cli/cmdenv"
@@ -27,7 +28,6 @@ import (
 	"github.com/argos/argos/internal/cli/proxycmd"
 	"github.com/argos/argos/internal/cli/psicmd"
 	"github.com/argos/argos/internal/cli/servecmd"
-	"github.com/argos/argos/internal/safetext"
 )
 
 // version is set by a release's linker flags.

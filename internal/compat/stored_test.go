@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/argos/argos/internal/testenv"
+	"github.com/argos/argos/internal/test/testenv"
 )
 
 // A folder holds one of everything that a release stores. Its keys and tokens

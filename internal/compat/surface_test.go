@@ -16,10 +16,17 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 	"golang.org/x/tools/go/packages"
 
-	"github.com/argos/argos/internal/testenv"
+	"github.com/argos/argos/internal/test/testenv"
 )
 
 var record = flag.Bool("record", false, "add what is new to testdata; nothing is ever taken out")
+
+// recordedPaths gives internal types the paths that surface.txt knows them by. No
+// outside program can name such a type, so its package may move.
+var recordedPaths = strings.NewReplacer(
+	"internal/web/config.", "internal/config.",
+	"internal/web/httpwire.", "internal/httpwire.",
+)
 
 // Every exported Go name, command, flag and route is a line of surface.txt. A line
 // that no longer holds is a break. A new one must be recorded, so that nothing
@@ -66,7 +73,8 @@ func goNames(t *testing.T) (lines []string) {
 		for _, name := range p.Types.Scope().Names() {
 			if o := p.Types.Scope().Lookup(name); o.Exported() {
 				for _, line := range describe(o) {
-					lines = append(lines, strings.ReplaceAll("go "+p.PkgPath+": "+line, "github.com/argos/argos/", ""))
+					line = strings.ReplaceAll("go "+p.PkgPath+": "+line, "github.com/argos/argos/", "")
+					lines = append(lines, recordedPaths.Replace(line))
 				}
 			}
 		}

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/argos/argos/internal/lattice/simd/simdtest"
+	"github.com/argos/argos/internal/test/simdtest"
 )
 
 // against alternates ours with lattigo's, and reports our time and how many times faster it is.

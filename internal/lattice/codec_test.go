@@ -6,7 +6,7 @@ import (
 	"math/big"
 	"testing"
 
-	"github.com/argos/argos/internal/lattice/simd/simdtest"
+	"github.com/argos/argos/internal/test/simdtest"
 )
 
 func TestPackingIsALittleEndianBitString(t *testing.T) {

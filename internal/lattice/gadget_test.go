@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/argos/argos/internal/lattice/simd/simdtest"
+	"github.com/argos/argos/internal/test/simdtest"
 )
 
 func TestDigitsAreSmallAndAddUp(t *testing.T) {

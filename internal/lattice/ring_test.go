@@ -9,7 +9,7 @@ import (
 
 	"github.com/tuneinsight/lattigo/v5/ring"
 
-	"github.com/argos/argos/internal/lattice/simd/simdtest"
+	"github.com/argos/argos/internal/test/simdtest"
 )
 
 // primeBelow returns the largest prime below 2^width that suits degree n.

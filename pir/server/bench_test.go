@@ -9,8 +9,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/argos/argos/internal/dataset"
-	"github.com/argos/argos/internal/lattice/simd/simdtest"
+	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/test/simdtest"
 )
 
 // Run these with GOMAXPROCS=1 for one thread. Every answer is checked, outside the timing.

@@ -1,8 +1,8 @@
 package server
 
 import (
-	"github.com/argos/argos/internal/dataset"
-	"github.com/argos/argos/internal/parallel"
+	"github.com/argos/argos/internal/base/parallel"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/pir/internal/layout"
 	"github.com/argos/argos/pir/internal/matrix"
 )

@@ -9,7 +9,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/argos/argos/enclave"
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice"
 	"github.com/argos/argos/pir/internal/request"
 	"github.com/argos/argos/transcript"

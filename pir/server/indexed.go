@@ -3,7 +3,7 @@ package server
 import (
 	"sort"
 
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/pir/internal/layout"
 )
 

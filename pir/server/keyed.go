@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/argos/argos/internal/dataset"
-	"github.com/argos/argos/internal/parallel"
+	"github.com/argos/argos/internal/base/parallel"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/pir/internal/cuckoo"
 	"github.com/argos/argos/pir/internal/layout"
 )

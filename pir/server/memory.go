@@ -3,7 +3,7 @@ package server
 import (
 	"io"
 
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/pir/internal/layout"
 	"github.com/argos/argos/pir/internal/matrix"
 )

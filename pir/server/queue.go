@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/argos/argos/enclave"
+	"github.com/argos/argos/internal/base/parallel"
 	"github.com/argos/argos/internal/lattice/offheap"
-	"github.com/argos/argos/internal/parallel"
 	"github.com/argos/argos/pir/internal/layout"
 	"github.com/argos/argos/pir/internal/matrix"
 	"github.com/argos/argos/pir/internal/scheme"

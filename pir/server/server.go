@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/argos/argos/enclave"
-	"github.com/argos/argos/internal/dataset"
-	"github.com/argos/argos/internal/keycache"
+	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/lattice/keycache"
 	"github.com/argos/argos/pir/internal/layout"
 	"github.com/argos/argos/pir/internal/scheme"
 	"github.com/argos/argos/transcript"

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/argos/argos/enclave"
-	"github.com/argos/argos/internal/dataset"
-	"github.com/argos/argos/internal/lattice/simd/simdtest"
+	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/test/simdtest"
 	"github.com/argos/argos/pir/internal/layout"
 	"github.com/argos/argos/pir/internal/matrix"
 	"github.com/argos/argos/pir/internal/scheme"

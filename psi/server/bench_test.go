@@ -11,7 +11,7 @@ import (
 
 	"github.com/argos/argos/enclave"
 	"github.com/argos/argos/internal/lattice/simd"
-	"github.com/argos/argos/internal/lattice/simd/simdtest"
+	"github.com/argos/argos/internal/test/simdtest"
 )
 
 var (

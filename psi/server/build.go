@@ -6,9 +6,9 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"github.com/argos/argos/internal/base/parallel"
 	"github.com/argos/argos/internal/lattice"
 	"github.com/argos/argos/internal/lattice/offheap"
-	"github.com/argos/argos/internal/parallel"
 	"github.com/argos/argos/psi/internal/cuckoo"
 	"github.com/argos/argos/psi/internal/interpolate"
 	"github.com/argos/argos/psi/internal/protocol"

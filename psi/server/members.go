@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/psi/internal/oprf"
 	"github.com/argos/argos/psi/internal/protocol"
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/argos/argos/enclave"
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice/offheap"
 	"github.com/argos/argos/psi/internal/oprf"
 	"github.com/argos/argos/psi/internal/protocol"

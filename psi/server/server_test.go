@@ -15,9 +15,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/argos/argos/enclave"
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice"
-	"github.com/argos/argos/internal/lattice/simd/simdtest"
+	"github.com/argos/argos/internal/test/simdtest"
 	"github.com/argos/argos/psi/internal/cuckoo"
 	"github.com/argos/argos/psi/internal/oprf"
 	"github.com/argos/argos/psi/internal/protocol"

@@ -9,7 +9,7 @@ import (
 	"github.com/argos/argos/fhe/internal/finish"
 	"github.com/argos/argos/fhe/internal/graph"
 	"github.com/argos/argos/fhe/internal/syntax"
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 )
 
 // ErrApproximate says that a circuit has no exact graph: the server must evaluate a

@@ -8,7 +8,7 @@ import (
 	"github.com/argos/argos/fhe/internal/compile"
 	"github.com/argos/argos/fhe/internal/plan"
 	"github.com/argos/argos/fhe/internal/program"
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 )
 
 // A Job is a circuit, ready to run on its data. It is not safe for concurrent use.

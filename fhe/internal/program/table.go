@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 )
 
 // MaxCells bounds a table, which takes eight bytes a cell in memory.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/argos/argos/internal/safetext"
+	"github.com/argos/argos/internal/base/safetext"
 )
 
 // A Kind says what an [Expr] is.

@@ -15,7 +15,7 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgsvg"
 
-	"github.com/argos/argos/internal/atomicfile"
+	"github.com/argos/argos/internal/base/atomicfile"
 )
 
 // palette stays apart under the common kinds of colour blindness (Okabe and Ito).

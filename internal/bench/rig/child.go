@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/argos/argos/internal/link"
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/trusted/link"
+	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/transcript"
 )
 

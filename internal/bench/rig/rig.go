@@ -10,9 +10,9 @@ import (
 	"errors"
 	"os"
 
+	"github.com/argos/argos/internal/base/programs"
 	"github.com/argos/argos/internal/bench/plan"
 	"github.com/argos/argos/internal/bench/workload"
-	"github.com/argos/argos/internal/programs"
 	"github.com/argos/argos/transcript"
 )
 

@@ -14,10 +14,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/argos/argos/api"
-	"github.com/argos/argos/internal/config"
-	"github.com/argos/argos/internal/enroll"
-	"github.com/argos/argos/internal/host"
-	"github.com/argos/argos/internal/server"
+	"github.com/argos/argos/internal/audit/enroll"
+	"github.com/argos/argos/internal/serve/host"
+	"github.com/argos/argos/internal/serve/server"
+	"github.com/argos/argos/internal/web/config"
 	"github.com/argos/argos/monitor"
 	"github.com/argos/argos/tpm"
 )

@@ -15,9 +15,9 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/argos/argos/client"
-	"github.com/argos/argos/internal/enroll"
-	"github.com/argos/argos/internal/policyedit"
-	"github.com/argos/argos/internal/transport"
+	"github.com/argos/argos/internal/audit/enroll"
+	"github.com/argos/argos/internal/audit/policyedit"
+	"github.com/argos/argos/internal/web/transport"
 	"github.com/argos/argos/verifier"
 )
 

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/argos/argos/enclave"
+	"github.com/argos/argos/internal/bench/papercircuit"
 	"github.com/argos/argos/internal/lattice/offheap"
-	"github.com/argos/argos/internal/papercircuit"
 	"github.com/argos/argos/transcript"
 )
 

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/argos/argos/enclave"
-	"github.com/argos/argos/internal/papercircuit"
+	"github.com/argos/argos/internal/bench/papercircuit"
 	pir "github.com/argos/argos/pir/server"
 	psi "github.com/argos/argos/psi/server"
 )

@@ -9,12 +9,12 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/batchlog"
+	"github.com/argos/argos/internal/attest/batchlog"
+	"github.com/argos/argos/internal/base/safetext"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/publication"
-	"github.com/argos/argos/internal/safetext"
-	"github.com/argos/argos/internal/transport"
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/data/publication"
+	"github.com/argos/argos/internal/trusted/wire"
+	"github.com/argos/argos/internal/web/transport"
 )
 
 func fetchCommand() *cobra.Command {

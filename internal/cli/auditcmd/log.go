@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/internal/attest/eventlog"
+	"github.com/argos/argos/internal/attest/quote"
+	"github.com/argos/argos/internal/audit/toolquote"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/eventlog"
-	"github.com/argos/argos/internal/quote"
-	"github.com/argos/argos/internal/toolquote"
 )
 
 func logCommand() *cobra.Command {

@@ -14,11 +14,11 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/argos/argos/internal/attest/ekcert"
+	"github.com/argos/argos/internal/attest/eventlog"
+	"github.com/argos/argos/internal/attest/quote"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/ekcert"
-	"github.com/argos/argos/internal/eventlog"
-	"github.com/argos/argos/internal/quote"
-	"github.com/argos/argos/internal/testenv"
+	"github.com/argos/argos/internal/test/testenv"
 )
 
 // These tests run the commands on evidence from real machines.

@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/atomicfile"
+	"github.com/argos/argos/internal/attest/receiptfile"
+	"github.com/argos/argos/internal/audit/report"
+	"github.com/argos/argos/internal/base/atomicfile"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/publication"
-	"github.com/argos/argos/internal/receiptfile"
-	"github.com/argos/argos/internal/report"
+	"github.com/argos/argos/internal/data/publication"
 	"github.com/argos/argos/verifier"
 )
 

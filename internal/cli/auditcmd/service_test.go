@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/argos/argos/internal/batchlog"
-	"github.com/argos/argos/internal/receiptfile"
-	"github.com/argos/argos/internal/softtpm/swtpmtest"
-	"github.com/argos/argos/internal/testenv"
+	"github.com/argos/argos/internal/attest/batchlog"
+	"github.com/argos/argos/internal/attest/receiptfile"
+	"github.com/argos/argos/internal/test/swtpmtest"
+	"github.com/argos/argos/internal/test/testenv"
 )
 
 // save runs one exchange and saves its receipt.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/argos/argos/internal/softtpm/swtpmtest"
+	"github.com/argos/argos/internal/test/swtpmtest"
 )
 
 // tools runs tpm2-tools against one swtpm, in one folder.

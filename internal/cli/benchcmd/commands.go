@@ -16,9 +16,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/internal/base/programs"
 	"github.com/argos/argos/internal/bench/plan"
-	"github.com/argos/argos/internal/programs"
-	"github.com/argos/argos/internal/softtpm"
+	"github.com/argos/argos/internal/serve/softtpm"
 )
 
 // Commands returns this package's top-level commands.

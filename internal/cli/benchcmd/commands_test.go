@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/argos/argos/internal/bench/figures"
-	"github.com/argos/argos/internal/softtpm/swtpmtest"
-	"github.com/argos/argos/internal/testenv"
+	"github.com/argos/argos/internal/test/swtpmtest"
+	"github.com/argos/argos/internal/test/testenv"
 )
 
 func bench(t *testing.T, args ...string) testenv.Outcome {

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/argos/argos/client"
-	"github.com/argos/argos/internal/receiptfile"
-	"github.com/argos/argos/internal/safetext"
+	"github.com/argos/argos/internal/attest/receiptfile"
+	"github.com/argos/argos/internal/base/safetext"
 	"github.com/argos/argos/verifier"
 )
 

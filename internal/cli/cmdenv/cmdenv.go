@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/transport"
+	"github.com/argos/argos/internal/web/transport"
 	"github.com/argos/argos/verifier"
 )
 

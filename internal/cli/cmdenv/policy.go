@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/connection"
-	"github.com/argos/argos/internal/ekcert"
-	"github.com/argos/argos/internal/policyfile"
-	"github.com/argos/argos/internal/transport"
+	"github.com/argos/argos/internal/attest/ekcert"
+	"github.com/argos/argos/internal/attest/policyfile"
+	"github.com/argos/argos/internal/web/connection"
+	"github.com/argos/argos/internal/web/transport"
 	"github.com/argos/argos/verifier"
 )
 

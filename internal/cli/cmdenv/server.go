@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/connection"
-	"github.com/argos/argos/internal/transport"
+	"github.com/argos/argos/internal/web/connection"
+	"github.com/argos/argos/internal/web/transport"
 )
 
 // ServerFlags are --server, --token-file and --ca.

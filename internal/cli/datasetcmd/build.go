@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/dataset"
-	"github.com/argos/argos/internal/importer"
-	"github.com/argos/argos/internal/items"
-	"github.com/argos/argos/internal/normalize"
+	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/importer"
+	"github.com/argos/argos/internal/data/items"
+	"github.com/argos/argos/internal/data/normalize"
 )
 
 func addKeyFlags(cmd *cobra.Command, rule, region *string, duplicates *importer.Duplicates) {

@@ -10,9 +10,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/dataset"
-	"github.com/argos/argos/internal/importer"
-	"github.com/argos/argos/internal/safetext"
+	"github.com/argos/argos/internal/base/safetext"
+	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/importer"
 )
 
 // Commands returns this package's top-level commands.

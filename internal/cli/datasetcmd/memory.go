@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	fheserver "github.com/argos/argos/fhe/server"
-	"github.com/argos/argos/internal/dataset"
-	"github.com/argos/argos/internal/publisher"
+	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/publisher"
 	pirserver "github.com/argos/argos/pir/server"
 	psiserver "github.com/argos/argos/psi/server"
 )

@@ -11,11 +11,11 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/atomicfile"
+	"github.com/argos/argos/internal/base/atomicfile"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/dataset"
-	"github.com/argos/argos/internal/importer"
-	"github.com/argos/argos/internal/publisher"
+	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/importer"
+	"github.com/argos/argos/internal/data/publisher"
 	"github.com/argos/argos/transcript"
 )
 

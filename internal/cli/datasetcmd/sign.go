@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/publication"
-	"github.com/argos/argos/internal/publisher"
+	"github.com/argos/argos/internal/data/publication"
+	"github.com/argos/argos/internal/data/publisher"
 )
 
 func sign() *cobra.Command {

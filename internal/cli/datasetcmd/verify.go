@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/dataset"
-	"github.com/argos/argos/internal/importer"
-	"github.com/argos/argos/internal/items"
-	"github.com/argos/argos/internal/normalize"
+	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/importer"
+	"github.com/argos/argos/internal/data/items"
+	"github.com/argos/argos/internal/data/normalize"
 	"github.com/argos/argos/verifier"
 )
 

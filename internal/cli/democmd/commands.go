@@ -16,8 +16,8 @@ import (
 
 	"github.com/argos/argos/client"
 	"github.com/argos/argos/fhe"
-	"github.com/argos/argos/internal/cheat"
-	"github.com/argos/argos/internal/local"
+	"github.com/argos/argos/internal/serve/cheat"
+	"github.com/argos/argos/internal/serve/local"
 	"github.com/argos/argos/pir"
 	"github.com/argos/argos/psi"
 	"github.com/argos/argos/verifier"

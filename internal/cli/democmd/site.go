@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/argos/argos/internal/config"
-	"github.com/argos/argos/internal/dataset"
-	"github.com/argos/argos/internal/importer"
-	"github.com/argos/argos/internal/local"
+	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/importer"
+	"github.com/argos/argos/internal/serve/local"
+	"github.com/argos/argos/internal/web/config"
 	"github.com/argos/argos/transcript"
 )
 

@@ -13,11 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/internal/audit/doctor"
+	"github.com/argos/argos/internal/base/safetext"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/doctor"
-	"github.com/argos/argos/internal/safetext"
-	"github.com/argos/argos/internal/sandbox"
-	"github.com/argos/argos/internal/softtpm"
+	"github.com/argos/argos/internal/serve/softtpm"
+	"github.com/argos/argos/internal/trusted/sandbox"
 )
 
 const firmwareLog = "/sys/kernel/security/tpm0/binary_bios_measurements"

@@ -16,7 +16,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/argos/argos/internal/testenv"
+	"github.com/argos/argos/internal/test/testenv"
 )
 
 func TestScripts(t *testing.T) { testenv.Scripts(t, testscript.Params{}) }

@@ -12,8 +12,8 @@ import (
 	"github.com/argos/argos/client"
 	"github.com/argos/argos/fhe"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/fhedata"
-	"github.com/argos/argos/internal/table"
+	"github.com/argos/argos/internal/cli/fhedata"
+	"github.com/argos/argos/internal/data/table"
 )
 
 // Commands returns this package's top-level commands.

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/argos/argos/fhe"
-	"github.com/argos/argos/internal/safetext"
+	"github.com/argos/argos/internal/base/safetext"
 )
 
 func printResult(cmd *cobra.Command, result *fhe.Result, asJSON bool) error {

@@ -11,10 +11,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/atomicfile"
+	"github.com/argos/argos/internal/audit/image"
+	"github.com/argos/argos/internal/base/atomicfile"
+	"github.com/argos/argos/internal/base/programs"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/image"
-	"github.com/argos/argos/internal/programs"
 	"github.com/argos/argos/transcript"
 )
 

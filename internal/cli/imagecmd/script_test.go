@@ -5,8 +5,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/argos/argos/internal/testenv"
+	"github.com/argos/argos/internal/test/testenv"
 )
 
-// Images that boot are built and measured by the tests of internal/appliance.
+// Images that boot are built and measured by the tests of internal/trusted/appliance.
 func TestScripts(t *testing.T) { testenv.Scripts(t, testscript.Params{}) }

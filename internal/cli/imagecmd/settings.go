@@ -15,13 +15,13 @@ import (
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/argos/argos/internal/access"
-	"github.com/argos/argos/internal/appliance"
-	"github.com/argos/argos/internal/atomicfile"
+	"github.com/argos/argos/internal/attest/policyfile"
+	"github.com/argos/argos/internal/audit/image"
+	"github.com/argos/argos/internal/base/atomicfile"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/config"
-	"github.com/argos/argos/internal/image"
-	"github.com/argos/argos/internal/policyfile"
+	"github.com/argos/argos/internal/trusted/appliance"
+	"github.com/argos/argos/internal/web/access"
+	"github.com/argos/argos/internal/web/config"
 )
 
 const (

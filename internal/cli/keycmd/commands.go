@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/publisher"
+	"github.com/argos/argos/internal/data/publisher"
 )
 
 // Commands returns this package's top-level commands.

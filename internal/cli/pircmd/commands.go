@@ -11,7 +11,7 @@ import (
 
 	"github.com/argos/argos/client"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/items"
+	"github.com/argos/argos/internal/data/items"
 	"github.com/argos/argos/pir"
 )
 

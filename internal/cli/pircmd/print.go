@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/argos/argos/internal/base/safetext"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/safetext"
 	"github.com/argos/argos/pir"
 )
 

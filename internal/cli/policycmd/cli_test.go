@@ -15,11 +15,11 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/argos/argos/client"
-	. "github.com/argos/argos/internal/policyfile/policytest"
-	"github.com/argos/argos/internal/publisher"
-	"github.com/argos/argos/internal/receiptfile"
-	"github.com/argos/argos/internal/softtpm/swtpmtest"
-	"github.com/argos/argos/internal/testenv"
+	"github.com/argos/argos/internal/attest/receiptfile"
+	"github.com/argos/argos/internal/data/publisher"
+	. "github.com/argos/argos/internal/test/policytest"
+	"github.com/argos/argos/internal/test/swtpmtest"
+	"github.com/argos/argos/internal/test/testenv"
 	"github.com/argos/argos/verifier"
 )
 
@@ -73,7 +73,7 @@ func TestEnrolAtLevelHost(t *testing.T) {
 	enroll := func(args ...string) []string { return append([]string{"enroll", "--server", server.URL}, args...) }
 
 	u.run(0, "", "policy", "init", "--level", "host")
-	u.run(0, "", "policy", "program", "echo", testenv.Program(t, "./internal/testenv/testenclave"))
+	u.run(0, "", "policy", "program", "echo", testenv.Program(t, "./internal/test/testenv/testenclave"))
 	path := filepath.Join(u.home, "policy.yaml")
 	before := Must(os.ReadFile(path))
 	u.run(3, "needs --roots", enroll("--development")...)
@@ -118,7 +118,7 @@ func TestSignedPolicyOverTime(t *testing.T) {
 		return Must(os.ReadFile(signed))
 	}
 	auditor.run(0, "", "policy", "init", "--name", "v1")
-	auditor.run(0, "", "policy", "program", "echo", testenv.Program(t, "./internal/testenv/testenclave"))
+	auditor.run(0, "", "policy", "program", "echo", testenv.Program(t, "./internal/test/testenv/testenclave"))
 	auditor.run(2, "no machines", "policy", "sign", "--key", keyPath, "--expires", "90d")
 	auditor.run(0, "level development", "enroll", "--server", server.URL, "--development", "--name", "m")
 	auditor.run(0, "", "policy", "pin", "oui", Digest("oui").String())

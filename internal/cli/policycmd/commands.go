@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/internal/attest/policyfile"
+	"github.com/argos/argos/internal/audit/policyedit"
+	"github.com/argos/argos/internal/base/safetext"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/connection"
-	"github.com/argos/argos/internal/policyedit"
-	"github.com/argos/argos/internal/policyfile"
-	"github.com/argos/argos/internal/safetext"
+	"github.com/argos/argos/internal/web/connection"
 )
 
 // Commands returns this package's top-level commands.

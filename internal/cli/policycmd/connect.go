@@ -13,13 +13,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/internal/attest/policyfile"
+	"github.com/argos/argos/internal/base/safetext"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/connection"
-	"github.com/argos/argos/internal/httpwire"
-	"github.com/argos/argos/internal/policyfile"
-	"github.com/argos/argos/internal/publication"
-	"github.com/argos/argos/internal/safetext"
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/data/publication"
+	"github.com/argos/argos/internal/trusted/wire"
+	"github.com/argos/argos/internal/web/connection"
+	"github.com/argos/argos/internal/web/httpwire"
 	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
 )

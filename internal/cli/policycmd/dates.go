@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/policyfile"
-	"github.com/argos/argos/internal/publisher"
+	"github.com/argos/argos/internal/attest/policyfile"
+	"github.com/argos/argos/internal/data/publisher"
 )
 
 // A dateFlag takes a date, a span from now such as 90d or 48h, "now", or "never".

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/internal/attest/policyfile"
+	"github.com/argos/argos/internal/audit/enroll"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/enroll"
-	"github.com/argos/argos/internal/policyfile"
 	"github.com/argos/argos/verifier"
 )
 

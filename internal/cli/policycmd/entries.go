@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/enroll"
-	"github.com/argos/argos/internal/httpwire"
-	"github.com/argos/argos/internal/policyedit"
-	"github.com/argos/argos/internal/policyfile"
+	"github.com/argos/argos/internal/attest/policyfile"
+	"github.com/argos/argos/internal/audit/enroll"
+	"github.com/argos/argos/internal/audit/policyedit"
+	"github.com/argos/argos/internal/web/httpwire"
 )
 
 func pinCommand() *cobra.Command {

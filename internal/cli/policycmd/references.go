@@ -12,11 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/atomicfile"
-	"github.com/argos/argos/internal/enroll"
-	"github.com/argos/argos/internal/policyedit"
-	"github.com/argos/argos/internal/policyfile"
-	"github.com/argos/argos/internal/programs"
+	"github.com/argos/argos/internal/attest/policyfile"
+	"github.com/argos/argos/internal/audit/enroll"
+	"github.com/argos/argos/internal/audit/policyedit"
+	"github.com/argos/argos/internal/base/atomicfile"
+	"github.com/argos/argos/internal/base/programs"
 )
 
 // referenceFlags name the auditor's own copy of a release.

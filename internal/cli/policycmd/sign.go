@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/atomicfile"
-	"github.com/argos/argos/internal/policyfile"
-	"github.com/argos/argos/internal/publisher"
+	"github.com/argos/argos/internal/attest/policyfile"
+	"github.com/argos/argos/internal/base/atomicfile"
+	"github.com/argos/argos/internal/data/publisher"
 )
 
 func signCommand() *cobra.Command {

@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/internal/attest/evidence"
+	"github.com/argos/argos/internal/attest/policyfile"
+	"github.com/argos/argos/internal/attest/receiptfile"
+	"github.com/argos/argos/internal/base/safetext"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/evidence"
-	"github.com/argos/argos/internal/policyfile"
-	"github.com/argos/argos/internal/receiptfile"
-	"github.com/argos/argos/internal/safetext"
 	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
 )

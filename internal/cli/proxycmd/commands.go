@@ -18,10 +18,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/atomicfile"
+	"github.com/argos/argos/internal/base/atomicfile"
+	"github.com/argos/argos/internal/base/safetext"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/proxy"
-	"github.com/argos/argos/internal/safetext"
+	"github.com/argos/argos/internal/cli/proxy"
 )
 
 const minToken = 16

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/argos/argos/internal/testenv"
+	"github.com/argos/argos/internal/test/testenv"
 	"github.com/argos/argos/transcript"
 )
 

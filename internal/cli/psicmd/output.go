@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/argos/argos/internal/base/safetext"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/items"
-	"github.com/argos/argos/internal/safetext"
+	"github.com/argos/argos/internal/data/items"
 	"github.com/argos/argos/psi"
 )
 

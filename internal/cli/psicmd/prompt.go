@@ -12,9 +12,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/dataset"
-	"github.com/argos/argos/internal/items"
-	"github.com/argos/argos/internal/normalize"
+	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/items"
+	"github.com/argos/argos/internal/data/normalize"
 )
 
 // readPassword reads one line, unseen if it is typed. Its item has no Text, so nothing can print it.

@@ -4,9 +4,9 @@ package servecmd
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/config"
-	"github.com/argos/argos/internal/fleet"
-	"github.com/argos/argos/internal/server"
+	"github.com/argos/argos/internal/serve/fleet"
+	"github.com/argos/argos/internal/serve/server"
+	"github.com/argos/argos/internal/web/config"
 )
 
 // Commands returns this package's top-level commands.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/config"
-	"github.com/argos/argos/internal/fleet"
+	"github.com/argos/argos/internal/serve/fleet"
+	"github.com/argos/argos/internal/web/config"
 )
 
 func gatewayCommand() *cobra.Command {

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/internal/base/safetext"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/publisher"
-	"github.com/argos/argos/internal/safetext"
-	"github.com/argos/argos/internal/upload"
+	"github.com/argos/argos/internal/data/publisher"
+	"github.com/argos/argos/internal/web/upload"
 )
 
 func publishCommand() *cobra.Command {

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/internal/base/safetext"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/httpwire"
-	"github.com/argos/argos/internal/safetext"
-	"github.com/argos/argos/internal/transport"
+	"github.com/argos/argos/internal/web/httpwire"
+	"github.com/argos/argos/internal/web/transport"
 	"github.com/argos/argos/transcript"
 )
 

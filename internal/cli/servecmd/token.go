@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/access"
-	"github.com/argos/argos/internal/config"
-	"github.com/argos/argos/internal/safetext"
+	"github.com/argos/argos/internal/base/safetext"
+	"github.com/argos/argos/internal/web/access"
+	"github.com/argos/argos/internal/web/config"
 )
 
 func tokenCommand() *cobra.Command {

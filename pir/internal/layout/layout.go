@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"math/bits"
 
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/pir/internal/scheme"
 	"github.com/argos/argos/transcript"
 )

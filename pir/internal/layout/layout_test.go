@@ -6,7 +6,7 @@ import (
 	"math"
 	"testing"
 
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/pir/internal/scheme"
 	"github.com/argos/argos/transcript"
 )

@@ -3,8 +3,8 @@ package matrix
 import (
 	"sync"
 
+	"github.com/argos/argos/internal/base/parallel"
 	"github.com/argos/argos/internal/lattice"
-	"github.com/argos/argos/internal/parallel"
 	"github.com/argos/argos/pir/internal/scheme"
 )
 

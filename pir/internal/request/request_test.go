@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice"
 	"github.com/argos/argos/pir/internal/layout"
 	"github.com/argos/argos/pir/internal/scheme"

@@ -3,8 +3,8 @@ package scheme
 import (
 	"sync"
 
+	"github.com/argos/argos/internal/base/parallel"
 	"github.com/argos/argos/internal/lattice"
-	"github.com/argos/argos/internal/parallel"
 )
 
 // An Evaluation is the server's work on one query: [Expand], then a scan, then [Evaluation.Fold].

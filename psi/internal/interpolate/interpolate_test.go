@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/argos/argos/internal/lattice/simd/simdtest"
+	"github.com/argos/argos/internal/test/simdtest"
 )
 
 // fill gives lane l about l/15 of the points, and extreme values to the last polynomial.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/cloudflare/circl/group"
 
-	"github.com/argos/argos/internal/parallel"
+	"github.com/argos/argos/internal/base/parallel"
 	"github.com/argos/argos/psi/internal/ristretto"
 )
 

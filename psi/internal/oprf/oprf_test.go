@@ -10,7 +10,7 @@ import (
 
 	circl "github.com/cloudflare/circl/oprf"
 
-	"github.com/argos/argos/internal/lattice/simd/simdtest"
+	"github.com/argos/argos/internal/test/simdtest"
 )
 
 func fromHex(text string) []byte {

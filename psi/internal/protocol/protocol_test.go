@@ -9,9 +9,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/argos/argos/internal/dataset"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice"
-	"github.com/argos/argos/internal/wire"
+	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/psi/internal/cuckoo"
 	"github.com/argos/argos/psi/internal/oprf"
 	"github.com/argos/argos/transcript"

@@ -8,7 +8,7 @@ import (
 
 	"github.com/cloudflare/circl/group"
 
-	"github.com/argos/argos/internal/lattice/simd/simdtest"
+	"github.com/argos/argos/internal/test/simdtest"
 )
 
 const domain = "argos/test"

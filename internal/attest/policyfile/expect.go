@@ -1,0 +1,124 @@
+package policyfile
+
+import (
+	"bytes"
+	"reflect"
+	"slices"
+
+	"github.com/argos/argos/internal/attest/quote"
+	"github.com/argos/argos/transcript"
+)
+
+// MonitorPCR is where a monitor on an ordinary Linux records its own digest.
+const MonitorPCR = 23
+
+// The PCRs that a machine's firmware and an image account for. All five of the
+// image's are needed: a replaced command line shows only in 9 and 12, and
+// extra files on the boot partition in 9, 12 and 13.
+var (
+	FirmwarePCRs = []uint8{0, 2, 7}
+	ImagePCRs    = []uint8{4, 9, 11, 12, 13}
+)
+
+// Initial reports whether a PCR was never extended. PCR 0 starts with the
+// start-up locality, 0 to 4, in its last byte.
+func Initial(value []byte) bool {
+	rest := bytes.TrimLeft(value, "\x00")
+	return len(rest) == 0 || len(rest) == 1 && rest[0] <= 4 || len(bytes.Trim(value, "\xff")) == 0
+}
+
+// A State is one way in which a machine may be running.
+type State struct {
+	Firmware  *Firmware
+	Reference *Reference
+	Level     string
+	PCRs      []transcript.PCR // in the firmware's bank, ascending
+}
+
+// States lists every state of a machine, whatever its dates.
+func (d *Document) States(m *Machine) []State {
+	var states []State
+	for f := range m.Firmware {
+		for r := range d.References {
+			firmware, reference := &m.Firmware[f], &d.References[r]
+			if len(m.References) > 0 && !slices.Contains(m.References, reference.Name) ||
+				reference.Image != nil && firmware.Bank != quote.SHA256 {
+				continue
+			}
+			states = append(states, State{firmware, reference, level(m, firmware, reference), expect(firmware, reference)})
+		}
+	}
+	return states
+}
+
+func level(m *Machine, f *Firmware, r *Reference) string {
+	switch {
+	case m.CertifiedBy == "":
+		return Development
+	case r.Image != nil && m.EKConfirmed && len(f.BeforeImage) > 0:
+		return Measured
+	}
+	return Host
+}
+
+func expect(f *Firmware, r *Reference) []transcript.PCR {
+	var pcrs []transcript.PCR
+	for index, value := range f.PCRs {
+		pcrs = append(pcrs, transcript.PCR{Index: index, Value: value})
+	}
+	if r.Image == nil {
+		size := f.Bank.Size() // the SHA-1 bank takes the digest's first 20 bytes
+		pcrs = append(pcrs, transcript.PCR{Index: MonitorPCR, Value: f.Bank.Sum(make([]byte, size), r.Monitor[:size])})
+	} else {
+		for index, value := range r.Image.PCRs {
+			if index == 4 && len(f.BeforeImage) > 0 {
+				value = f.BeforeImage
+				for _, application := range r.Image.Applications {
+					value = f.Bank.Sum(value, application[:])
+				}
+			}
+			pcrs = append(pcrs, transcript.PCR{Index: index, Value: value})
+		}
+	}
+	slices.SortFunc(pcrs, func(a, b transcript.PCR) int { return int(a.Index) - int(b.Index) })
+	return pcrs
+}
+
+// Differences lists the state's PCRs that the quoted ones lack or contradict.
+func (s State) Differences(quoted []transcript.PCR) []transcript.PCR {
+	return slices.DeleteFunc(slices.Clone(s.PCRs), func(want transcript.PCR) bool {
+		return bytes.Equal(Value(quoted, want.Index), want.Value)
+	})
+}
+
+// Value returns one PCR of a list, or nil.
+func Value(pcrs []transcript.PCR, index uint8) []byte {
+	for _, pcr := range pcrs {
+		if pcr.Index == index {
+			return pcr.Value
+		}
+	}
+	return nil
+}
+
+// Runs reports whether the reference lets a launch speak for an application.
+func (r *Reference) Runs(application string, launch transcript.Launch) bool {
+	return slices.ContainsFunc(r.Programs, func(p Program) bool {
+		return p.Application == application && p.Digest == launch.Program && slices.Equal(p.Args, launch.Args)
+	})
+}
+
+// Matches reports whether the quoted PCRs show this firmware.
+func (f *Firmware) Matches(quoted []transcript.PCR) bool {
+	for index, value := range f.PCRs {
+		if !bytes.Equal(Value(quoted, index), value) {
+			return false
+		}
+	}
+	return true
+}
+
+// SameBase reports whether two references have the same monitor or image.
+func (r *Reference) SameBase(other *Reference) bool {
+	return reflect.DeepEqual(r.Monitor, other.Monitor) && reflect.DeepEqual(r.Image, other.Image)
+}

@@ -1,0 +1,170 @@
+// Package receiptfile is the JSON file that --receipt and --evidence save: the
+// receipts of one command with all that checking them later needs. An evidence
+// file adds the messages and the client's key. docs/auditor.md has the format.
+package receiptfile
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/argos/argos/internal/attest/policyfile"
+	"github.com/argos/argos/internal/base/atomicfile"
+	"github.com/argos/argos/transcript"
+	"github.com/argos/argos/verifier"
+)
+
+const (
+	receiptFormat  = "argos-receipt/1"
+	evidenceFormat = "argos-evidence/1"
+	// MaxSize bounds a file. Only evidence comes near it.
+	MaxSize = 1 << 30
+)
+
+// A File is what one command saved.
+type File struct {
+	// Policy is the signed policy that the client used, or nil. A policy that
+	// is not signed is left out: its copy here would prove nothing.
+	Policy []byte
+	// Runs has the exchanges of each client.Run, in the order of their shards.
+	Runs [][]Exchange
+	// Private is set in an evidence file.
+	Private bool
+}
+
+// An Exchange is one receipt.
+type Exchange struct {
+	Receipt *transcript.Receipt
+	Dataset verifier.Dataset
+	Time    time.Time // the client's clock, which nothing attests
+
+	// These are saved only as evidence.
+	Inputs, Outputs [][]byte
+	Secret          []byte
+}
+
+type fileJSON struct {
+	Format string           `json:"format"`
+	Runs   [][]exchangeJSON `json:"runs"`
+	Policy string           `json:"signed_policy,omitempty"`
+}
+
+type exchangeJSON struct {
+	Receipt     []byte    `json:"receipt"`
+	Time        time.Time `json:"client_time"`
+	Dataset     string    `json:"dataset,omitempty"`
+	Publication string    `json:"publication,omitempty"`
+	Inputs      [][]byte  `json:"inputs,omitempty"`
+	Outputs     [][]byte  `json:"outputs,omitempty"`
+	Secret      []byte    `json:"secret,omitempty"`
+}
+
+// New returns a file without runs for exchanges verified under a policy.
+func New(policy *verifier.Policy) *File {
+	if text := policy.Bytes(); policyfile.IsSigned(text) {
+		return &File{Policy: text}
+	}
+	return &File{}
+}
+
+// Save writes the receipts alone, which hold no plaintext and no secret.
+func (f *File) Save(path string) error { return f.save(path, receiptFormat, 0o644) }
+
+// SaveEvidence writes everything, for its owner's eyes only.
+func (f *File) SaveEvidence(path string) error { return f.save(path, evidenceFormat, 0o600) }
+
+func (f *File) save(path, format string, perm os.FileMode) error {
+	out := fileJSON{Format: format, Policy: string(f.Policy), Runs: make([][]exchangeJSON, len(f.Runs))}
+	for i, run := range f.Runs {
+		for _, x := range run {
+			receipt, err := x.Receipt.MarshalBinary()
+			if err != nil {
+				return err
+			}
+			saved := exchangeJSON{Receipt: receipt, Time: x.Time.UTC(), Dataset: x.Dataset.Name, Publication: string(x.Dataset.Publication)}
+			if format == evidenceFormat {
+				saved.Inputs, saved.Outputs, saved.Secret = x.Inputs, x.Outputs, x.Secret
+			}
+			out.Runs[i] = append(out.Runs[i], saved)
+		}
+	}
+	data, err := json.MarshalIndent(out, "", "  ")
+	if err != nil {
+		return err
+	}
+	if len(data) >= MaxSize {
+		return fmt.Errorf("%s would be over the limit of %d MiB: ask for less at a time", path, MaxSize>>20)
+	}
+	return atomicfile.WriteFile(path, append(data, '\n'), perm)
+}
+
+// Read reads a receipt or evidence file, and verifies nothing.
+func Read(path string) (*File, error) {
+	in, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer in.Close()
+	return Decode(in)
+}
+
+// Decode is Read for a stream. A receipt that is damaged inside a well-formed
+// file gives an error that wraps [verifier.ErrFailed].
+func Decode(r io.Reader) (*File, error) {
+	var in fileJSON
+	decoder := json.NewDecoder(transform.NewReader(io.LimitReader(r, MaxSize), unicode.BOMOverride(transform.Nop)))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&in)
+	known := in.Format == receiptFormat || in.Format == evidenceFormat
+	switch {
+	case !known && strings.HasPrefix(in.Format, "argos-"):
+		return nil, fmt.Errorf("the file has format %.40q, and this release reads %s", in.Format, receiptFormat)
+	case !known && err != nil:
+		return nil, fmt.Errorf("not a saved receipt: %w", err)
+	case !known:
+		return nil, errors.New("not a saved receipt: it names no format")
+	case err != nil:
+		return nil, damaged(err)
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return nil, errors.New("the file goes on after the receipt")
+	}
+	f := &File{Private: in.Format == evidenceFormat, Runs: make([][]Exchange, len(in.Runs))}
+	if in.Policy != "" {
+		f.Policy = []byte(in.Policy)
+	}
+	for i, run := range in.Runs {
+		for _, x := range run {
+			receipt := new(transcript.Receipt)
+			if err := receipt.UnmarshalBinary(x.Receipt); err != nil {
+				return nil, damaged(err)
+			}
+			f.Runs[i] = append(f.Runs[i], Exchange{
+				Receipt: receipt, Dataset: verifier.Dataset{Name: x.Dataset, Publication: []byte(x.Publication)}, Time: x.Time.UTC(),
+				Inputs: x.Inputs, Outputs: x.Outputs, Secret: x.Secret,
+			})
+		}
+		if len(run) == 0 {
+			return nil, damaged(errors.New("a run has no exchanges"))
+		}
+	}
+	if len(f.Runs) == 0 {
+		return nil, damaged(errors.New("it holds no exchange"))
+	}
+	return f, nil
+}
+
+func damaged(err error) error {
+	return fmt.Errorf("%w: the receipt is damaged: %w", verifier.ErrFailed, err)
+}
+
+// Exchanges lists the exchanges of all runs.
+func (f *File) Exchanges() []Exchange { return slices.Concat(f.Runs...) }

@@ -1,0 +1,107 @@
+package enroll
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/argos/argos/internal/attest/policyfile"
+	"github.com/argos/argos/internal/audit/image"
+	"github.com/argos/argos/internal/audit/policyedit"
+	"github.com/argos/argos/internal/web/transport"
+	"github.com/argos/argos/transcript"
+)
+
+// A Program is the auditor's own copy of a custom enclave program.
+type Program struct {
+	Application, Path string
+	Args              []string
+}
+
+// Measure returns the program's entry in a reference.
+func (p Program) Measure() (policyfile.Program, error) {
+	digest, err := hashFile(p.Path)
+	return policyfile.Program{Application: p.Application, Digest: digest, Args: p.Args}, err
+}
+
+// FromPrograms returns the reference for a monitor and argos-enclave on an
+// ordinary Linux.
+func FromPrograms(monitorPath, enclavePath string) (policyfile.Reference, error) {
+	monitor, err := hashFile(monitorPath)
+	if err != nil {
+		return policyfile.Reference{}, err
+	}
+	enclave, err := hashFile(enclavePath)
+	return policyfile.Reference{
+		Name: fmt.Sprintf("programs-%.4s%.4s", monitor, enclave), Monitor: &monitor, Programs: builtIn(enclave),
+	}, err
+}
+
+// FromImage returns the reference for an appliance image.
+func FromImage(path string) (policyfile.Reference, error) {
+	measured, err := image.MeasureFile(path)
+	if err != nil {
+		return policyfile.Reference{}, err
+	}
+	predicted := &policyfile.Image{PCRs: map[uint8]policyfile.Hex{}, Applications: measured.Applications}
+	for index, value := range measured.PCRs {
+		predicted.PCRs[index] = value[:]
+	}
+	return policyfile.Reference{
+		Name: fmt.Sprintf("image-%.8s", measured.Applications[0]), Image: predicted, Programs: builtIn(measured.Enclave),
+	}, nil
+}
+
+func builtIn(enclave transcript.Digest) []policyfile.Program {
+	var programs []policyfile.Program
+	for _, application := range []string{"fhe", "pir", "psi"} {
+		programs = append(programs, policyfile.Program{Application: application, Digest: enclave, Args: []string{application}})
+	}
+	return programs
+}
+
+func hashFile(path string) (transcript.Digest, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return transcript.Digest{}, err
+	}
+	defer f.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, f)
+	return transcript.Digest(hash.Sum(nil)), err
+}
+
+// Development returns the text of a new policy at level development, with the
+// given programs as its reference and every machine behind the server enrolled.
+func Development(ctx context.Context, server, monitorPath, enclavePath string, extra ...Program) ([]byte, error) {
+	reference, err := FromPrograms(monitorPath, enclavePath)
+	if err != nil {
+		return nil, err
+	}
+	for _, program := range extra {
+		measured, err := program.Measure()
+		if err != nil {
+			return nil, err
+		}
+		reference.Programs = append(reference.Programs, measured)
+	}
+	text, err := policyedit.New(policyfile.Development, reference)
+	if err != nil {
+		return nil, err
+	}
+	remote, err := transport.New(server)
+	if err != nil {
+		return nil, err
+	}
+	defer remote.HTTP.CloseIdleConnections()
+	return policyedit.Text(text, func(doc *policyfile.Document) error {
+		report, err := Examine(ctx, remote, doc, Options{Development: true, All: true, Now: time.Now()})
+		if err != nil {
+			return err
+		}
+		return report.AddTo(doc)
+	})
+}

@@ -1,0 +1,65 @@
+// Package fhedata reads a circuit's input from a user's table.
+package fhedata
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/argos/argos/fhe"
+	"github.com/argos/argos/internal/data/table"
+)
+
+// Read reads the rest of r, keeping the columns that the circuit uses. A row with a
+// missing value in one of those is an error, unless skipMissing is set.
+func Read(r *table.Reader, circuit fhe.Circuit, skipMissing bool) (fhe.Data, error) {
+	selected, err := r.Selected()
+	if err != nil {
+		return fhe.Data{}, err
+	}
+	header, used, err := findColumns(r, selected, circuit)
+	if err != nil {
+		return fhe.Data{}, err
+	}
+	var positions []int
+	for _, i := range used {
+		positions = append(positions, selected[i])
+	}
+	numbers, err := r.Numbers(positions, skipMissing)
+	if err != nil {
+		return fhe.Data{}, err
+	}
+	data := fhe.Data{Skipped: numbers.Skipped, Lines: numbers.Lines}
+	for _, name := range header {
+		data.Columns = append(data.Columns, fhe.Column{Name: name})
+	}
+	for k, c := range numbers.Columns {
+		data.Columns[used[k]] = fhe.Column{Name: header[used[k]], Values: c.Values, Decimals: c.Scale, Rounded: c.Rounded}
+	}
+	return data, nil
+}
+
+// findColumns returns the selected columns' names, and those that the circuit uses. The
+// reader knows more spellings than the circuit does, so a column that only it finds is
+// given the circuit's spelling.
+func findColumns(r *table.Reader, selected []int, circuit fhe.Circuit) (header []string, used []int, err error) {
+	for _, i := range selected {
+		header = append(header, r.Names[i])
+	}
+	for renamed := map[int]bool{}; ; {
+		used, err = circuit.Columns(header)
+		missing, ok := errors.AsType[*fhe.ColumnError](err)
+		if !ok {
+			return header, used, err
+		}
+		column, reason := r.Column(missing.Name)
+		if reason != nil {
+			return nil, nil, fmt.Errorf("%w%s", reason, missing.Place)
+		}
+		i := slices.Index(selected, column)
+		if i < 0 || renamed[i] {
+			return nil, nil, err
+		}
+		header[i], renamed[i] = missing.Name, true
+	}
+}

@@ -1,0 +1,85 @@
+package fleet
+
+import (
+	"context"
+	"crypto/sha256"
+	"sync"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/argos/argos/internal/attest/batchlog"
+	"github.com/argos/argos/transcript"
+)
+
+const pageReaders = 16
+
+// A batchLog is the one log of all workers. Batch number n is message n+1.
+type batchLog struct {
+	ctx    context.Context
+	stream *stream
+}
+
+// Append returns once a majority of replicas has the batch. The head names the
+// message, so one that is sent twice is stored once.
+func (l batchLog) Append(batch transcript.Batch) error {
+	data, err := batch.MarshalBinary()
+	if err != nil {
+		return err
+	}
+	return l.stream.put(l.ctx, "batch", data, jetstream.WithMsgID(batch.Head.Digest().String()))
+}
+
+func (l batchLog) Page(from uint64) ([]byte, error) {
+	info, err := persist(l.ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) { return l.stream.handle.Info(ctx) })
+	if err != nil {
+		return nil, err
+	}
+	end := info.State.LastSeq
+	from = min(max(from, max(info.State.FirstSeq, 1)-1), end)
+	batches := make([]transcript.Batch, min(end-from, batchlog.PageBatches))
+	readers, ctx := errgroup.WithContext(l.ctx)
+	readers.SetLimit(pageReaders)
+	for i := range batches {
+		readers.Go(func() error {
+			m, err := persist(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+				return l.stream.handle.GetMsg(ctx, from+uint64(i)+1)
+			})
+			if err != nil {
+				return err
+			}
+			return batches[i].UnmarshalBinary(m.Data)
+		})
+	}
+	if err := readers.Wait(); err != nil {
+		return nil, err
+	}
+	id := sha256.Sum256([]byte(info.Config.Metadata[metadataID]))
+	return batchlog.EncodePage([16]byte(id[:]), from, batches)
+}
+
+func (l batchLog) Close() error { return nil }
+
+// maxBacklog is about 8 MB of batches.
+const maxBacklog = 10_000
+
+// A backlog is a worker's end of the log. A batch that could not be logged gave no
+// receipt, but is in its monitor's chain, where an auditor would miss it. So it is
+// kept, and goes in before the next.
+type backlog struct {
+	batchlog.Log
+	mu     sync.Mutex
+	unsent []transcript.Batch
+}
+
+func (b *backlog) Append(batch transcript.Batch) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.unsent = append(b.unsent[max(len(b.unsent)-maxBacklog, 0):], batch)
+	for ; len(b.unsent) > 0; b.unsent = b.unsent[1:] {
+		if err := b.Log.Append(b.unsent[0]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

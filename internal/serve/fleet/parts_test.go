@@ -1,0 +1,393 @@
+package fleet
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	natsserver "github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/argos/argos/internal/attest/batchlog"
+	"github.com/argos/argos/internal/test/testenv"
+	"github.com/argos/argos/internal/trusted/wire"
+	"github.com/argos/argos/internal/web/config"
+	"github.com/argos/argos/internal/web/httpwire"
+	"github.com/argos/argos/transcript"
+)
+
+func ok(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// startNATS runs one server in this process, and returns its URL.
+func startNATS(t *testing.T, o *natsserver.Options) string {
+	t.Helper()
+	o.Host, o.Port, o.NoSigs, o.StoreDir = "127.0.0.1", -1, true, t.TempDir()
+	s, err := natsserver.NewServer(o)
+	ok(t, err)
+	s.Start()
+	t.Cleanup(func() {
+		s.Shutdown()
+		s.WaitForShutdown()
+	})
+	if !s.ReadyForConnections(2 * time.Minute) {
+		t.Fatal("NATS did not start")
+	}
+	return "nats://" + s.Addr().String()
+}
+
+func dial(t *testing.T, settings config.NATS) (*conn, error) {
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	c, err := connect(ctx, settings, "test", slog.New(slog.DiscardHandler))
+	if err == nil {
+		t.Cleanup(c.nc.Close)
+	}
+	return c, err
+}
+
+func newConn(t *testing.T) *conn {
+	c, err := dial(t, config.NATS{URL: startNATS(t, &natsserver.Options{JetStream: true})})
+	ok(t, err)
+	return c
+}
+
+func TestBlobs(t *testing.T) {
+	s, data := newConn(t).datasets, make([]byte, 3*chunkSize+1)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	for _, size := range []int{0, 1, chunkSize - 1, chunkSize, chunkSize + 1, 2 * chunkSize, len(data)} {
+		name, want := fmt.Sprint("blob", size), slices.Clone(data[:size])
+		w := s.create(t.Context(), name)
+		for i, piece := range slices.Collect(slices.Chunk(want, 100_000)) {
+			_, err := w.WriteAt(piece, int64(i)*100_000)
+			ok(t, err)
+		}
+		if size > 0 {
+			want[0]++
+			_, err := w.WriteAt(want[:1], 0)
+			ok(t, err)
+		}
+		if _, err := w.WriteAt(want[:0:0], chunkSize+2); err == nil {
+			t.Errorf("%d bytes: a write out of place was taken", size)
+		}
+		if _, err := s.readAll(t.Context(), name); !errors.Is(err, jetstream.ErrMsgNotFound) {
+			t.Errorf("%d bytes: reading an unfinished blob gave %v", size, err)
+		}
+		ok(t, w.Close())
+		if got, err := s.readAll(t.Context(), name); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("%d bytes came back as %d, with %v", size, len(got), err)
+		}
+	}
+}
+
+func TestBodiesOfEverySize(t *testing.T) {
+	c := newConn(t)
+	k, err := newCaller(c)
+	ok(t, err)
+	_, err = c.nc.Subscribe("echo", func(m *nats.Msg) {
+		c.answer(t.Context(), m, func(_ context.Context, req request, body []byte) (response, []byte, error) {
+			return response{Exchange: req.Client, Evidence: make([]byte, 2000)}, body, nil
+		})
+	})
+	ok(t, err)
+	for _, size := range []int{0, minPayload - 4000, minPayload - 1000, minPayload - 300, minPayload, 3 * minPayload} {
+		body := bytes.Repeat([]byte{7}, size)
+		resp, got, err := k.ask(t.Context(), "echo", request{Client: "a\r\nb"}, body)
+		if err != nil || resp.Exchange != "a\r\nb" || !bytes.Equal(got, body) {
+			t.Errorf("%d bytes came back as %d from %q, with %v", size, len(got), resp.Exchange, err)
+		}
+	}
+	if _, _, err := k.ask(t.Context(), "nobody", request{}, make([]byte, minPayload)); !errors.Is(err, nats.ErrNoResponders) {
+		t.Errorf("asking nobody gave %v", err)
+	}
+	testenv.Eventually(t, "no body is left in JetStream", func() bool {
+		left, err := c.bodies.list(t.Context(), ">")
+		return err == nil && len(left) == 0
+	})
+}
+
+// A call that outlasts the silence of a dead worker goes on, until it is not wanted.
+func TestLongCallIsCancelledOnlyByItsGateway(t *testing.T) {
+	t.Parallel()
+	c, cancelled := newConn(t), make(chan struct{})
+	k, err := newCaller(c)
+	ok(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	_, err = c.nc.Subscribe("slow", func(m *nats.Msg) {
+		c.answer(t.Context(), m, func(ctx context.Context, _ request, _ []byte) (response, []byte, error) {
+			pause(ctx, (silentBeats+2)*beat)
+			cancel()
+			<-ctx.Done()
+			close(cancelled)
+			return response{}, nil, ctx.Err()
+		})
+	})
+	ok(t, err)
+	if _, _, err := k.ask(ctx, "slow", request{}, nil); !errors.Is(err, context.Canceled) {
+		t.Fatalf("the call ended with %v", err)
+	}
+	<-cancelled
+}
+
+func TestWorkersCannotOverspendAQuota(t *testing.T) {
+	c := newConn(t)
+	var granted atomic.Int64
+	var all sync.WaitGroup
+	for range 8 {
+		q := &quota{stream: c.quotas, limit: 100}
+		all.Go(func() {
+			for range 10 {
+				if err := q.charge(t.Context(), "set/0/client", 7); err == nil {
+					granted.Add(7)
+				} else if wire.CodeOf(err) != wire.QuotaExceeded {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	if all.Wait(); granted.Load() != 98 {
+		t.Errorf("%d items were granted, of 100", granted.Load())
+	}
+	ok(t, (&quota{stream: c.quotas, limit: 100}).charge(t.Context(), "set/0/other", 100))
+}
+
+func TestNumbers(t *testing.T) {
+	c, stops := newConn(t), map[string]func(){}
+	for _, step := range []struct {
+		gone, id string
+		asks     int
+		want     uint32
+	}{
+		{"", "a", config.AnyShard, 0},
+		{"", "b", 2, 2},
+		{"", "c", config.AnyShard, 1},
+		{"", "d", config.AnyShard, 3},
+		{"a", "d", config.AnyShard, 3}, // a reboot keeps the number
+		{"", "e", config.AnyShard, 0},  // a replacement fills the gap
+		{"", "a", config.AnyShard, 4},  // so the one that it replaced moves on
+	} {
+		if step.gone != "" {
+			stops[step.gone]()
+		}
+		var err error
+		stops[step.id], err = c.stayAlive(step.id)
+		ok(t, err)
+		if got, err := c.takeNumber(t.Context(), step.id, step.asks); err != nil || got != step.want {
+			t.Fatalf("%+v: got %d, %v", step, got, err)
+		}
+	}
+}
+
+func TestBatchLogPages(t *testing.T) {
+	const count = batchlog.PageBatches + 5
+	l := batchLog{t.Context(), newConn(t).batches}
+	m, err := batchlog.OpenMirror(t.TempDir() + "/mirror")
+	ok(t, err)
+	defer m.Close()
+	for i := range uint64(count) {
+		batch := transcript.Batch{Head: transcript.Head{Sequence: i, Size: 1}, Quote: transcript.Quote{Attest: []byte{1}, Signature: []byte{1}}}
+		if ok(t, l.Append(batch)); i < 3 {
+			ok(t, l.Append(batch)) // as after a lost acknowledgement
+		}
+	}
+	for p := (batchlog.Progress{More: true}); p.More; {
+		if p, err = m.Step(l.Page); err != nil || p.Break != "" {
+			t.Fatal(p, err)
+		}
+	}
+	if m.Len() != count {
+		t.Errorf("the mirror has %d batches, of %d", m.Len(), count)
+	}
+}
+
+type flakyLog struct {
+	batchlog.Log
+	down   bool
+	logged []uint64
+}
+
+func (l *flakyLog) Append(batch transcript.Batch) error {
+	if l.down {
+		return errCutOff
+	}
+	l.logged = append(l.logged, batch.Head.Sequence)
+	return nil
+}
+
+func TestAnOutageLeavesNoGapInTheLog(t *testing.T) {
+	l := new(flakyLog)
+	b := &backlog{Log: l}
+	for i := range uint64(5) {
+		l.down = i == 1 || i == 2
+		if err := b.Append(transcript.Batch{Head: transcript.Head{Sequence: i}}); (err != nil) != l.down {
+			t.Errorf("batch %d gave %v", i, err)
+		}
+	}
+	if !slices.Equal(l.logged, []uint64{0, 1, 2, 3, 4}) {
+		t.Errorf("the log has %v", l.logged)
+	}
+}
+
+// keyEnclave keeps keys as an enclave does: under the digest of what it was sent.
+type keyEnclave struct {
+	open []transcript.Digest
+	keys map[transcript.Digest]bool
+}
+
+func (e *keyEnclave) Call(_ context.Context, _ string, call httpwire.Call) (reply httpwire.Reply, err error) {
+	if call.Exchange == "" {
+		e.open = nil
+	}
+	if string(call.Input) != "query" {
+		e.open = append(e.open, sha256.Sum256(call.Input))
+		e.keys[transcript.KeysDigest(e.open)] = true
+	} else if !e.keys[call.Keys] {
+		return reply, wire.Refuse(wire.KeysMissing, "no such keys")
+	}
+	if call.More {
+		reply.Exchange = "open"
+	}
+	return reply, nil
+}
+
+func (e *keyEnclave) Abandon(context.Context, string) error { return nil }
+
+func TestOneClientCannotReplaceAnothersKeys(t *testing.T) {
+	c := newConn(t)
+	worker := func() *keyStore {
+		return newKeyStore(c.keys, &keyEnclave{keys: map[transcript.Digest]bool{}}, 10, time.Hour)
+	}
+	honest := transcript.KeysDigest([]transcript.Digest{sha256.Sum256([]byte("one")), sha256.Sum256([]byte("two"))})
+	query := httpwire.Call{Keys: honest, Input: []byte("query")}
+	if _, err := worker().call(t.Context(), "", query); wire.CodeOf(err) != wire.KeysMissing {
+		t.Fatalf("a query before the upload gave %v", err)
+	}
+	for _, messages := range [][2]string{{"one", "two"}, {"not", "theirs"}} {
+		k := worker()
+		reply, err := k.call(t.Context(), "", httpwire.Call{Keys: honest, Upload: true, More: true, Input: []byte(messages[0])})
+		ok(t, err)
+		_, err = k.call(t.Context(), "", httpwire.Call{Exchange: reply.Exchange, Keys: honest, Input: []byte(messages[1])})
+		ok(t, err)
+		_, err = worker().call(t.Context(), "", query)
+		ok(t, err)
+	}
+}
+
+// holder is a worker with statements of the dataset "d", written as version, shard and shards: "a02",
+// or "a02?" if it is staged.
+func holder(t testing.TB, held ...string) []byte {
+	p := presence{Status: httpwire.WorkerStatus{Worker: httpwire.Worker{ID: "w"}, Shard: new(uint32)}}
+	for _, h := range held {
+		encoded, err := transcript.Statement{Application: "pir", Scheme: "s", Header: []byte{h[0]}, Shard: uint32(h[1] - '0'), Shards: uint32(h[2] - '0')}.MarshalBinary()
+		ok(t, err)
+		list := &p.Offers
+		if strings.HasSuffix(h, "?") {
+			list = &p.Staged
+		}
+		*list = append(*list, httpwire.Service{Name: "d", Statements: [][]byte{encoded}})
+	}
+	data, err := json.Marshal(p)
+	ok(t, err)
+	return data
+}
+
+func TestOffer(t *testing.T) {
+	for _, c := range []struct{ why, published, workers, want, problem string }{
+		{"a staged version is not offered", "a", "b02?+a02 b12?+a12 b12", "a02 a12", ""},
+		{"nor a first one", "", "a01?", "", "no worker serves d"},
+		{"nor a replaced one", "b", "a02+b02? a12+b12? a12", "b02 b12", ""},
+		{"even if only that is whole", "b", "a02+b02 a12", "b02", "no worker serves shard 1 of d"},
+		{"nor another partition", "a", "a01 a02", "a02", "shard 1"},
+		{"own files: what is whole wins", "", "b02 b02 b02 a02 a12", "a02 a12", ""},
+		{"then what most workers hold", "", "b01 a01 a01", "a01", ""},
+		{"then what was there first", "", "b01 a01", "b01", ""},
+		{"a stale shard is shown", "", "a03 b13 a23", "a03 b13 a23", "shard 1 of d is held only in another version"},
+		{"nothing is up", "", "", "", "no worker serves d"},
+	} {
+		var up []member
+		for w := range strings.FieldsSeq(c.workers) {
+			m, _ := parsePresence(holder(t, strings.Split(w, "+")...))
+			up = append(up, m)
+		}
+		var e entry
+		if c.published != "" {
+			e = entry{Shards: 2, Parts: []part{{Commitment: transcript.Commit([]byte(c.published), transcript.Digest{})}}}
+		}
+		service, problems := offer("d", e, up)
+		var got []string
+		for _, encoded := range service.Statements {
+			var s transcript.Statement
+			ok(t, s.UnmarshalBinary(encoded))
+			got = append(got, fmt.Sprintf("%s%d%d", s.Header, s.Shard, s.Shards))
+		}
+		if strings.Join(got, " ") != c.want || (c.problem == "") != (problems == nil) || !strings.Contains(fmt.Sprint(problems), c.problem) {
+			t.Errorf("%s: got %q and %q", c.why, got, problems)
+		}
+	}
+}
+
+func FuzzPresence(f *testing.F) {
+	f.Add(holder(f, "a02", "b12"))
+	f.Add([]byte(`{"status":{"id":"a.>"},"offers":[{"statements":[""]}]}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if m, valid := parsePresence(data); valid {
+			if service, _ := offer("d", entry{}, []member{m}); len(service.Statements) > len(m.held) || strings.ContainsAny(m.Status.ID, " *>") {
+				t.Errorf("%q became the worker %q and %d statements", data, m.Status.ID, len(service.Statements))
+			}
+		}
+	})
+}
+
+func TestOnlyOneOfTwoChangesCommits(t *testing.T) {
+	c := newConn(t)
+	g := &gateway{conn: c, roster: &roster{}, ctx: t.Context()}
+	defer g.routines.Wait()
+	note := func(text string) func(*change, entry) (entry, error) {
+		return func(_ *change, e entry) (entry, error) {
+			e.Note = text
+			return e, nil
+		}
+	}
+	err := g.change(t.Context(), "d", func(slow *change, e entry) (entry, error) {
+		ok(t, g.change(t.Context(), "d", note("newer")))
+		return note("older")(slow, e)
+	})
+	published, _ := c.readCatalog(t.Context())
+	if wire.CodeOf(err) != wire.Conflict || published["d"].Note != "newer" {
+		t.Errorf("the slower change gave %v, and left %+v", err, published)
+	}
+}
+
+// A client's text must not become a subject, where it could be a wildcard or a command.
+func TestOnlyKnownWorkersAreAddressed(t *testing.T) {
+	c := newConn(t)
+	k, err := newCaller(c)
+	ok(t, err)
+	g := &gateway{conn: c, caller: k, roster: &roster{members: map[string]member{}}}
+	g.roster.hear(holder(t))
+	for _, worker := range []string{"*", "w.x", "w x", "w\r\nPING"} {
+		_, identity := g.Identity(t.Context(), worker)
+		_, call := g.Call(t.Context(), "", httpwire.Call{Service: "d", Worker: worker})
+		for _, err := range []error{identity, call} {
+			if wire.CodeOf(err) != wire.NotFound || !strings.Contains(err.Error(), "no worker named") {
+				t.Errorf("%q gave %v", worker, err)
+			}
+		}
+	}
+}

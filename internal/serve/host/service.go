@@ -1,0 +1,242 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/argos/argos/internal/data/publication"
+	"github.com/argos/argos/internal/serve/store"
+	"github.com/argos/argos/internal/trusted/wire"
+	"github.com/argos/argos/internal/web/httpwire"
+	"github.com/argos/argos/transcript"
+)
+
+const (
+	// grace is how long a replaced version still takes new exchanges, for clients
+	// that formed a query just before the switch.
+	grace       = 10 * time.Second
+	maxRetiring = 4
+	// firstLoadTries is how often a configured service may die before it has ever loaded.
+	firstLoadTries = 4
+)
+
+// A service is a name, and the versions that answer to it.
+type service struct {
+	host *Host
+	name string
+	// A service from the configuration has its program, if that is not the one
+	// that suits the dataset, and its file. The file stays open, so a relaunch
+	// reads the same content even if the path has been given to a new build.
+	program    string
+	args       []string
+	configured *os.File
+	switched   chan struct{} // wakes keepUp
+
+	updating sync.Mutex // held while loading or changing the manifest
+
+	mu       sync.Mutex
+	manifest store.Manifest // if it has files, they replace the configured one
+	current  *version       // nil while down
+	staged   *version       // loaded, and waiting for a fleet to switch to it
+	retiring []*version
+	problem  string
+	restarts int
+}
+
+func (h *Host) newService(name string, manifest store.Manifest) *service {
+	return &service{host: h, name: name, manifest: manifest, switched: make(chan struct{}, 1)}
+}
+
+func (h *Host) configure(spec Spec, manifest store.Manifest) (err error) {
+	if err := httpwire.CheckName(spec.Name); err != nil {
+		return err
+	}
+	if h.services[spec.Name] != nil {
+		return errors.New("two services have this name")
+	}
+	s := h.newService(spec.Name, manifest)
+	s.program, s.args, h.services[spec.Name] = spec.Program, spec.Args, s
+	switch {
+	case len(manifest.Files) > 0 && spec.Program != "":
+		return errors.New("a published dataset has this name too")
+	case len(manifest.Files) > 0:
+		h.config.Log.Warn("serving the published version, not the configured file; `argos dataset remove` undoes that", "dataset", spec.Name)
+		return nil
+	case spec.Dataset == "":
+		return nil
+	}
+	if s.configured, err = os.Open(spec.Dataset); err != nil || spec.Program != "" {
+		return err
+	}
+	return s.readSidecar(spec.Dataset)
+}
+
+// wanted reports whether there is anything to serve. The caller holds mu.
+func (s *service) wanted() bool {
+	return s.program != "" || s.configured != nil || len(s.manifest.Files) > 0
+}
+
+// keepUp loads the service, and loads it again whenever its process has died.
+func (s *service) keepUp() {
+	h, loaded, tries := s.host, false, 0
+	for wait := firstRetry; h.ctx.Err() == nil; {
+		began := time.Now()
+		v, err := s.ensureUp()
+		tries++
+		var ended <-chan struct{}
+		switch {
+		case err == nil && v != nil:
+			ended, loaded = v.process.ended, true
+		case err != nil && !loaded && len(s.snapshot().Files) == 0 && (wire.CodeOf(err) != wire.Busy || tries >= firstLoadTries):
+			h.stop(fmt.Errorf("%s: %w", s.name, err)) // the configuration is wrong
+			return
+		case err != nil && h.ctx.Err() == nil:
+			h.config.Log.Error("cannot load", "service", s.name, "error", err)
+		}
+		if err == nil {
+			select {
+			case <-s.switched:
+				s.compact()
+				continue
+			case <-h.ctx.Done():
+				return
+			case <-ended:
+				if !s.lose(v) {
+					continue
+				}
+			}
+			if time.Since(began) > time.Second {
+				wait = firstRetry
+			}
+		}
+		sleep(h.ctx, wait)
+		wait = min(2*wait, slowestRetry)
+	}
+}
+
+// ensureUp returns the current version, or nil if there is nothing to serve.
+func (s *service) ensureUp() (*version, error) {
+	s.updating.Lock()
+	defer s.updating.Unlock()
+	s.mu.Lock()
+	v, wanted, manifest := s.current, s.wanted(), s.manifest
+	s.mu.Unlock()
+	if v != nil || !wanted {
+		return v, nil
+	}
+	v, err := s.bringUp(s.host.ctx, manifest.Files)
+	if err != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.problem = err.Error()
+		return nil, err
+	}
+	s.install(v, manifest)
+	return v, nil
+}
+
+// lose handles the end of v's process, and reports whether v was being served.
+func (s *service) lose(v *version) bool {
+	s.mu.Lock()
+	lost := s.current == v && s.host.ctx.Err() == nil
+	if lost {
+		s.current, s.problem = nil, "the enclave ended: "+v.process.reason
+		s.restarts++
+	}
+	s.mu.Unlock()
+	if lost {
+		s.host.config.Log.Warn("relaunching an enclave that ended", "service", s.name, "reason", v.process.reason)
+		s.host.metrics.restarts.WithLabelValues("enclave").Inc()
+		v.drop()
+		s.retire(0)
+	}
+	return lost
+}
+
+// install serves v, which may be nil, from now on. The caller holds updating.
+func (s *service) install(v *version, manifest store.Manifest) {
+	s.mu.Lock()
+	if old := s.current; old != nil && old != v {
+		s.retiring = append(s.retiring, old)
+		time.AfterFunc(grace, func() {
+			s.mu.Lock()
+			s.retiring = slices.DeleteFunc(s.retiring, func(r *version) bool { return r == old })
+			s.mu.Unlock()
+			old.drop()
+		})
+	}
+	s.current, s.staged, s.manifest, s.problem = v, nil, manifest, ""
+	s.mu.Unlock()
+	s.retire(maxRetiring)
+	select {
+	case s.switched <- struct{}{}:
+	default:
+	}
+}
+
+// retire ends the grace of all replaced versions but the newest keep.
+func (s *service) retire(keep int) {
+	s.mu.Lock()
+	n := max(len(s.retiring)-keep, 0)
+	gone := s.retiring[:n]
+	s.retiring = slices.Clone(s.retiring[n:])
+	s.mu.Unlock()
+	for _, v := range gone {
+		v.drop()
+	}
+}
+
+// find returns the newest version with this statement. The caller must release
+// its process.
+func (s *service) find(statement transcript.Digest) (*version, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.staged != nil && s.staged.digest == statement && (s.current == nil || s.current.digest != statement):
+		s.staged.process.users.Add(1)
+		return s.staged, nil
+	case !s.wanted():
+		return nil, errNoService(s.name)
+	case s.current == nil:
+		return nil, wire.Refuse(wire.Busy, "%s is being loaded", s.name)
+	}
+	for _, v := range slices.Backward(append(slices.Clip(s.retiring), s.current)) {
+		if v.digest == statement {
+			v.process.users.Add(1)
+			return v, nil
+		}
+	}
+	return nil, wire.Refuse(wire.Gone, "%s has no version with that statement; fetch the present one", s.name)
+}
+
+func (s *service) snapshot() store.Manifest {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.manifest
+}
+
+func (s *service) describe() (offer httpwire.Service, status httpwire.ServiceStatus, wanted bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	offer = httpwire.Service{Name: s.name, Statements: [][]byte{}}
+	status = httpwire.ServiceStatus{Name: s.name, Problem: s.problem, Restarts: s.restarts}
+	if v := s.current; v != nil {
+		offer.Statements = [][]byte{v.encoded}
+		status.Ready, status.Application = true, v.statement.Application
+		status.Shard, status.Shards = v.statement.Shard, v.statement.Shards
+		if len(v.statement.Header) > 0 {
+			status.Commitment = v.statement.Commitment()
+		}
+		if s.manifest.Signed {
+			offer.Publication = s.manifest.Publication()
+			if p, err := publication.Parse([]byte(offer.Publication)); err == nil {
+				status.Version, status.Expires = p.Version, p.Expires
+			}
+		}
+	}
+	return offer, status, s.wanted()
+}

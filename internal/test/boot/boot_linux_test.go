@@ -1,0 +1,298 @@
+package boot
+
+import (
+	"bytes"
+	"debug/pe"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/argos/argos/internal/attest/receiptfile"
+	"github.com/argos/argos/internal/serve/fleet/loopback"
+	"github.com/argos/argos/internal/test/swtpmtest"
+	"github.com/argos/argos/internal/trusted/appliance"
+)
+
+const (
+	query   = "argos fhe run --input rows.csv --expr 'total=sum(a*b)'"
+	builder = "argos image build --kernel $KERNEL/vmlinuz --modules $KERNEL/modules --stub $KERNEL/stub"
+)
+
+// A site is one honest machine, and a client who has enrolled it.
+type site struct {
+	shell
+	machine     machine
+	port        string
+	fingerprint string
+}
+
+// TestBoot boots the real image under QEMU, OVMF and swtpm: first honestly, and
+// then on copies of that machine whose operator cheats or whose parts are missing.
+func TestBoot(t *testing.T) {
+	s := build(t)
+	if !t.Run("honest", s.testHonest) {
+		return
+	}
+	for name, test := range map[string]func(*testing.T){
+		"changed monitor":       s.testChangedMonitor,
+		"replaced command line": s.testReplacedCommandLine,
+		"extra file":            s.testExtraFile,
+		"another program first": s.testAnotherProgram,
+		"ordinary server":       s.testOrdinaryServer,
+		"lockdown turned off":   s.testLockdownOff,
+		"no TPM":                s.testNoTPM,
+		"no SHA-256":            s.testNoSHA256,
+		"no IOMMU":              s.testNoIOMMU,
+		"fleet worker":          s.testFleetWorker,
+		"HTTP side":             s.testHTTPSide,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t)
+		})
+	}
+}
+
+func build(t *testing.T) *site {
+	dir := t.TempDir()
+	s := &site{machine: machine(filepath.Join(dir, "vm")), port: freePort()}
+	s.shell = shell{dir: dir, env: []string{
+		"PATH=" + dir + "/bin:" + os.Getenv("PATH"), "KERNEL=" + root + "/.tools/kernel", "VM=" + string(s.machine),
+		"ARGOS_HOME=" + dir + "/home", "ARGOS_POLICY=" + dir + "/policy.yaml",
+		"ARGOS_SERVER=https://127.0.0.1:" + s.port, "SSL_CERT_FILE=" + s.machine.path("tls.pem"),
+		"VM_CORES=1", "VM_MEMORY=1G", // the same for every boot, or OVMF's PCR 0 differs
+	}}
+	s.run(t, scripts+"/fetch-kernel.sh $KERNEL")
+	shell{dir: root}.run(t, "CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags='-s -w' -o "+dir+"/bin/ "+
+		"./cmd/argos ./cmd/argos-monitor ./cmd/argos-enclave ./cmd/argos-init ./internal/test/boot/testdata/inspector")
+	s.run(t, `ln bin/argos bin/argos-static; printf 'a,b\n2,3\n4,5\n' >rows.csv; `+builder+" -o argos.efi")
+	if size := must(os.Stat(dir + "/argos.efi")).Size(); size > 40e6 {
+		t.Errorf("the image takes %d bytes, over 40 MB", size)
+	}
+	return s
+}
+
+func (s *site) testHonest(t *testing.T) {
+	// What `make vm` runs, and then the commands that it prints.
+	vm := s.start(t, scripts+"/run.sh bin argos.efi $VM "+s.port)
+	printed := vm.await(t, "Ctrl-C")
+	printed = printed[strings.Index(printed, "# "):]
+	s.fingerprint = regexp.MustCompile(`--ek (\w+)`).FindStringSubmatch(printed)[1]
+	s.with("TMPDIR="+t.TempDir()).run(t, printed+"\ncp policy.yaml capitals.* "+s.dir, "Lima", "measured", "virtual")
+	contains(t, string(must(os.ReadFile(s.machine.path("console.log")))), "the IOMMU is on")
+
+	s.run(t, query+" --receipt receipt.json", "26", "measured")
+	s.checkPrediction(t)
+	matches := s.run(t, `printf 'pear\nplum\nfig\n' >words.txt
+		argos policy pin words "$(argos dataset build psi words.txt -o words.argos)" >&2
+		argos dataset publish words words.argos --token-file $VM/admin.token >&2
+		printf 'fig\nleek\n' | argos psi match words -`, "measured")
+	if matches != "fig\n" {
+		t.Errorf("PSI matched %q", matches)
+	}
+	s.run(t, `seq -f %g,nowhere 200 >>capitals.csv
+		argos dataset build pir capitals.csv --key code -o capitals.argos
+		argos dataset publish capitals capitals.argos --token-file $VM/admin.token
+		echo KE,Nairobi >>capitals.csv
+		argos policy pin capitals "$(argos dataset build pir capitals.csv --key code --previous capitals.argos -o next.argos)"
+		argos dataset publish capitals next.argos --token-file $VM/admin.token
+		argos pir get capitals KE`, "sent a delta", "Nairobi")
+	s.run(t, "curl -sSf --noproxy '*' --cacert $VM/tls.pem $ARGOS_SERVER/metrics", "argos_batch_size")
+	s.run(t, "argos audit fetch -o batches.log; argos audit report --batches batches.log")
+
+	// A power cut, new settings and another network card leave the policy good.
+	watcher := s.start(t, "argos dataset publish capitals next.argos --token-file $VM/admin.token --watch")
+	defer watcher.stop()
+	vm.stop()
+	s.run(t, `echo 'limits: {psi-items-per-day: 1, call: 10m}' >site.yaml
+		argos image settings --config site.yaml --state $VM/site --tls-cert $VM/tls.pem --tls-key $VM/tls.key \
+			--address 10.0.2.15/25 --gateway 10.0.2.2 --ovmf-vars $VM/vars.fd -o $VM/vars.fd`)
+	s.machine.boot(t, s.with("VM_CARD=e1000e"), s.port, "").await(t, "address 10.0.2.15/25", listening)
+	eventually(t, "the watcher to restore the dataset", func() bool {
+		stdout, _, _ := s.try("argos pir get capitals KE")
+		return strings.Contains(stdout, "Nairobi")
+	})
+	s.run(t, "argos dataset publish words words.argos --token-file $VM/admin.token")
+	if _, stderr, status := s.try(`seq 100 | argos psi match words -`); status != 4 || !strings.Contains(stderr, "quota") {
+		t.Errorf("the new quota is not in force: status %d, %s", status, stderr)
+	}
+}
+
+func (s *site) checkPrediction(t *testing.T) {
+	var predicted struct{ SHA256 map[string]string }
+	check(json.Unmarshal([]byte(s.run(t, "argos image measure argos.efi --json")), &predicted))
+	if len(predicted.SHA256) != 5 {
+		t.Errorf("predicted %v", predicted)
+	}
+	quoted := map[string]string{}
+	for _, pcr := range must(receiptfile.Read(s.dir + "/receipt.json")).Exchanges()[0].Receipt.Batch.Quote.PCRs {
+		quoted[fmt.Sprint(pcr.Index)] = fmt.Sprintf("%x", pcr.Value)
+	}
+	for index, value := range predicted.SHA256 {
+		if quoted[index] != value {
+			t.Errorf("PCR %s: predicted %s, quoted %s", index, value, quoted[index])
+		}
+	}
+}
+
+// refused requires that the client names exactly the PCRs that differ and
+// decrypts nothing, and that an auditor cannot enrol the server either.
+func (s *site) refused(t *testing.T, server string, pcrs ...int) {
+	t.Helper()
+	client := s.with("ARGOS_SERVER=" + server)
+	stdout, stderr, status := client.try(query)
+	if status != 3 || stdout != "" {
+		t.Errorf("the client ended with status %d and printed %q\n%s", status, stdout, stderr)
+	}
+	var named []int
+	for _, match := range regexp.MustCompile(`PCR (\d+) \(`).FindAllStringSubmatch(stderr, -1) {
+		named = append(named, must(strconv.Atoi(match[1])))
+	}
+	if !slices.Equal(named, pcrs) {
+		t.Errorf("want PCRs %v named in: %s", pcrs, stderr)
+	}
+	auditor := client.with("ARGOS_POLICY=" + t.TempDir() + "/policy.yaml")
+	auditor.run(t, "argos policy init --image argos.efi; cp $ARGOS_POLICY $ARGOS_POLICY.before")
+	_, stderr, status = auditor.try("argos enroll --roots $VM/ek-roots.pem --ek " + s.fingerprint)
+	if status != 3 || !strings.Contains(stderr, "PCR") {
+		t.Errorf("enrolment ended with status %d: %s", status, stderr)
+	}
+	auditor.run(t, "cmp $ARGOS_POLICY $ARGOS_POLICY.before")
+}
+
+// serving boots a machine until it serves, and returns its console and address.
+func (s *site) serving(t *testing.T, m machine) (console, address string) {
+	port := freePort()
+	return m.boot(t, s.shell, port, "").await(t, addressed, listening), "127.0.0.1:" + port
+}
+
+func (s *site) adminIsOff(t *testing.T, console, address, why string) {
+	contains(t, console, why, "admin routes are off")
+	_, stderr, status := s.with("ARGOS_SERVER=http://" + address).try("argos dataset publish words words.argos --token-file $VM/admin.token")
+	if status != 4 {
+		t.Errorf("publishing ended with status %d: %s", status, stderr)
+	}
+}
+
+func (s *site) testChangedMonitor(t *testing.T) {
+	m := s.machine.clone(t)
+	monitor := must(os.ReadFile(s.dir + "/bin/argos-monitor"))
+	monitor[bytes.Index(monitor, []byte("no --program was given"))] ^= ' '
+	check(os.WriteFile(m.path("monitor"), monitor, 0o600))
+	s.run(t, builder+" --monitor "+m.path("monitor")+" -o "+m.image())
+	_, address := s.serving(t, m)
+	s.refused(t, "https://"+address, 4, 9, 11)
+}
+
+// Each of the next three boots also tries one kind of bad settings.
+
+// The command line differs by a space, so that argos-init does not stop the boot
+// and only the PCRs can tell.
+func (s *site) testReplacedCommandLine(t *testing.T) {
+	m := s.machine.clone(t)
+	m.bootNext(`\EFI\BOOT\BOOTX64.EFI`, strings.Replace(appliance.CommandLine, " ", "  ", 1))
+	unusable := appliance.Settings{Server: appliance.Server{Cert: "not PEM", Key: "not PEM"}}
+	m.setVariable(appliance.SettingsName, appliance.SettingsGUID, must(unusable.Marshal()))
+	console, address := s.serving(t, m)
+	s.refused(t, "http://"+address, 9, 12)
+	s.adminIsOff(t, console, address, "the certificate")
+}
+
+func (s *site) testExtraFile(t *testing.T) {
+	m := s.machine.clone(t)
+	s.run(t, fmt.Sprintf("mkdir %[1]s.extra.d; echo extra >%[1]s.extra.d/a.cred; echo extra >%[1]s.extra.d/a.raw", m.image()))
+	damaged := must(new(appliance.Settings).Marshal())
+	m.setVariable(appliance.SettingsName, appliance.SettingsGUID, damaged[:len(damaged)-1])
+	console, address := s.serving(t, m)
+	s.refused(t, "http://"+address, 9, 12, 13)
+	s.adminIsOff(t, console, address, "checksum is wrong")
+}
+
+func (s *site) testAnotherProgram(t *testing.T) {
+	m := s.machine.clone(t)
+	// The stub, made to return an error at once, so that the firmware goes on.
+	program := must(os.ReadFile(root + "/.tools/kernel/stub"))
+	parsed := must(pe.NewFile(bytes.NewReader(program)))
+	text := parsed.Section(".text")
+	entry := parsed.OptionalHeader.(*pe.OptionalHeader64).AddressOfEntryPoint - text.VirtualAddress + text.Offset
+	copy(program[entry:], "\x48\x83\xc8\xff\xc3") // or rax, -1; ret
+	check(os.WriteFile(m.path("disk/FIRST.EFI"), program, 0o600))
+	s.run(t, "cat ${OVMF_VARS:-/usr/share/OVMF/OVMF_VARS_4M.fd} >"+m.path("vars.fd"))
+	m.bootNext(`\FIRST.EFI`, "")
+	console, address := s.serving(t, m)
+	s.refused(t, "http://"+address, 4)
+	s.adminIsOff(t, console, address, "ArgosSettings is missing")
+}
+
+func (s *site) testOrdinaryServer(t *testing.T) {
+	state := swtpmtest.Manufacture(t, swtpmtest.Options{})
+	s.run(t, "cp $VM/tpm/tpm2-* "+state)
+	address := "127.0.0.1:" + freePort()
+	s.start(t, "argos serve --listen "+address+" --tpm "+swtpmtest.StartFrom(t, state).Spec()).await(t, listening)
+	s.refused(t, "http://"+address, 0, 2, 4, 7, 9, 11)
+}
+
+func (s *site) testFleetWorker(t *testing.T) {
+	m, nats, gateway := s.machine.clone(t), freePort(), "127.0.0.1:"+freePort()
+	s.start(t, must(loopback.NATSServer())+" --addr 127.0.0.1 --port "+nats+" --jetstream --store_dir "+t.TempDir()).await(t, "Server is ready")
+	s.start(t, "argos gateway --nats nats://127.0.0.1:"+nats+" --listen "+gateway)
+	s.run(t, fmt.Sprintf("argos image settings --nats nats://10.0.2.100:4222 --ovmf-vars %[1]s -o %[1]s", m.path("vars.fd")))
+	// QEMU runs this for each connection that the machine makes to that address.
+	check(os.WriteFile(m.path("relay"), []byte("exec 3<>/dev/tcp/127.0.0.1/"+nats+"; cat <&3 & cat >&3; kill $!"), 0o600))
+	vm := m.boot(t, s.with("VM_NETWORK=guestfwd=tcp:10.0.2.100:4222-cmd:bash relay"), freePort(), "")
+	vm.await(t, addressed)
+	eventually(t, "the worker to join", func() bool {
+		_, _, status := s.try("argos status --server http://" + gateway)
+		return status == 0
+	})
+	s.with("ARGOS_SERVER=http://"+gateway).run(t, query, "26", "level measured")
+	if strings.Contains(vm.output(), listening) {
+		t.Error("the worker opened a port of its own")
+	}
+}
+
+func (s *site) stops(t *testing.T, m machine, sh shell, options, why string) {
+	console := m.boot(t, sh, freePort(), options).await(t, rebooting)
+	if contains(t, console, why); strings.Contains(console, listening) {
+		t.Error("the machine served")
+	}
+}
+
+func (s *site) testLockdownOff(t *testing.T) {
+	m := s.machine.clone(t)
+	m.bootNext(`\EFI\BOOT\BOOTX64.EFI`, "console=ttyS0 quiet")
+	s.stops(t, m, s.shell, "", "command line was replaced")
+}
+
+func (s *site) testNoTPM(t *testing.T) {
+	m := s.machine.clone(t)
+	check(os.RemoveAll(m.path("tpm")))
+	s.stops(t, m, s.shell, "", "there is no TPM")
+}
+
+func (s *site) testNoSHA256(t *testing.T) {
+	m := s.machine.clone(t)
+	s.run(t, "swtpm_setup --tpm2 --reconfigure --pcr-banks sha1 --tpmstate "+m.path("tpm"))
+	s.stops(t, m, s.shell, "", "no SHA-256 measurements")
+}
+
+func (s *site) testNoIOMMU(t *testing.T) {
+	s.stops(t, s.machine.clone(t), s.with("VM_IOMMU=off"), "-cpu max,-hypervisor", "there is no IOMMU")
+}
+
+func (s *site) testHTTPSide(t *testing.T) {
+	m := s.machine.clone(t)
+	s.run(t, builder+" --argos bin/inspector -o "+m.image())
+	vm := m.boot(t, s.shell, freePort(), "")
+	contains(t, vm.await(t, rebooting), "| user 1000 1000 []",
+		"/dev/tpmrm0: permission denied", "/dev/tpm0: permission denied", "/dev/mem: permission denied",
+		"/proc/1/mem: no such file", "/sys/power/state: no such file", "open /bin/argos-monitor:", "/run/argos.yaml: permission denied",
+		"modules_disabled 1", "kexec_load_disabled 1", "sysrq 0")
+	eventually(t, "the reboot", func() bool { return !vm.running() })
+}

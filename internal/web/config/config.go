@@ -1,0 +1,156 @@
+// Package config is a server's settings: one YAML file, with the environment
+// over it and flags over both.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/argos/argos/internal/web/access"
+	"github.com/argos/argos/internal/web/httpwire"
+)
+
+const (
+	formatVersion = 1
+	maxFile       = 1 << 20
+)
+
+// Config is the whole file. docs/configuration.md describes each field.
+type Config struct {
+	Version int    `yaml:"version"`
+	Listen  string `yaml:"listen"`
+	TLS     struct {
+		Cert string `yaml:"cert"`
+		Key  string `yaml:"key"`
+	} `yaml:"tls"`
+	State        string             `yaml:"state"`
+	TPM          string             `yaml:"tpm"`
+	TPMDelay     time.Duration      `yaml:"tpm-delay"`
+	EventLog     string             `yaml:"event-log"`
+	SignedPolicy string             `yaml:"signed-policy"`
+	Datasets     map[string]string  `yaml:"datasets"`
+	Enclaves     map[string]Enclave `yaml:"enclaves"`
+	Tokens       []access.Token     `yaml:"tokens"`
+	NATS         NATS               `yaml:"nats"`
+	Limits       Limits             `yaml:"limits"`
+	Log          struct {
+		Level  slog.Level `yaml:"level"`
+		Format string     `yaml:"format"`
+	} `yaml:"log"`
+}
+
+// An Enclave is a custom program, served under its key in [Config.Enclaves].
+type Enclave struct {
+	Program string   `yaml:"program"`
+	Args    []string `yaml:"args"`
+	Dataset string   `yaml:"dataset"`
+}
+
+// Default returns the settings of a server with no file.
+func Default() Config {
+	c := Config{
+		Version: formatVersion, Listen: "127.0.0.1:8080", TPM: "simulator", Limits: defaultLimits,
+		EventLog: "/sys/kernel/security/tpm0/binary_bios_measurements",
+	}
+	c.Log.Format, c.NATS.Shard = "text", AnyShard
+	return c
+}
+
+// Read lays a file over c. Relative paths in it start from the file's folder.
+func (c *Config) Read(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFile+1))
+	if err == nil {
+		err = c.decode(data)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	resolve := func(p string) string {
+		if p == "" || filepath.IsAbs(p) {
+			return p
+		}
+		return filepath.Join(filepath.Dir(path), p)
+	}
+	for _, p := range []*string{&c.TLS.Cert, &c.TLS.Key, &c.State, &c.EventLog, &c.SignedPolicy,
+		&c.NATS.Credentials, &c.NATS.CA, &c.NATS.Cert, &c.NATS.Key} {
+		*p = resolve(*p)
+	}
+	for name, file := range c.Datasets {
+		c.Datasets[name] = resolve(file)
+	}
+	for name, e := range c.Enclaves {
+		c.Enclaves[name] = Enclave{Program: resolve(e.Program), Args: e.Args, Dataset: resolve(e.Dataset)}
+	}
+	return nil
+}
+
+func (c *Config) decode(data []byte) error {
+	if len(data) > maxFile {
+		return fmt.Errorf("the file is over the limit of %d bytes", maxFile)
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(c); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	var extra yaml.Node
+	if err := decoder.Decode(&extra); !errors.Is(err, io.EOF) && (err != nil || extra.Content[0].Tag != "!!null") {
+		return errors.New("the file has a second YAML document, which would be ignored: remove the --- line")
+	}
+	return nil
+}
+
+// Check reports the first setting that cannot work.
+func (c *Config) Check() error {
+	switch {
+	case c.Version != formatVersion:
+		return fmt.Errorf("the configuration has version %d, and this release reads version %d", c.Version, formatVersion)
+	case (c.TLS.Cert == "") != (c.TLS.Key == ""):
+		return errors.New("TLS needs both a certificate and a key")
+	case c.Log.Format != "text" && c.Log.Format != "json":
+		return fmt.Errorf("the log format is text or json, not %q", c.Log.Format)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Datasets)) {
+		if c.Datasets[name] == "" {
+			return fmt.Errorf("the dataset %q names no file", name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Enclaves)) {
+		if c.Enclaves[name].Program == "" {
+			return fmt.Errorf("the enclave %q names no program", name)
+		}
+	}
+	for _, t := range c.Tokens {
+		if err := httpwire.CheckName(t.Name); err != nil {
+			return fmt.Errorf("tokens: %w", err)
+		}
+		if t.Hash == (access.Token{}).Hash {
+			return fmt.Errorf("the token %s has no hash", t.Name)
+		}
+	}
+	return errors.Join(c.NATS.check(), c.Limits.check())
+}
+
+// Logger returns the configured logger.
+func (c *Config) Logger(w io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: c.Log.Level}
+	if c.Log.Format == "json" {
+		return slog.New(slog.NewJSONHandler(w, options))
+	}
+	return slog.New(slog.NewTextHandler(w, options))
+}

@@ -1,0 +1,191 @@
+// Package transport speaks the HTTP API. It verifies nothing: whatever it
+// returns is the server's claim. Package client adds the checks.
+package transport
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/argos/argos/internal/base/safetext"
+	"github.com/argos/argos/internal/trusted/wire"
+	"github.com/argos/argos/internal/web/httpwire"
+)
+
+var (
+	// ErrUnavailable is wrapped by every error that means that the server could
+	// not be reached, or refused. A refusal also wraps a [wire.Refusal].
+	ErrUnavailable = errors.New("no result from the server")
+	// ErrMalformed is wrapped when a successful answer breaks the API's format.
+	ErrMalformed = errors.New("malformed answer")
+)
+
+const (
+	maxDocument     = 16 << 20
+	documentTimeout = time.Minute
+)
+
+// A Client talks to one server, or to any one of a fleet's gateways.
+type Client struct {
+	// HTTP makes the requests.
+	HTTP *http.Client
+	// Token is sent as a bearer token if it is not empty.
+	Token string
+	// Worker picks one machine of a fleet for probes and the identity routes.
+	Worker string
+
+	servers []*url.URL
+	current *atomic.Uint32
+}
+
+// New returns a client for a URL, or for several joined by commas. It moves to
+// the next URL whenever one cannot be reached.
+func New(server string) (*Client, error) {
+	c := &Client{HTTP: newHTTPClient(), current: new(atomic.Uint32)}
+	for s := range strings.SplitSeq(server, ",") {
+		u, err := url.Parse(strings.TrimSpace(s))
+		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+			return nil, fmt.Errorf("%q is not a server URL: write it like https://argos.example or http://127.0.0.1:8080", s)
+		}
+		c.servers = append(c.servers, u)
+	}
+	return c, nil
+}
+
+// newHTTPClient returns the default [Client.HTTP]. Its transport is an
+// [*http.Transport] of its own. It follows no redirect, so a server cannot aim
+// the client at another address.
+func newHTTPClient() *http.Client {
+	return &http.Client{
+		Transport: &http.Transport{
+			Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, DisableCompression: true,
+			MaxIdleConnsPerHost: 4096, IdleConnTimeout: 50 * time.Second,
+			TLSHandshakeTimeout: 30 * time.Second, ExpectContinueTimeout: 5 * time.Second,
+		},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
+// ForWorker returns a client like c that addresses one machine of a fleet.
+func (c *Client) ForWorker(id string) *Client {
+	other := *c
+	other.Worker = id
+	return &other
+}
+
+// A Request is one HTTP request. Path is relative to the server's URL.
+type Request struct {
+	Method, Path string
+	Query        url.Values
+	Header       http.Header
+	Body         io.Reader
+}
+
+// Do returns a successful response, whose body the caller closes.
+func (c *Client) Do(ctx context.Context, r Request) (*http.Response, error) {
+	turn := c.current.Load()
+	u := c.servers[turn%uint32(len(c.servers))].JoinPath(r.Path)
+	u.RawQuery = r.Query.Encode()
+	req, err := http.NewRequestWithContext(ctx, r.Method, u.String(), r.Body)
+	if err != nil {
+		return nil, err
+	}
+	if r.Header != nil {
+		req.Header = r.Header.Clone()
+	}
+	if r.Body != nil {
+		req.Header.Set("Content-Type", httpwire.TypeBinary)
+	}
+	if c.Token != "" {
+		if u.Scheme != "https" && !isLoopback(u.Hostname()) {
+			return nil, fmt.Errorf("refusing to send a token to %s unencrypted: use https", u.Host)
+		}
+		req.Header.Set("Authorization", "Bearer "+c.Token)
+	}
+	resp, err := c.HTTP.Do(req)
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return nil, fmt.Errorf("%w: %s: %s; for a private CA, give --ca", ErrUnavailable, u.Host, safetext.Line(untrusted.Error()))
+	} else if err != nil {
+		c.current.CompareAndSwap(turn, turn+1)
+		return nil, unreachable(fmt.Errorf("%s: %w", u.Host, errors.Unwrap(err)))
+	}
+	if resp.StatusCode/100 != 2 {
+		defer resp.Body.Close()
+		if resp.StatusCode/100 == 5 { // a gateway may be cut off from its fleet
+			c.current.CompareAndSwap(turn, turn+1)
+		}
+		return nil, refusal(resp)
+	}
+	return resp, nil
+}
+
+func isLoopback(host string) bool {
+	addr, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && addr.IsLoopback()
+}
+
+// unreachable counts as busy: both are worth another try.
+func unreachable(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrUnavailable, wire.Refuse(wire.Busy, "%s", safetext.Line(err.Error())))
+}
+
+func refusal(resp *http.Response) error {
+	var p httpwire.Problem
+	if json.NewDecoder(io.LimitReader(resp.Body, 8<<10)).Decode(&p) != nil || p.Detail == "" {
+		p.Detail = fmt.Sprintf("HTTP status %d; is this an Argos server?", resp.StatusCode)
+	}
+	p.Status = resp.StatusCode
+	r := &wire.Refusal{Code: p.Code(), Detail: safetext.Line(p.Detail)}
+	if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 31); err == nil {
+		r.RetryAfter = time.Duration(seconds) * time.Second
+	}
+	return fmt.Errorf("%w: %w", ErrUnavailable, r)
+}
+
+// readBody reads a whole response of at most limit bytes.
+func readBody(resp *http.Response, limit int64) ([]byte, error) {
+	body := bytes.NewBuffer(make([]byte, 0, min(max(resp.ContentLength, 0), limit)+bytes.MinRead))
+	n, err := body.ReadFrom(io.LimitReader(resp.Body, limit+1))
+	if err != nil {
+		return nil, unreachable(fmt.Errorf("reading the answer: %w", err))
+	}
+	if n > limit {
+		return nil, fmt.Errorf("%w: it is over %d bytes", ErrMalformed, limit)
+	}
+	return body.Bytes(), nil
+}
+
+// document makes a request whose answer is small and prompt.
+func (c *Client) document(ctx context.Context, r Request) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, documentTimeout)
+	defer cancel()
+	resp, err := c.Do(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	return readBody(resp, maxDocument)
+}
+
+func getJSON[T any](ctx context.Context, c *Client, path string) (T, error) {
+	var v T
+	body, err := c.document(ctx, Request{Method: http.MethodGet, Path: path})
+	if err == nil && json.Unmarshal(body, &v) != nil {
+		err = fmt.Errorf("%w: %w", ErrUnavailable, wire.Refuse(wire.Failed, "the answer to %s is not the API's JSON; is this an Argos server?", path))
+	}
+	return v, err
+}
