@@ -7,11 +7,21 @@ linters:
     - bodyclose
     - copyloopvar
     - errorlint
+    - gocognit
+    - gocyclo
+    - lll
     - misspell
     - nolintlint
     - unconvert
     - usestdlibvars
   settings:
+    gocognit:
+      min-complexity: 25
+    gocyclo:
+      min-complexity: 15
+    lll:
+      line-length: 120
+      tab-width: 4
     misspell:
       mode: restricted
     nolintlint:
@@ -20,6 +30,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # Each assertion is a branch, so a flat test has a high count. gocognit holds its nesting.
+      - path: _test\.go
+        linters: [gocyclo]
 formatters:
   enable:
     - gofmt

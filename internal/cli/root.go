@@ -22,6 +22,7 @@ import (
 	"github.com/argos/argos/internal/cli/doctorcmd"
 	"github.com/argos/argos/internal/cli/fhecmd"
 	"github.com/argos/argos/internal/cli/imagecmd"
+	"github.com/argos/argos/internal/cli/inputflags"
 	"github.com/argos/argos/internal/cli/keycmd"
 	"github.com/argos/argos/internal/cli/pircmd"
 	"github.com/argos/argos/internal/cli/policycmd"
@@ -72,6 +73,7 @@ Exit status: 0 done; 1 verified, and a key was absent or nothing matched;
 	) {
 		add(root, cmd)
 	}
+	cmdenv.Advise(root, inputflags.Advice)
 	return root
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/argos/argos/enclave"
+	"github.com/argos/argos/internal/data/apps"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice/keycache"
 	"github.com/argos/argos/pir/internal/layout"
@@ -52,7 +53,7 @@ func open(file io.Reader) (*dataset.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.Header.Kind.Application() != layout.Application {
+	if apps.Serving(r.Header.Kind).Name != layout.Application {
 		return nil, fmt.Errorf("%w: its kind, %v, is not for private lookup", dataset.ErrInvalid, r.Header.Kind)
 	}
 	return r, nil

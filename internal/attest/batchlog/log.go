@@ -82,7 +82,7 @@ func Open(path string) (*File, error) {
 	}
 	end := r.keptAt
 	if end.next != count || len(r.notes) > 0 {
-		store.file.Close()
+		store.close()
 		return nil, fmt.Errorf("%s is an auditor's mirror, not a server's log", path)
 	}
 	if count == 0 {
@@ -166,7 +166,7 @@ func (f *File) Page(from uint64) ([]byte, error) {
 func (f *File) Close() error {
 	f.writing.Lock()
 	defer f.writing.Unlock()
-	return f.store.file.Close()
+	return f.store.close()
 }
 
 // A Memory is a Log that keeps only the newest batches, until the process ends.

@@ -72,7 +72,7 @@ func (m *Mirror) write(records []byte) error {
 func (m *Mirror) Len() uint64 { return m.count }
 
 // Close releases the file.
-func (m *Mirror) Close() error { return m.store.file.Close() }
+func (m *Mirror) Close() error { return m.store.close() }
 
 // Progress is what one Step did.
 type Progress struct {

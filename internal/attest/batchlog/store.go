@@ -6,6 +6,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/argos/argos/internal/base/atomicfile"
+	"github.com/argos/argos/internal/base/filelock"
 )
 
 // A store is a locked log file that only ever ends at a whole record.
@@ -17,6 +20,7 @@ type store struct {
 		Truncate(size int64) error
 		Sync() error
 	}
+	lock  io.Closer
 	size  int64
 	dirty bool // a failed write may have left bytes past size
 }
@@ -34,10 +38,16 @@ func openStore(path string, visit func(record []byte, offset int64)) (_ *store, 
 			err = fmt.Errorf("%s: %w", path, err)
 		}
 	}()
-	if err := lock(file); err != nil {
+	lock, err := filelock.TryFile(path)
+	if err != nil {
 		return nil, nil, fmt.Errorf("another process is writing it: %w", err)
 	}
-	if err := syncDirectory(filepath.Dir(path)); err != nil {
+	defer func() {
+		if err != nil {
+			lock.Close()
+		}
+	}()
+	if err := atomicfile.SyncDir(filepath.Dir(path)); err != nil {
 		return nil, nil, err
 	}
 
@@ -52,10 +62,12 @@ func openStore(path string, visit func(record []byte, offset int64)) (_ *store, 
 	case errors.Is(err, ErrDamaged) && r.recordFollows():
 		return nil, nil, fmt.Errorf("%w, and batches follow; move the file aside to begin a new log", err)
 	case errors.Is(err, io.EOF), errors.Is(err, ErrTorn), errors.Is(err, ErrDamaged):
-		return &store{file: file, size: r.kept}, r, file.Truncate(r.kept)
+		return &store{file: file, lock: lock, size: r.kept}, r, file.Truncate(r.kept)
 	}
 	return nil, nil, err
 }
+
+func (s *store) close() error { return errors.Join(s.file.Close(), s.lock.Close()) }
 
 // recordFollows tells damage in the middle of a log, where cutting would lose
 // acknowledged batches, from the garbage that a power cut leaves at its end.

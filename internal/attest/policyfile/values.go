@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/argos/argos/internal/base/dates"
 )
 
 // Hex is bytes written in hexadecimal.
@@ -30,16 +32,13 @@ type Date struct {
 // At returns the Date in which t falls.
 func At(t time.Time) Date { return Date{t.Unix(), true} }
 
-// ParseDate reads a year-first date with an optional time. Without a time it
-// means the start of that day, and without a zone, UTC.
+// ParseDate reads what [dates.Parse] reads.
 func ParseDate(text string) (Date, error) {
-	normal := strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1)
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04Z07:00", "2006-01-02T15:04", "2006-1-2"} {
-		if t, err := time.Parse(layout, normal); err == nil {
-			return At(t), nil
-		}
+	t, err := dates.Parse(text)
+	if err != nil {
+		return Date{}, err
 	}
-	return Date{}, fmt.Errorf("%.80q is not a date such as 2027-03-01 or 2027-03-01T12:00:00Z", text)
+	return At(t), nil
 }
 
 // IsZero reports whether there is no date.

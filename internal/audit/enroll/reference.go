@@ -11,6 +11,7 @@ import (
 	"github.com/argos/argos/internal/attest/policyfile"
 	"github.com/argos/argos/internal/audit/image"
 	"github.com/argos/argos/internal/audit/policyedit"
+	"github.com/argos/argos/internal/data/apps"
 	"github.com/argos/argos/internal/web/transport"
 	"github.com/argos/argos/transcript"
 )
@@ -57,8 +58,8 @@ func FromImage(path string) (policyfile.Reference, error) {
 
 func builtIn(enclave transcript.Digest) []policyfile.Program {
 	var programs []policyfile.Program
-	for _, application := range []string{"fhe", "pir", "psi"} {
-		programs = append(programs, policyfile.Program{Application: application, Digest: enclave, Args: []string{application}})
+	for _, app := range apps.All {
+		programs = append(programs, policyfile.Program{Application: app.Name, Digest: enclave, Args: []string{app.Name}})
 	}
 	return programs
 }

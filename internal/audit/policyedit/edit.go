@@ -14,7 +14,7 @@ import (
 
 	"github.com/argos/argos/internal/attest/policyfile"
 	"github.com/argos/argos/internal/base/atomicfile"
-	"github.com/argos/argos/internal/base/dirlock"
+	"github.com/argos/argos/internal/base/filelock"
 )
 
 // ErrSigned means that the text is a signed policy, which no edit can keep valid.
@@ -23,11 +23,11 @@ var ErrSigned = errors.New("a signed policy cannot be edited: edit the policy th
 // File applies a change to a policy file. Edits run one at a time, and a crash
 // leaves the old file or the new.
 func File(path string, change func(*policyfile.Document) error) error {
-	unlock, err := dirlock.Lock(filepath.Dir(path))
+	lock, err := filelock.WaitDir(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	defer lock.Close()
 	info, err := os.Stat(path)
 	if err != nil {
 		return err

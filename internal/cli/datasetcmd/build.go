@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/internal/cli/inputflags"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/data/importer"
 	"github.com/argos/argos/internal/data/items"
@@ -52,7 +53,7 @@ index from binary records of one size. Anyone with the same content gets the sam
 	cmd.Flags().IntVar(&recordSize, "record-size", 0, "read binary records of this many `bytes`, to look up by index")
 	cmd.Flags().BoolVar(&o.SkipInvalid, "skip-invalid", false, "report rows whose key is empty or cannot be normalised, and go on without them")
 	addKeyFlags(cmd, &o.Rule, &o.Region, &o.Duplicates)
-	o.Table.AddFlags(cmd)
+	inputflags.AddTable(cmd, &o.Table)
 	out.addFlags(cmd, true)
 	return cmd
 }
@@ -90,7 +91,7 @@ commitment, unless --previous keeps the old one.`,
 			})
 		},
 	}
-	o.Items.AddFlags(cmd)
+	inputflags.AddItems(cmd, &o.Items)
 	cmd.Flags().StringArrayVar(&o.Items.Labels, "label", nil, "a `column` that a client gets with a match; repeat it for several")
 	addKeyFlags(cmd, &o.Items.Rule, &o.Items.Region, &o.Duplicates)
 	out.addFlags(cmd, true)
@@ -123,8 +124,8 @@ are committed with it. The table is authenticated, but not hidden from clients.`
 		},
 	}
 	addRowFlags(cmd, &o)
-	o.Table.AddFlags(cmd)
-	o.Table.AddNumberFlags(cmd)
+	inputflags.AddTable(cmd, &o.Table)
+	inputflags.AddNumbers(cmd, &o.Table)
 	out.addFlags(cmd, false)
 	return cmd
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/argos/argos/internal/base/atomicfile"
 	"github.com/argos/argos/internal/cli/cmdenv"
+	"github.com/argos/argos/internal/data/apps"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/data/importer"
 	"github.com/argos/argos/internal/data/publisher"
@@ -128,7 +129,7 @@ func (o *output) build(cmd *cobra.Command, input string, kind dataset.Kind, run 
 	if s.progress.clear(); err != nil {
 		return err
 	}
-	if kind.Application() == "pir" {
+	if apps.Serving(kind).Name == "pir" {
 		memory = o.lookupMemory(cmd)
 	}
 	o.report(cmd, memory)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/internal/base/dates"
 	"github.com/argos/argos/internal/data/publication"
 	"github.com/argos/argos/internal/data/publisher"
 )
@@ -40,7 +41,7 @@ operator only if the operator does not have the key.`,
 			if err != nil {
 				return err
 			}
-			expiry, err := publisher.ParseExpiry(expires, time.Now())
+			expiry, err := dates.ParseFuture(expires, time.Now())
 			if err != nil {
 				return err
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/argos/argos/internal/cli/cmdenv"
+	"github.com/argos/argos/internal/cli/inputflags"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/data/importer"
 	"github.com/argos/argos/internal/data/items"
@@ -66,8 +67,8 @@ other flag that the build needed to read the source.`,
 	f.StringVar(&r.source, "source", "", "the `file` that the dataset should have been built from")
 	f.StringVar((*string)(&r.duplicates), "duplicates", "", "what the build chose to `keep` of rows that share a key (default: try each)")
 	f.BoolVar(&asJSON, "json", false, "print the commitment and the counts as JSON")
-	r.items.AddFlags(cmd)
-	r.items.Table.AddNumberFlags(cmd)
+	inputflags.AddItems(cmd, &r.items)
+	inputflags.AddNumbers(cmd, &r.items.Table)
 	addRowFlags(cmd, &r.numbers)
 	return cmd
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/argos/argos/fhe"
 	"github.com/argos/argos/internal/cli/cmdenv"
 	"github.com/argos/argos/internal/cli/fhedata"
+	"github.com/argos/argos/internal/cli/inputflags"
 	"github.com/argos/argos/internal/data/table"
 )
 
@@ -60,8 +61,8 @@ columns, and table.NAME is a column of the server's table.`,
 	flags.StringVar(&o.tableFile, "table-file", "", "the table's dataset `FILE`, for --explain and --plain")
 	flags.IntVar(&o.rows, "rows", 0, "the `NUMBER` of rows to plan for, if --explain has no --input (default 1000, or 1 with a table)")
 	o.addFlags(cmd)
-	o.reading.AddFlags(cmd)
-	o.reading.AddNumberFlags(cmd)
+	inputflags.AddTable(cmd, &o.reading)
+	inputflags.AddNumbers(cmd, &o.reading)
 	o.query = cmdenv.AddQueryFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("input", "rows")
 	cmd.MarkFlagsOneRequired("expr", "circuit")

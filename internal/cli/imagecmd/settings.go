@@ -19,6 +19,7 @@ import (
 	"github.com/argos/argos/internal/audit/image"
 	"github.com/argos/argos/internal/base/atomicfile"
 	"github.com/argos/argos/internal/cli/cmdenv"
+	"github.com/argos/argos/internal/cli/serverflags"
 	"github.com/argos/argos/internal/trusted/appliance"
 	"github.com/argos/argos/internal/web/access"
 	"github.com/argos/argos/internal/web/config"
@@ -45,7 +46,7 @@ change to them. On the machine, from any Linux:
 		Args: cobra.NoArgs,
 	}
 	flags, n := cmd.Flags(), &settings.Network
-	server := config.AddFlags(flags)
+	server := serverflags.Add(flags)
 	flags.Lookup("listen").DefValue = everyAddress
 	flags.Lookup("state").Usage = "take the token hashes from this `folder`"
 	flags.TextVar(&n.Address, "address", netip.Prefix{}, "a static `address` with its prefix length, such as 192.0.2.7/24, instead of DHCP")

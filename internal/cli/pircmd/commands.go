@@ -11,6 +11,7 @@ import (
 
 	"github.com/argos/argos/client"
 	"github.com/argos/argos/internal/cli/cmdenv"
+	"github.com/argos/argos/internal/cli/inputflags"
 	"github.com/argos/argos/internal/data/items"
 	"github.com/argos/argos/pir"
 )
@@ -52,7 +53,7 @@ is 1 if any of them is absent, which is verified like any other answer.`,
 	flags.StringVar(&g.input, "input", "", "read the keys from this `file`: one a line, or a table with --key")
 	flags.StringArrayVar(&g.file.Keys, "key", nil, "the `column` of --input that holds the keys")
 	flags.BoolVar(&g.raw, "raw", false, "print exactly what is stored, even if a spreadsheet or terminal would act on it")
-	g.file.Table.AddFlags(g.cmd)
+	inputflags.AddTable(g.cmd, &g.file.Table)
 	return g.cmd
 }
 

@@ -1,14 +1,13 @@
 package policycmd
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/argos/argos/internal/attest/policyfile"
-	"github.com/argos/argos/internal/data/publisher"
+	"github.com/argos/argos/internal/base/dates"
 )
 
 // A dateFlag takes a date, a span from now such as 90d or 48h, "now", or "never".
@@ -26,20 +25,19 @@ func (f *dateFlag) String() string {
 	return f.date.String()
 }
 
-func (f *dateFlag) Set(text string) (err error) {
+func (f *dateFlag) Set(text string) error {
 	f.set = true
-	word := strings.ToLower(strings.TrimSpace(text))
-	switch future, spanErr := publisher.ParseExpiry(word, time.Now()); {
-	case word == "never":
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "never":
 		f.date = policyfile.Date{}
-	case word == "now":
+	case "now":
 		f.date = policyfile.At(time.Now())
-	case spanErr == nil:
-		f.date = policyfile.At(future)
 	default:
-		if f.date, err = policyfile.ParseDate(text); err != nil {
-			return fmt.Errorf("%w, nor a span from now such as 90d or 48h", err)
+		t, err := dates.ParseFrom(text, time.Now())
+		if err != nil {
+			return err
 		}
+		f.date = policyfile.At(t)
 	}
 	return nil
 }

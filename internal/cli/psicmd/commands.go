@@ -10,6 +10,7 @@ import (
 
 	"github.com/argos/argos/client"
 	"github.com/argos/argos/internal/cli/cmdenv"
+	"github.com/argos/argos/internal/cli/inputflags"
 	"github.com/argos/argos/internal/data/items"
 	"github.com/argos/argos/psi"
 )
@@ -50,7 +51,7 @@ The status is 0 if anything matched, and 1 if the answer is verified and nothing
 		RunE: m.run,
 	}
 	m.query = cmdenv.AddQueryFlags(cmd)
-	m.options.AddFlags(cmd)
+	inputflags.AddItems(cmd, &m.options)
 	cmd.Flags().StringVar(&m.options.Region, "region", "", "the `country` of your national phone numbers, such as GB (default: the dataset's)")
 	cmd.Flags().BoolVar(&m.prompt, "prompt", false, "ask for one password, and never print it")
 	cmd.MarkFlagsMutuallyExclusive("prompt", "evidence") // which would hold the password

@@ -4,9 +4,9 @@ package servecmd
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/internal/cli/serverflags"
 	"github.com/argos/argos/internal/serve/fleet"
 	"github.com/argos/argos/internal/serve/server"
-	"github.com/argos/argos/internal/web/config"
 )
 
 // Commands returns this package's top-level commands.
@@ -29,7 +29,7 @@ With --nats the server is a worker of a fleet, and serves HTTP only if --listen 
 		Example: "  argos serve --state state --dataset oui=oui.argos",
 		Args:    cobra.NoArgs,
 	}
-	flags := config.AddFlags(cmd.Flags())
+	flags := serverflags.Add(cmd.Flags())
 	flags.AddMachineFlags(cmd.Flags())
 	monitorFD := cmd.Flags().Int("monitor-fd", 0, "use the running monitor on this file `descriptor`, as the appliance does")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

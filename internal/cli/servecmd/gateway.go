@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/internal/cli/serverflags"
 	"github.com/argos/argos/internal/serve/fleet"
-	"github.com/argos/argos/internal/web/config"
 )
 
 func gatewayCommand() *cobra.Command {
@@ -20,7 +20,7 @@ from --config, then the environment (--nats is ARGOS_NATS), then flags.`,
 		Example: "  argos gateway --nats nats://127.0.0.1:4222 --listen 127.0.0.1:8080",
 		Args:    cobra.NoArgs,
 	}
-	flags := config.AddFlags(cmd.Flags())
+	flags := serverflags.Add(cmd.Flags())
 	cmd.Flags().Lookup("state").Usage = "read tokens from this `folder`"
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		c, err := flags.Load()

@@ -60,17 +60,6 @@ func (k Kind) String() string {
 	return [...]string{"pir-keyed", "pir-index", "psi", "table"}[k-Keyed]
 }
 
-// Application returns the name of the application that serves this kind.
-func (k Kind) Application() string {
-	switch k {
-	case Set:
-		return "psi"
-	case Table:
-		return "fhe"
-	}
-	return "pir"
-}
-
 // HasKeys reports whether records are placed by key rather than by position.
 func (k Kind) HasKeys() bool { return k == Keyed || k == Set }
 

@@ -14,8 +14,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
-
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/data/normalize"
 	"github.com/argos/argos/internal/data/table"
@@ -42,15 +40,6 @@ type Options struct {
 	Rule, Region string
 	// SkipInvalid warns of an item that cannot be normalised, instead of failing.
 	SkipInvalid bool
-}
-
-// AddFlags gives cmd the table flags, --format, --key and --skip-invalid.
-func (o *Options) AddFlags(cmd *cobra.Command) {
-	o.Table.AddFlags(cmd)
-	f := cmd.Flags()
-	f.StringVar(&o.Format, "format", "", "the file's `format`: lines, csv, tsv, jsonl, vcard or hibp (default: found from the file)")
-	f.StringArrayVar(&o.Keys, "key", nil, "the `column` that holds the items; repeat it for several")
-	f.BoolVar(&o.SkipInvalid, "skip-invalid", false, "report items that cannot be normalised, and go on without them")
 }
 
 // An Item is one occurrence of an item. Repeats are not removed.

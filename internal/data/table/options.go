@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/spf13/cobra"
 )
 
 // Options say how to read a file. An ordinary file needs none.
@@ -25,23 +23,6 @@ type Options struct {
 	Decimal string
 	// Warn, if set, is told of things that look wrong but have one reading.
 	Warn func(message string)
-}
-
-// AddFlags gives cmd the flags of every command that reads a table, and sends
-// warnings to its standard error.
-func (o *Options) AddFlags(cmd *cobra.Command) {
-	f := cmd.Flags()
-	f.StringSliceVar(&o.Columns, "columns", nil, "use only these `columns`, in this order; FIRST..LAST is a run of them")
-	f.BoolVar(&o.NoHeader, "no-header", false, "the first row is data, and the columns are c1, c2, ...")
-	f.IntVar(&o.SkipLines, "skip-lines", 0, "ignore the first `N` lines, such as a title")
-	f.StringVar(&o.Delimiter, "delimiter", "", "the `character` between cells, or tab (default: found from the file)")
-	f.StringVar(&o.Encoding, "encoding", "", "the file's `encoding`, such as windows-1252 (default: UTF-8, or as its byte order mark says)")
-	o.Warn = func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), "note:", message) }
-}
-
-// AddNumberFlags gives cmd the flag of commands that call [Reader.Numbers].
-func (o *Options) AddNumberFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&o.Decimal, "decimal", "", "the decimal `mark`, point or comma (default: found from the numbers)")
 }
 
 // delimiter returns zero if none was chosen.

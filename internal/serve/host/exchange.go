@@ -6,18 +6,16 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/argos/argos/internal/data/apps"
 	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/internal/web/httpwire"
 )
 
 const (
-	// A call takes a whole core, but a PIR call a quarter of one, so that queries
-	// meet inside the enclave and share a pass over memory.
-	coreWeight = 4
-	pirWeight  = 1
-	// psiItemBytes is what one item takes in the first call of a PSI exchange,
-	// which is the only one that evaluates the OPRF.
-	psiItemBytes = 32
+	// A call takes a whole core, or a quarter of one where calls that meet inside
+	// the enclave share a pass over memory.
+	coreWeight   = 4
+	sharedWeight = 1
 	quoteTimeout = 2 * time.Minute
 )
 
@@ -106,7 +104,8 @@ func (h *Host) admit(ctx context.Context, client string, x *exchange, call httpw
 		x.name, x.client = h.id+"."+rand.Text(), client
 	}
 	v := x.version
-	if items := int64(len(call.Input) / psiItemBytes); v.statement.Application == "psi" && items > 0 {
+	if size := apps.Named(v.statement.Application).ItemBytes; size > 0 && len(call.Input) >= size {
+		items := int64(len(call.Input) / size)
 		// Each shard has an OPRF key of its own, and sees every item.
 		account := fmt.Sprintf("%s/%d/%s", x.service, v.statement.Shard, client)
 		if err := h.config.Charge(ctx, account, items); err != nil {
@@ -121,8 +120,8 @@ func (h *Host) admit(ctx context.Context, client string, x *exchange, call httpw
 // enclave has let go of the exchange, so cancelling cannot be used to jump the line.
 func (h *Host) work(ctx context.Context, client string, x *exchange, input []byte) (output []byte, err error) {
 	limits, p, weight := h.config.Limits, x.version.process, coreWeight
-	if x.version.statement.Application == "pir" {
-		weight = pirWeight
+	if apps.Named(x.version.statement.Application).SharesPasses {
+		weight = sharedWeight
 	}
 	arrived := time.Now()
 	queued, cancel := context.WithTimeout(ctx, limits.Queue)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/argos/argos/internal/data/apps"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/trusted/wire"
 )
@@ -26,7 +27,7 @@ func (s *service) bringUp(ctx context.Context, files []string) (*version, error)
 		if err != nil {
 			return nil, wire.AsRefusal(err, wire.Invalid)
 		}
-		program, args = BuiltIn, []string{summary.Header.Kind.Application()}
+		program, args = BuiltIn, []string{apps.Serving(summary.Header.Kind).Name}
 	}
 	p, err := s.host.launch(program, args)
 	if err != nil {

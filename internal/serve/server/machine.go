@@ -17,6 +17,7 @@ import (
 
 	"github.com/argos/argos/internal/attest/batchlog"
 	"github.com/argos/argos/internal/base/programs"
+	"github.com/argos/argos/internal/data/apps"
 	"github.com/argos/argos/internal/serve/host"
 	"github.com/argos/argos/internal/serve/softtpm"
 	"github.com/argos/argos/internal/serve/store"
@@ -86,7 +87,12 @@ func (m *Machine) start(c config.Config, o Options) (err error) {
 }
 
 func specs(c config.Config) []host.Spec {
-	all := []host.Spec{{Name: "fhe", Program: host.BuiltIn, Args: []string{"fhe"}}}
+	var all []host.Spec
+	for _, app := range apps.All {
+		if app.Standalone {
+			all = append(all, host.Spec{Name: app.Name, Program: host.BuiltIn, Args: []string{app.Name}})
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(c.Datasets)) {
 		all = append(all, host.Spec{Name: name, Dataset: c.Datasets[name]})
 	}

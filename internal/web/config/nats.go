@@ -1,10 +1,6 @@
 package config
 
-import (
-	"errors"
-
-	"github.com/spf13/pflag"
-)
+import "errors"
 
 // AnyShard lets a worker take the lowest number that no other has.
 const AnyShard = -1
@@ -18,15 +14,6 @@ type NATS struct {
 	Key         string `yaml:"key"`
 	Replicas    int    `yaml:"replicas"`
 	Shard       int    `yaml:"shard"`
-}
-
-func (n *NATS) addFlags(set *pflag.FlagSet) {
-	set.StringVar(&n.URL, "nats", "", "join the fleet on the NATS servers at these `URLs`, joined by commas")
-	set.StringVar(&n.Credentials, "nats-credentials", "", "log in to NATS with this credentials `file`")
-	set.StringVar(&n.CA, "nats-ca", "", "require TLS to NATS, and check its certificate against this PEM `file`")
-	set.StringVar(&n.Cert, "nats-cert", "", "show NATS the client certificate in this PEM `file`")
-	set.StringVar(&n.Key, "nats-key", "", "that certificate's private key, a PEM `file`")
-	set.IntVar(&n.Replicas, "nats-replicas", 0, "`copies` of each JetStream stream that does not exist yet (default 3 in a cluster, or else 1)")
 }
 
 func (n NATS) check() error {

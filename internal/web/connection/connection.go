@@ -20,7 +20,7 @@ import (
 	"time"
 
 	"github.com/argos/argos/internal/base/atomicfile"
-	"github.com/argos/argos/internal/base/dirlock"
+	"github.com/argos/argos/internal/base/filelock"
 	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/internal/web/transport"
 	"github.com/argos/argos/verifier"
@@ -150,11 +150,11 @@ func (c *Connection) save(offered *verifier.Policy) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	unlock, err := dirlock.Lock(dir)
+	lock, err := filelock.WaitDir(dir)
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	defer lock.Close()
 	seen, err := c.saved()
 	switch {
 	case err != nil:

@@ -16,6 +16,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/schollz/progressbar/v3"
 
+	"github.com/argos/argos/internal/base/dates"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/data/publication"
 	"github.com/argos/argos/internal/data/publisher"
@@ -34,7 +35,7 @@ const (
 type Job struct {
 	Server     *transport.Client
 	Name, Path string
-	// Key, if set, signs each version until Expires, as [publisher.ParseExpiry] reads it.
+	// Key, if set, signs each version until Expires, as [dates.ParseFuture] reads it.
 	Key     *publisher.Key
 	Expires string
 	// Full sends the whole file even if less would do.
@@ -207,7 +208,7 @@ func (j *Job) notes(ctx context.Context, whole *source) (last publication.Public
 			return last, nil, fmt.Errorf("%s: %w", j.Path, err)
 		}
 		var expires time.Time
-		if expires, err = publisher.ParseExpiry(j.Expires, time.Now()); err == nil {
+		if expires, err = dates.ParseFuture(j.Expires, time.Now()); err == nil {
 			last, chain, err = j.Key.Publish(j.Name, j.Path, whole.Commitment, expires, theirs)
 		}
 	} else {

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/argos/argos/internal/data/publisher"
+	"github.com/argos/argos/internal/base/dates"
 	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/internal/web/transport"
 )
@@ -67,7 +67,7 @@ func (j *Job) due(ctx context.Context) (bool, error) {
 	case has.commitment != whole.Commitment:
 		return true, nil
 	case j.Key != nil:
-		expires, err := publisher.ParseExpiry(j.Expires, time.Now())
+		expires, err := dates.ParseFuture(j.Expires, time.Now())
 		return err == nil && time.Until(has.signed.Expires) < time.Until(expires)/2, err
 	}
 	signed, _, err := j.sidecar(whole.Commitment)

@@ -1,4 +1,4 @@
-package config
+package serverflags
 
 import (
 	"os"
@@ -8,15 +8,17 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/argos/argos/internal/web/config"
 )
 
-func load(t *testing.T, text string, args ...string) (Config, string, error) {
+func load(t *testing.T, text string, args ...string) (config.Config, string, error) {
 	dir := t.TempDir()
 	if err := os.WriteFile(filepath.Join(dir, "argos.yaml"), []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags := AddFlags(set)
+	flags := Add(set)
 	flags.AddMachineFlags(set)
 	if err := set.Parse(append(args, "--config", filepath.Join(dir, "argos.yaml"))); err != nil {
 		t.Fatal(err)
@@ -41,7 +43,7 @@ limits: {bytes: 1.5 GiB, dataset-bytes: 4096}
 	}
 	if c.Listen != "flag:1" || c.TPM != "environment" || c.TPMDelay != 196*time.Millisecond || c.State != filepath.Join(dir, "state") ||
 		c.Datasets["a"] != filepath.Join(dir, "a.argos") || c.Datasets["b"] != "flag.argos" ||
-		c.Limits.Bytes != 3<<29 || c.Limits.DatasetBytes != 4096 || c.Limits.Rate != defaultLimits.Rate {
+		c.Limits.Bytes != 3<<29 || c.Limits.DatasetBytes != 4096 || c.Limits.Rate != config.Default().Limits.Rate {
 		t.Errorf("got %+v", c)
 	}
 }

@@ -1,4 +1,5 @@
-package config
+// Package serverflags has the flags that override a server's configuration file.
+package serverflags
 
 import (
 	"cmp"
@@ -7,20 +8,22 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/argos/argos/internal/web/config"
 )
 
 // Flags lays the environment and the command line over a file.
 type Flags struct {
 	set      *pflag.FlagSet // of the flags that are bound to config
-	config   Config
+	config   config.Config
 	path     string
 	datasets []string
 	machine  bool
 }
 
-// AddFlags adds the flags of the HTTP side to a command.
-func AddFlags(command *pflag.FlagSet) *Flags {
-	f := &Flags{set: pflag.NewFlagSet("", pflag.ContinueOnError), config: Default()}
+// Add adds the flags of the HTTP side to a command.
+func Add(command *pflag.FlagSet) *Flags {
+	f := &Flags{set: pflag.NewFlagSet("", pflag.ContinueOnError), config: config.Default()}
 	c := &f.config
 	command.StringVar(&f.path, "config", "", "read settings from this YAML `file`")
 	f.set.StringVar(&c.Listen, "listen", c.Listen, "the `address` to serve HTTP on")
@@ -32,9 +35,18 @@ func AddFlags(command *pflag.FlagSet) *Flags {
 	f.set.IntVar(&c.Limits.Burst, "burst", c.Limits.Burst, "`requests` that a client may make at once, above its rate")
 	f.set.TextVar(&c.Log.Level, "log-level", c.Log.Level, "the lowest `level` to log: debug, info, warn or error")
 	f.set.StringVar(&c.Log.Format, "log-format", c.Log.Format, "the log's `format`: text or json")
-	c.NATS.addFlags(f.set)
+	addNATSFlags(f.set, &c.NATS)
 	command.AddFlagSet(f.set)
 	return f
+}
+
+func addNATSFlags(set *pflag.FlagSet, n *config.NATS) {
+	set.StringVar(&n.URL, "nats", "", "join the fleet on the NATS servers at these `URLs`, joined by commas")
+	set.StringVar(&n.Credentials, "nats-credentials", "", "log in to NATS with this credentials `file`")
+	set.StringVar(&n.CA, "nats-ca", "", "require TLS to NATS, and check its certificate against this PEM `file`")
+	set.StringVar(&n.Cert, "nats-cert", "", "show NATS the client certificate in this PEM `file`")
+	set.StringVar(&n.Key, "nats-key", "", "that certificate's private key, a PEM `file`")
+	set.IntVar(&n.Replicas, "nats-replicas", 0, "`copies` of each JetStream stream that does not exist yet (default 3 in a cluster, or else 1)")
 }
 
 // AddMachineFlags adds the flags of a machine that runs enclaves.
@@ -44,7 +56,7 @@ func (f *Flags) AddMachineFlags(command *pflag.FlagSet) {
 	f.set.DurationVar(&c.TPMDelay, "tpm-delay", 0, "make a software TPM take this long over each quote; a chip takes about 196ms")
 	f.set.StringVar(&c.EventLog, "event-log", c.EventLog, "the firmware's event log `file`, for enrolment")
 	f.set.Int64Var(&c.Limits.PSIItemsPerDay, "psi-quota", c.Limits.PSIItemsPerDay, "PSI `items` a day for each client and dataset")
-	f.set.IntVar(&c.NATS.Shard, "shard", AnyShard, "in a fleet, hold shard `N` of each published dataset, modulo its number of shards (default: the lowest number that no worker has)")
+	f.set.IntVar(&c.NATS.Shard, "shard", config.AnyShard, "in a fleet, hold shard `N` of each published dataset, modulo its number of shards (default: the lowest number that no worker has)")
 	f.set.Lookup("shard").DefValue, f.machine = "0", true // so that the help shows no number
 	command.StringArrayVar(&f.datasets, "dataset", nil, "serve a dataset, as `NAME=FILE`; repeats")
 	command.AddFlagSet(f.set)
@@ -52,7 +64,7 @@ func (f *Flags) AddMachineFlags(command *pflag.FlagSet) {
 
 // Load returns the checked settings. Each flag, such as --tls-cert, can also be
 // given in the environment, as ARGOS_TLS_CERT.
-func (f *Flags) Load() (_ Config, err error) {
+func (f *Flags) Load() (_ config.Config, err error) {
 	over := map[string]string{}
 	f.set.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed {
@@ -62,23 +74,23 @@ func (f *Flags) Load() (_ Config, err error) {
 		}
 	})
 	c := &f.config
-	*c = Default()
+	*c = config.Default()
 	c.Listen = ""
 	if path := cmp.Or(f.path, os.Getenv(variable("config"))); path != "" {
 		if err := c.Read(path); err != nil {
-			return Config{}, err
+			return config.Config{}, err
 		}
 	}
 	for name, value := range over {
 		if err := f.set.Lookup(name).Value.Set(value); err != nil {
-			return Config{}, fmt.Errorf("%s: %w", variable(name), err)
+			return config.Config{}, fmt.Errorf("%s: %w", variable(name), err)
 		}
 	}
 	if worker := f.machine && c.NATS.URL != ""; c.Listen == "" && !worker {
-		c.Listen = Default().Listen
+		c.Listen = config.Default().Listen
 	}
 	if err := f.addDatasets(); err != nil {
-		return Config{}, err
+		return config.Config{}, err
 	}
 	return *c, c.Check()
 }

@@ -1,0 +1,58 @@
+// Package apps is the table of built-in applications. Servers, enrolment and the
+// command line learn of an application here and nowhere else.
+//
+// The table is plain data, so that a server reads it without linking any
+// application's code.
+package apps
+
+import (
+	"slices"
+
+	"github.com/argos/argos/internal/data/dataset"
+)
+
+// All is the table. Policies list the applications in this order.
+var All = []Application{
+	{Name: "fhe", Kinds: []dataset.Kind{dataset.Table}, Standalone: true},
+	{Name: "pir", Kinds: []dataset.Kind{dataset.Keyed, dataset.Indexed}, SharesPasses: true},
+	{Name: "psi", Kinds: []dataset.Kind{dataset.Set}, ItemBytes: 32},
+}
+
+// An Application is a row of the table.
+type Application struct {
+	// Name is the application's folder, its name in statements and policies, and
+	// the argument of argos-enclave.
+	Name string
+	// Kinds are the kinds of dataset that it serves.
+	Kinds []dataset.Kind
+	// Standalone is whether every server also offers it without a dataset, as a
+	// service of the same name.
+	Standalone bool
+	// SharesPasses is whether calls that meet inside the enclave share one pass
+	// over its memory. A server then lets several in for each core.
+	SharesPasses bool
+	// ItemBytes, if not zero, is what one item takes in an exchange's first call.
+	// A server counts those items against the client's daily quota.
+	ItemBytes int
+}
+
+// Named returns the row of that name, and the zero row for a custom enclave's.
+func Named(name string) Application {
+	for _, app := range All {
+		if app.Name == name {
+			return app
+		}
+	}
+	return Application{}
+}
+
+// Serving returns the application that serves a kind of dataset, and the zero row
+// for an unknown kind.
+func Serving(kind dataset.Kind) Application {
+	for _, app := range All {
+		if slices.Contains(app.Kinds, kind) {
+			return app
+		}
+	}
+	return Application{}
+}

@@ -1,0 +1,28 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/argos/argos/internal/base/filelock"
+)
+
+// Lock makes the state folder and keeps other servers out of it until the lock
+// is closed or the process ends.
+func Lock(stateDir string) (io.Closer, error) {
+	if runtime.GOOS != "linux" {
+		return nil, errors.New("an Argos server runs only on Linux")
+	}
+	if err := os.MkdirAll(stateDir, 0o700); err != nil {
+		return nil, err
+	}
+	lock, err := filelock.TryFile(filepath.Join(stateDir, "lock"))
+	if errors.Is(err, filelock.ErrHeld) {
+		return nil, fmt.Errorf("another server is using the state folder %s", stateDir)
+	}
+	return lock, err
+}
