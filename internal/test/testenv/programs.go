@@ -146,6 +146,13 @@ func Scripts(t *testing.T, p testscript.Params) {
 		}
 		return nil
 	}
+	p.Condition = func(condition string) (bool, error) {
+		if condition != "shared" {
+			return false, fmt.Errorf("unknown condition %q", condition)
+		}
+		_, err := os.Stat(filepath.Join(Root(t), "..", "shared", "data"))
+		return err == nil, nil
+	}
 	if p.Cmds == nil {
 		p.Cmds = map[string]func(*testscript.TestScript, bool, []string){}
 	}
