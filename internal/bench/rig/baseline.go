@@ -43,10 +43,11 @@ func (b *Baseline) Stop() {
 
 func (b *Baseline) serve(w http.ResponseWriter, r *http.Request) {
 	input, err := readBody(r.Body, r.ContentLength)
-	var output []byte
-	if err == nil {
-		output, err = b.child.ask(r.Context(), wire.OpCall, b.exchange, input)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
 	}
+	output, err := b.child.ask(r.Context(), wire.OpCall, b.exchange, input)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
@@ -95,8 +96,11 @@ func (b *Baseline) post(ctx context.Context, input []byte) ([]byte, error) {
 	}
 	defer response.Body.Close()
 	output, err := readBody(response.Body, response.ContentLength)
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("the baseline refused a call: %s", output)
+	if err != nil {
+		return nil, err
 	}
-	return output, err
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("the baseline refused a call: %s", output)
+	}
+	return output, nil
 }

@@ -30,7 +30,9 @@ func startChild(path string, args ...string) (*child, error) {
 	defer theirs.Close()
 	cmd := exec.Command(path, args...)
 	// An enclave's environment is empty, so GOMAXPROCS and the like must not reach its twin.
-	cmd.Env, cmd.ExtraFiles, cmd.Stderr = []string{}, []*os.File{theirs}, os.Stderr
+	cmd.Env = []string{}
+	cmd.ExtraFiles = []*os.File{theirs}
+	cmd.Stderr = os.Stderr
 	if err := cmd.Start(); err != nil {
 		ours.Close()
 		return nil, err
@@ -56,31 +58,40 @@ func (c *child) ask(ctx context.Context, op wire.Op, handle uint64, body []byte)
 	return c.peer.Call(ctx, wire.Request{Op: op, Handle: handle, Body: body})
 }
 
-// load feeds the workload's dataset in the chunks that a server uses.
+// load makes a version of the workload, and returns its handle.
 func (c *child) load(ctx context.Context, enclave uint64, w Workload) (version uint64, err error) {
 	if version, err = c.create(ctx, wire.OpLoad, enclave, nil); err != nil {
 		return 0, err
 	}
 	if w.Dataset != "" {
-		file, err := os.Open(w.Dataset)
-		if err != nil {
+		if err := c.write(ctx, version, w.Dataset); err != nil {
 			return 0, err
-		}
-		defer file.Close()
-		for chunk := make([]byte, 1<<20); ; {
-			n, err := file.Read(chunk)
-			if err == io.EOF {
-				break
-			} else if err != nil {
-				return 0, err
-			}
-			if _, err := c.ask(ctx, wire.OpWrite, version, chunk[:n]); err != nil {
-				return 0, err
-			}
 		}
 	}
 	_, err = c.ask(ctx, wire.OpCommit, version, nil)
 	return version, err
+}
+
+// write feeds a dataset in the chunks that a server uses.
+func (c *child) write(ctx context.Context, version uint64, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	chunk := make([]byte, 1<<20)
+	for {
+		n, err := file.Read(chunk)
+		if err == io.EOF {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if _, err := c.ask(ctx, wire.OpWrite, version, chunk[:n]); err != nil {
+			return err
+		}
+	}
 }
 
 // A Life is the fixed costs of one enclave.
@@ -132,13 +143,13 @@ func (m Monitor) Live(ctx context.Context, w Workload) (Life, error) {
 	var nonce transcript.Nonce
 	rand.Read(nonce[:])
 	exchange, err := m.create(ctx, wire.OpOpen, version, nonce[:])
-	if err == nil {
-		_, err = m.ask(ctx, wire.OpFinish, exchange, nil)
-	}
 	if err != nil {
+		return Life{}, err
+	}
+	if _, err := m.ask(ctx, wire.OpFinish, exchange, nil); err != nil {
 		return Life{}, err
 	}
 	attested := time.Now()
 	_, err = m.ask(ctx, wire.OpDrop, enclave, nil)
-	return Life{ready.Sub(began), attested.Sub(ready), time.Since(attested)}, err
+	return Life{Setup: ready.Sub(began), Attest: attested.Sub(ready), Stop: time.Since(attested)}, err
 }

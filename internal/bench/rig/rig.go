@@ -7,8 +7,8 @@ package rig
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"os"
+	"time"
 
 	"github.com/argos/argos/internal/base/programs"
 	"github.com/argos/argos/internal/bench/plan"
@@ -23,14 +23,21 @@ type Rig struct {
 }
 
 // New finds the programs.
-func New(tpm, dir string) (Rig, error) {
-	r := Rig{TPM: tpm, Dir: dir}
-	var errs [4]error
-	r.Self, errs[0] = os.Executable()
-	r.Monitor, errs[1] = programs.Find(programs.Monitor)
-	r.Enclave, errs[2] = programs.Find(programs.Enclave)
-	r.BenchEnclave, errs[3] = programs.Find(plan.Enclave)
-	return r, errors.Join(errs[:]...)
+func New(tpm, dir string) (r Rig, err error) {
+	r = Rig{TPM: tpm, Dir: dir}
+	if r.Self, err = os.Executable(); err != nil {
+		return Rig{}, err
+	}
+	if r.Monitor, err = programs.Find(programs.Monitor); err != nil {
+		return Rig{}, err
+	}
+	if r.Enclave, err = programs.Find(programs.Enclave); err != nil {
+		return Rig{}, err
+	}
+	if r.BenchEnclave, err = programs.Find(plan.Enclave); err != nil {
+		return Rig{}, err
+	}
+	return r, nil
 }
 
 // A Workload is one launch of argos-bench-enclave.
@@ -58,10 +65,12 @@ func ReadStopwatch(ctx context.Context, s Side) (workload.Reading, error) {
 }
 
 // Ask makes one call that the workload answers in JSON.
-func Ask[Answer any](ctx context.Context, s Side, input string) (answer Answer, err error) {
+func Ask[Answer workload.Reading | time.Duration](ctx context.Context, s Side, input string) (Answer, error) {
+	var answer Answer
 	outputs, err := s.Rehearse(ctx, [][]byte{[]byte(input)})
-	if err == nil {
-		err = json.Unmarshal(outputs[0], &answer)
+	if err != nil {
+		return answer, err
 	}
+	err = json.Unmarshal(outputs[0], &answer)
 	return answer, err
 }

@@ -45,12 +45,9 @@ func Serve(ctx context.Context, s Settings) error {
 		stop()
 	}()
 
-	c := config.Default()
-	c.Listen, c.TPM, c.State, c.Log.Level = "127.0.0.1:0", s.TPM, s.State, slog.LevelError
-	c.Enclaves = map[string]config.Enclave{s.Name(): {Program: s.BenchEnclave, Args: s.Args, Dataset: s.Dataset}}
-	l := &c.Limits
-	l.Rate, l.Burst, l.PSIItemsPerDay, l.RequestsPerClient, l.Shutdown = math.MaxInt32, math.MaxInt32, math.MaxInt32, l.Requests, 0
-	log, metrics := c.Logger(os.Stderr), prometheus.NewRegistry()
+	c := s.config()
+	log := c.Logger(os.Stderr)
+	metrics := prometheus.NewRegistry()
 	listener, err := server.Listen(c, log)
 	if err != nil {
 		return err
@@ -62,7 +59,8 @@ func Serve(ctx context.Context, s Settings) error {
 		var running sync.WaitGroup
 		defer running.Wait()
 		options.Adjust = func(h *host.Config) {
-			paths := map[string]string{host.BuiltIn: s.Enclave, h.Services[len(h.Services)-1].Program: s.BenchEnclave}
+			workload := h.Services[len(h.Services)-1]
+			paths := map[string]string{host.BuiltIn: s.Enclave, workload.Program: s.BenchEnclave}
 			h.Connect = func() (io.ReadWriteCloser, error) { return s.joinMonitor(&running, paths) }
 		}
 	}
@@ -73,6 +71,21 @@ func Serve(ctx context.Context, s Settings) error {
 	defer machine.Close()
 	fmt.Println(listener.URL())
 	return listener.Serve(ctx, api.New(machine, c, log, metrics), machine.Drain)
+}
+
+func (s Settings) config() config.Config {
+	c := config.Default()
+	c.Listen = "127.0.0.1:0"
+	c.TPM = s.TPM
+	c.State = s.State
+	c.Log.Level = slog.LevelError
+	c.Enclaves = map[string]config.Enclave{s.Name(): {Program: s.BenchEnclave, Args: s.Args, Dataset: s.Dataset}}
+	c.Limits.Rate = math.MaxInt32
+	c.Limits.Burst = math.MaxInt32
+	c.Limits.PSIItemsPerDay = math.MaxInt32
+	c.Limits.RequestsPerClient = c.Limits.Requests
+	c.Limits.Shutdown = 0
+	return c
 }
 
 // joinMonitor runs the monitor behind an in-memory pipe, with this program in PCR 23.
@@ -92,7 +105,8 @@ func (r Rig) joinMonitor(running *sync.WaitGroup, programs map[string]string) (i
 	running.Go(func() {
 		defer device.Close()
 		defer theirs.Close()
-		if err := monitor.Serve(theirs, monitor.Config{TPM: device, Programs: programs}); err != nil && !errors.Is(err, io.ErrClosedPipe) {
+		err := monitor.Serve(theirs, monitor.Config{TPM: device, Programs: programs})
+		if err != nil && !errors.Is(err, io.ErrClosedPipe) {
 			fmt.Fprintln(os.Stderr, "argos-bench: monitor:", err)
 		}
 	})

@@ -16,8 +16,9 @@ import (
 
 	"github.com/argos/argos/client"
 	"github.com/argos/argos/internal/audit/enroll"
-	"github.com/argos/argos/internal/audit/policyedit"
+	"github.com/argos/argos/internal/serve/local"
 	"github.com/argos/argos/internal/web/transport"
+	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
 )
 
@@ -44,7 +45,7 @@ func (r Rig) StartServer(ctx context.Context, w Workload, joined bool) (*Server,
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{settings: Settings{r, w, state, joined}}
+	s := &Server{settings: Settings{Rig: r, Workload: w, State: state, Joined: joined}}
 	encoded, err := json.Marshal(s.settings)
 	if err != nil {
 		return nil, err
@@ -55,10 +56,10 @@ func (r Rig) StartServer(ctx context.Context, w Workload, joined bool) (*Server,
 		return nil, err
 	}
 	stdout, err := s.cmd.StdoutPipe()
-	if err == nil {
-		err = s.cmd.Start()
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := s.cmd.Start(); err != nil {
 		return nil, err
 	}
 	if err := s.connect(ctx, stdout); err != nil {
@@ -85,7 +86,7 @@ func (s *Server) connect(ctx context.Context, stdout io.Reader) (err error) {
 		return err
 	}
 	s.transport.HTTP.Transport.(*http.Transport).MaxIdleConnsPerHost = MaxClients
-	if err := s.awaitLoad(ctx); err != nil {
+	if err := local.AwaitLoaded(ctx, s.URL); err != nil {
 		return err
 	}
 	if err := s.enrol(ctx); err != nil {
@@ -97,69 +98,72 @@ func (s *Server) connect(ctx context.Context, stdout io.Reader) (err error) {
 	return s.findProcesses()
 }
 
-func (s *Server) awaitLoad(ctx context.Context) error {
-	for wait := time.Millisecond; ; wait = min(2*wait, 100*time.Millisecond) {
-		status, err := s.transport.Status(ctx)
-		if err != nil || status.Ready {
-			return err
-		}
-		for _, service := range status.Workers[0].Services {
-			if service.Problem != "" {
-				return fmt.Errorf("loading %s: %s", service.Name, service.Problem)
-			}
-		}
-		time.Sleep(wait)
-	}
-}
-
 func (s *Server) enrol(ctx context.Context) error {
 	c := s.settings
-	monitor := c.Monitor
+	references := local.References{
+		Monitor: c.Monitor,
+		Enclave: c.Enclave,
+		Custom:  []enroll.Program{{Application: c.Name(), Path: c.BenchEnclave, Args: c.Args}},
+	}
 	if c.Joined {
-		monitor = c.Self
+		references.Monitor = c.Self
 	}
-	policy, err := enroll.Development(ctx, s.URL, monitor, c.Enclave, enroll.Program{Application: c.Name(), Path: c.BenchEnclave, Args: c.Args})
-	if err == nil && c.Dataset != "" {
-		policy, err = policyedit.Pin(policy, c.Name(), c.Commitment)
+	if c.Dataset != "" {
+		references.Datasets = map[string]transcript.Digest{c.Name(): c.Commitment}
 	}
-	if err == nil {
-		s.Policy, err = verifier.ParsePolicy(policy)
+	text, err := references.Enrol(ctx, s.URL)
+	if err != nil {
+		return err
 	}
+	s.Policy, err = verifier.ParsePolicy(text)
 	return err
 }
 
 // Exchange implements [Side]. It verifies the receipt, and is safe for concurrent use.
-func (s *Server) Exchange(ctx context.Context, inputs [][]byte) ([][]byte, error) {
-	return s.exchange(ctx, inputs, true)
-}
-
-// Rehearse implements [Side].
-func (s *Server) Rehearse(ctx context.Context, inputs [][]byte) ([][]byte, error) {
-	return s.exchange(ctx, inputs, false)
-}
-
-func (s *Server) exchange(ctx context.Context, inputs [][]byte, finish bool) ([][]byte, error) {
-	dataset, outputs := "", make([][]byte, len(inputs))
-	if s.settings.Dataset != "" {
-		dataset = s.settings.Name()
-	}
-	err := s.Client.Run(ctx, s.settings.Name(), dataset, func(shards []*client.Target) (err error) {
-		x := shards[0].Open()
-		for i, input := range inputs {
-			if finish && i == len(inputs)-1 {
-				result, err := x.Finish(ctx, input)
-				if err == nil {
-					outputs = result.Outputs
-				}
-				return err
-			}
-			if outputs[i], err = x.Call(ctx, input); err != nil {
-				return err
-			}
+func (s *Server) Exchange(ctx context.Context, inputs [][]byte) (outputs [][]byte, err error) {
+	err = s.run(ctx, func(x *client.Exchange) error {
+		last := len(inputs) - 1
+		if _, err := callEach(ctx, x, inputs[:last]); err != nil {
+			return err
 		}
+		result, err := x.Finish(ctx, inputs[last])
+		if err != nil {
+			return err
+		}
+		outputs = result.Outputs
 		return nil
 	})
 	return outputs, err
+}
+
+// Rehearse implements [Side].
+func (s *Server) Rehearse(ctx context.Context, inputs [][]byte) (outputs [][]byte, err error) {
+	err = s.run(ctx, func(x *client.Exchange) error {
+		outputs, err = callEach(ctx, x, inputs)
+		return err
+	})
+	return outputs, err
+}
+
+// run opens an exchange with the workload.
+func (s *Server) run(ctx context.Context, use func(*client.Exchange) error) error {
+	dataset := ""
+	if s.settings.Dataset != "" {
+		dataset = s.settings.Name()
+	}
+	return s.Client.Run(ctx, s.settings.Name(), dataset, func(shards []*client.Target) error {
+		return use(shards[0].Open())
+	})
+}
+
+func callEach(ctx context.Context, x *client.Exchange, inputs [][]byte) (outputs [][]byte, err error) {
+	outputs = make([][]byte, len(inputs))
+	for i, input := range inputs {
+		if outputs[i], err = x.Call(ctx, input); err != nil {
+			return nil, err
+		}
+	}
+	return outputs, nil
 }
 
 // CallTime returns how long all calls so far have spent in the monitor and the
@@ -172,9 +176,12 @@ func (s *Server) CallTime(ctx context.Context) (time.Duration, error) {
 	defer response.Body.Close()
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(response.Body)
+	if err != nil {
+		return 0, err
+	}
 	var seconds float64
 	for _, service := range families["argos_call_seconds"].GetMetric() {
 		seconds += service.GetHistogram().GetSampleSum()
 	}
-	return time.Duration(seconds * float64(time.Second)), err
+	return time.Duration(seconds * float64(time.Second)), nil
 }

@@ -7,25 +7,21 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/argos/argos/internal/serve/local"
 )
 
 // findProcesses tells the workload's enclave from the server's other processes.
 func (s *Server) findProcesses() error {
-	all, err := procfs.AllProcs()
+	family, err := local.Family(s.cmd.Process.Pid)
 	if err != nil {
 		return err
 	}
-	s.others = []int{s.cmd.Process.Pid}
-	for i := 0; i < len(s.others); i++ {
-		for _, p := range all {
-			if stat, err := p.Stat(); err != nil || stat.PPID != s.others[i] {
-				continue
-			}
-			if args, _ := p.CmdLine(); len(args) > 0 && slices.Equal(args[1:], s.settings.Args) {
-				s.enclave = p.PID
-			} else {
-				s.others = append(s.others, p.PID)
-			}
+	for _, p := range family {
+		if args, _ := p.CmdLine(); len(args) > 0 && slices.Equal(args[1:], s.settings.Args) {
+			s.enclave = p.PID
+		} else {
+			s.others = append(s.others, p.PID)
 		}
 	}
 	if s.enclave == 0 {
@@ -52,15 +48,26 @@ type Usage struct {
 }
 
 // Usage returns the processor time used so far.
-func (s *Server) Usage() (Usage, error) {
-	var failure error
-	sum := func(pids ...int) (total time.Duration) {
-		for _, pid := range pids {
-			used, err := processorTime(pid)
-			total, failure = total+used, errors.Join(failure, err)
-		}
-		return total
+func (s *Server) Usage() (u Usage, err error) {
+	if u.IO, err = totalTime(s.others...); err != nil {
+		return Usage{}, err
 	}
-	u := Usage{sum(s.others...), sum(s.enclave), sum(os.Getpid(), os.Getppid())}
-	return u, failure
+	if u.Processing, err = totalTime(s.enclave); err != nil {
+		return Usage{}, err
+	}
+	if u.Clients, err = totalTime(os.Getpid(), os.Getppid()); err != nil {
+		return Usage{}, err
+	}
+	return u, nil
+}
+
+func totalTime(pids ...int) (total time.Duration, err error) {
+	for _, pid := range pids {
+		used, err := processorTime(pid)
+		if err != nil {
+			return 0, err
+		}
+		total += used
+	}
+	return total, nil
 }

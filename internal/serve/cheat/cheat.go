@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -43,7 +44,8 @@ func (r Response) Parts() (evidence, output []byte) {
 
 // With returns a call's response with other parts.
 func (r Response) With(evidence, output []byte) Response {
-	r.Body = append(append(binary.BigEndian.AppendUint32(nil, uint32(len(evidence))), evidence...), output...)
+	length := binary.BigEndian.AppendUint32(nil, uint32(len(evidence)))
+	r.Body = slices.Concat(length, evidence, output)
 	return r
 }
 
@@ -72,7 +74,8 @@ func Handler(server string, trick Trick) http.Handler {
 }
 
 func forward(original *http.Request, server string, r Request) (Response, error) {
-	req, err := http.NewRequestWithContext(original.Context(), r.Method, server+r.URL.RequestURI(), bytes.NewReader(r.Body))
+	target := server + r.URL.RequestURI()
+	req, err := http.NewRequestWithContext(original.Context(), r.Method, target, bytes.NewReader(r.Body))
 	if err != nil {
 		return Response{}, err
 	}
@@ -90,7 +93,10 @@ func forward(original *http.Request, server string, r Request) (Response, error)
 // keys alone.
 func FlipOutput(r Request, honest func(Request) Response) Response {
 	answer := honest(r)
-	if evidence, output := answer.Parts(); r.IsCall() && !r.URL.Query().Has("upload") && len(evidence) > 0 && len(output) > 0 {
+	if !r.IsCall() || r.URL.Query().Has("upload") {
+		return answer
+	}
+	if evidence, output := answer.Parts(); len(evidence) > 0 && len(output) > 0 {
 		output[len(output)/2] ^= 1
 	}
 	return answer

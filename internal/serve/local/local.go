@@ -1,20 +1,18 @@
-// Package local runs a server on loopback inside this process, with a real
-// monitor and enclaves, and enrols it. The demo and the benchmarks use it.
+// Package local brings servers up on this machine, for the demo, the benchmark,
+// `make fleet` and tests. Each of them takes the same three steps: run a server,
+// [Await] it, and enrol it in a development policy with [References.Enrol].
+//
+// [Start] takes all three for a server inside this process. A [Process] is one
+// outside it, which can be killed and started again.
 package local
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"log/slog"
-	"time"
 
-	"github.com/argos/argos/internal/audit/enroll"
-	"github.com/argos/argos/internal/audit/policyedit"
 	"github.com/argos/argos/internal/base/programs"
 	"github.com/argos/argos/internal/serve/server"
 	"github.com/argos/argos/internal/web/config"
-	"github.com/argos/argos/internal/web/transport"
 	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
 )
@@ -29,8 +27,8 @@ type Server struct {
 	err   error
 }
 
-// Start serves c on a free port, and pins the given commitments. A custom
-// enclave's application must have the enclave's name.
+// Start serves c on a free port of loopback, with a real monitor and enclaves,
+// and pins the given commitments.
 func Start(ctx context.Context, c config.Config, log *slog.Logger, pins map[string]transcript.Digest) (*Server, error) {
 	c.Listen = "127.0.0.1:0"
 	listener, err := server.Listen(c, log)
@@ -44,8 +42,12 @@ func Start(ctx context.Context, c config.Config, log *slog.Logger, pins map[stri
 		s.stop()
 		close(s.ended)
 	}()
-	if err := s.enrol(ctx, c, pins); err != nil {
-		return nil, cmp.Or(s.Stop(), err)
+
+	if s.Policy, err = s.enrol(ctx, pins); err != nil {
+		if cause := s.Stop(); cause != nil {
+			return nil, cause
+		}
+		return nil, err
 	}
 	return s, nil
 }
@@ -57,39 +59,21 @@ func (s *Server) Stop() error {
 	return s.err
 }
 
-func (s *Server) enrol(ctx context.Context, c config.Config, pins map[string]transcript.Digest) error {
-	t, err := transport.New(s.URL)
+func (s *Server) enrol(ctx context.Context, pins map[string]transcript.Digest) (*verifier.Policy, error) {
+	if err := AwaitLoaded(ctx, s.URL); err != nil {
+		return nil, err
+	}
+	monitor, err := programs.Find(programs.Monitor)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer t.HTTP.CloseIdleConnections()
-	for {
-		status, err := t.Status(ctx)
-		if err != nil {
-			return err
-		} else if status.Ready {
-			break
-		}
-		time.Sleep(5 * time.Millisecond)
+	enclave, err := programs.Find(programs.Enclave)
+	if err != nil {
+		return nil, err
 	}
-
-	monitor, monitorErr := programs.Find(programs.Monitor)
-	enclave, enclaveErr := programs.Find(programs.Enclave)
-	if err := errors.Join(monitorErr, enclaveErr); err != nil {
-		return err
+	text, err := References{Monitor: monitor, Enclave: enclave, Datasets: pins}.Enrol(ctx, s.URL)
+	if err != nil {
+		return nil, err
 	}
-	var custom []enroll.Program
-	for name, e := range c.Enclaves {
-		custom = append(custom, enroll.Program{Application: name, Path: e.Program, Args: e.Args})
-	}
-	policy, err := enroll.Development(ctx, s.URL, monitor, enclave, custom...)
-	for name, commitment := range pins {
-		if err == nil {
-			policy, err = policyedit.Pin(policy, name, commitment)
-		}
-	}
-	if err == nil {
-		s.Policy, err = verifier.ParsePolicy(policy)
-	}
-	return err
+	return verifier.ParsePolicy(text)
 }

@@ -4,23 +4,15 @@ import (
 	"slices"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/argos/argos/internal/serve/local"
 )
 
 // Processes returns `argos serve`, then its monitor, and then the enclaves.
 func (s *Server) Processes() []procfs.Proc {
 	s.t.Helper()
-	all, err := procfs.AllProcs()
+	family, err := local.Family(s.Pid())
 	s.must(err)
-	self, err := procfs.NewProc(s.Pid())
-	s.must(err)
-	family := []procfs.Proc{self}
-	for i := 0; i < len(family); i++ {
-		for _, p := range all {
-			if stat, err := p.Stat(); err == nil && stat.PPID == family[i].PID && stat.State != "Z" {
-				family = append(family, p)
-			}
-		}
-	}
 	return family
 }
 

@@ -14,7 +14,6 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
-	"github.com/rogpeppe/go-internal/testscript"
 )
 
 var root = sync.OnceValues(func() (string, error) {
@@ -36,11 +35,26 @@ func Root(t testing.TB) string {
 // the checkout in ../shared/data. It skips the test if that folder is absent.
 func Shared(t testing.TB, name string) string {
 	t.Helper()
-	dir := filepath.Join(Root(t), "..", "shared", "data")
-	if _, err := os.Stat(dir); err != nil {
+	dir, exists := sharedDir(t)
+	if !exists {
 		t.Skip("the public test data is not in ../shared/data")
 	}
 	return filepath.Join(dir, name)
+}
+
+func sharedDir(t testing.TB) (dir string, exists bool) {
+	t.Helper()
+	dir = filepath.Join(Root(t), "..", "shared", "data")
+	_, err := os.Stat(dir)
+	return dir, err == nil
+}
+
+// Long skips a test under -short, which `make quick` passes.
+func Long(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("long: run without -short")
+	}
 }
 
 var built sync.Map // of func() error, by package
@@ -75,7 +89,8 @@ func build(dir, pkg, path string) error {
 		cgo = "CGO_ENABLED=1"
 	}
 	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", path, pkg)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), cgo)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), cgo)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building %s: %w\n%s", pkg, err, out)
 	}
@@ -121,57 +136,7 @@ func (o Outcome) Must(t testing.TB) string {
 func Command(t testing.TB, env []string, args ...string) *exec.Cmd {
 	t.Helper()
 	cmd := exec.Command(filepath.Join(Bin(t), "argos"), args...)
-	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + os.TempDir(), "ARGOS_HOME=" + t.TempDir()}, env...)
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + os.TempDir(), "ARGOS_HOME=" + t.TempDir()}
+	cmd.Env = append(cmd.Env, env...)
 	return cmd
 }
-
-// Scripts runs the testscript files in testdata, with argos on PATH, ARGOS_HOME
-// set, and $SHARED as the folder of public data. It adds two commands:
-//
-//	serve [FLAG...]   starts and enrols a server, pins each --dataset, and sets
-//	                  ARGOS_SERVER and ARGOS_POLICY
-//	status N ARG...   runs argos and requires the exit status N
-func Scripts(t *testing.T, p testscript.Params) {
-	bin, setup := Bin(t), p.Setup
-	if p.Dir == "" && p.Files == nil {
-		p.Dir = "testdata"
-	}
-	p.Setup = func(env *testscript.Env) error {
-		env.Setenv("PATH", bin+string(os.PathListSeparator)+env.Getenv("PATH"))
-		env.Setenv("ARGOS_HOME", filepath.Join(env.WorkDir, "home"))
-		env.Setenv("SHARED", filepath.Join(Root(t), "..", "shared", "data"))
-		env.Values[testKey{}] = env.T()
-		if setup != nil {
-			return setup(env)
-		}
-		return nil
-	}
-	p.Condition = func(condition string) (bool, error) {
-		if condition != "shared" {
-			return false, fmt.Errorf("unknown condition %q", condition)
-		}
-		_, err := os.Stat(filepath.Join(Root(t), "..", "shared", "data"))
-		return err == nil, nil
-	}
-	if p.Cmds == nil {
-		p.Cmds = map[string]func(*testscript.TestScript, bool, []string){}
-	}
-	p.Cmds["serve"] = func(ts *testscript.TestScript, _ bool, args []string) {
-		s := Start(ts.Value(testKey{}).(testing.TB), Options{Dir: ts.MkAbs("."), Args: args})
-		ts.Defer(s.Stop)
-		ts.Setenv("ARGOS_SERVER", s.URL)
-		ts.Setenv("ARGOS_POLICY", s.PolicyPath)
-	}
-	p.Cmds["status"] = func(ts *testscript.TestScript, _ bool, args []string) {
-		status := 0
-		if exit, ok := errors.AsType[*exec.ExitError](ts.Exec("argos", args[1:]...)); ok {
-			status = exit.ExitCode()
-		}
-		if fmt.Sprint(status) != args[0] {
-			ts.Fatalf("exit status %d, want %s", status, args[0])
-		}
-	}
-	testscript.Run(t, p)
-}
-
-type testKey struct{}

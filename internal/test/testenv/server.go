@@ -4,17 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -24,9 +22,13 @@ import (
 	"github.com/argos/argos/internal/audit/policyedit"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/serve/cheat"
+	"github.com/argos/argos/internal/serve/local"
 	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
 )
+
+// timeout bounds every wait, with room for a busy machine.
+const timeout = 2 * time.Minute
 
 // Options describe a test's server.
 type Options struct {
@@ -51,56 +53,69 @@ type Server struct {
 	Program string
 
 	t       testing.TB
-	options Options
 	args    []string
 	home    string
-	cmd     *exec.Cmd
-	ended   chan struct{}
-	log     lockedBuffer
+	process *local.Process
 }
 
 // Start returns a server that is ready and enrolled.
 func Start(t testing.TB, o Options) *Server {
 	t.Helper()
 	dir := t.TempDir()
-	s := &Server{t: t, options: o, State: o.State, PolicyPath: filepath.Join(dir, "policy.yaml"), home: filepath.Join(dir, "home")}
-	if s.State == "" {
-		s.State = filepath.Join(dir, "state")
+	s := &Server{
+		State:      cmp.Or(o.State, filepath.Join(dir, "state")),
+		PolicyPath: filepath.Join(dir, "policy.yaml"),
+		t:          t,
+		home:       filepath.Join(dir, "home"),
+		process:    &local.Process{Name: "the server", Dir: o.Dir, Log: filepath.Join(dir, "server.log")},
 	}
-	var extra []enroll.Program
+	references := local.ProgramsIn(Bin(t))
 	if o.Echo {
-		extra = append(extra, enroll.Program{Application: "echo", Path: Program(t, "./internal/test/testenv/testenclave")})
-		o.Config = fmt.Sprintf("enclaves:\n  echo: {program: %q}\n", extra[0].Path) + o.Config
+		echo := Program(t, "./internal/test/testenv/testenclave")
+		references.Custom = []enroll.Program{{Application: "echo", Path: echo}}
+		o.Config = fmt.Sprintf("enclaves:\n  echo: {program: %q}\n", echo) + o.Config
 	}
+
 	s.args = []string{"serve", "--state", s.State}
 	if o.Config != "" {
-		s.args = append(s.args, "--config", filepath.Join(dir, "argos.yaml"))
-		s.must(os.WriteFile(filepath.Join(dir, "argos.yaml"), []byte(o.Config), 0o600))
+		path := filepath.Join(dir, "argos.yaml")
+		s.must(os.WriteFile(path, []byte(o.Config), 0o600))
+		s.args = append(s.args, "--config", path)
 	}
 	for name, path := range o.Datasets {
 		s.args = append(s.args, "--dataset", name+"="+path)
 	}
 	s.args = append(s.args, o.Args...)
 	t.Cleanup(func() {
-		if s.Stop(); t.Failed() {
+		s.Stop()
+		if t.Failed() {
 			t.Logf("the server's log:\n%s", s.Log())
 		}
 	})
 	s.launch("127.0.0.1:0")
 
-	policy, err := enroll.Development(t.Context(), s.URL, filepath.Join(Bin(t), "argos-monitor"), filepath.Join(Bin(t), "argos-enclave"), extra...)
+	references.Datasets = s.commitments()
+	policy, err := references.Enrol(t.Context(), s.URL)
 	s.must(err)
 	s.must(os.WriteFile(s.PolicyPath, policy, 0o600))
-	for i, arg := range s.args {
-		if arg == "--dataset" {
-			name, path, _ := strings.Cut(s.args[i+1], "=")
-			if !filepath.IsAbs(path) {
-				path = filepath.Join(o.Dir, path)
-			}
-			s.Pin(name, Commitment(t, path))
-		}
-	}
 	return s
+}
+
+// commitments returns the commitment of each --dataset.
+func (s *Server) commitments() map[string]transcript.Digest {
+	s.t.Helper()
+	commitments := map[string]transcript.Digest{}
+	for i, arg := range s.args {
+		if arg != "--dataset" {
+			continue
+		}
+		name, path, _ := strings.Cut(s.args[i+1], "=")
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(s.process.Dir, path)
+		}
+		commitments[name] = Commitment(s.t, path)
+	}
+	return commitments
 }
 
 func (s *Server) must(err error) {
@@ -114,30 +129,26 @@ var listening = regexp.MustCompile(`url=(http\S+)`)
 
 func (s *Server) launch(address string) {
 	s.t.Helper()
-	before := len(s.Log())
-	cmd, ended := Command(s.t, nil, append(slices.Clip(s.args), "--listen", address)...), make(chan struct{})
-	cmd.Path, cmd.Dir, cmd.Stderr = cmp.Or(s.Program, cmd.Path), s.options.Dir, &s.log
-	s.must(cmd.Start())
-	go func() {
-		_ = cmd.Wait()
-		close(ended)
-	}()
-	s.cmd, s.ended = cmd, ended
-	Eventually(s.t, "the server is ready", func() bool {
-		select {
-		case <-ended:
-			s.t.Fatalf("the server ended with %v", cmd.ProcessState)
-		default:
-		}
-		match := listening.FindStringSubmatch(s.Log()[before:])
+	program := cmp.Or(s.Program, filepath.Join(Bin(s.t), "argos"))
+	s.process.Command = slices.Concat([]string{program}, s.args, []string{"--listen", address})
+	logged := len(s.Log())
+	s.must(s.process.Start())
+
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	s.must(local.Await(ctx, func() error {
+		match := listening.FindStringSubmatch(s.Log()[logged:])
 		if match == nil {
-			return false
+			return errors.New("the server is not listening")
 		}
 		if s.URL == "" {
 			s.URL = match[1]
 		}
-		return s.Ready()
-	})
+		if !s.Ready() {
+			return errors.New("the server is not ready")
+		}
+		return nil
+	}, s.process))
 }
 
 // Ready reports whether /readyz answers 200.
@@ -151,26 +162,19 @@ func (s *Server) Ready() bool {
 }
 
 // Pid returns the process ID of `argos serve`.
-func (s *Server) Pid() int { return s.cmd.Process.Pid }
+func (s *Server) Pid() int { return s.process.OS().Pid }
 
 // Log returns what the server has written to standard error.
-func (s *Server) Log() string { return s.log.String() }
+func (s *Server) Log() string {
+	text, _ := os.ReadFile(s.process.Log) // there is none before the first start
+	return string(text)
+}
 
 // Signal sends a signal, waits for the server to end, and returns its exit status.
-func (s *Server) Signal(signal os.Signal) int {
-	_ = s.cmd.Process.Signal(signal) // it may have ended already
-	<-s.ended
-	return s.cmd.ProcessState.ExitCode()
-}
+func (s *Server) Signal(signal os.Signal) int { return s.process.Signal(signal) }
 
 // Stop shuts the server down.
-func (s *Server) Stop() {
-	if s.cmd != nil {
-		// Exchanges that a test left open would hold the shutdown up.
-		defer time.AfterFunc(2*time.Second, func() { _ = s.cmd.Process.Kill() }).Stop()
-		s.Signal(syscall.SIGTERM)
-	}
-}
+func (s *Server) Stop() { local.Stop(s.process) }
 
 // Restart starts the server again, with the same address, state and flags.
 func (s *Server) Restart() {
@@ -239,7 +243,8 @@ func Commitment(t testing.TB, path string) transcript.Digest {
 // Echo runs one exchange with the test enclave, with a call for each input.
 func Echo(ctx context.Context, c *client.Client, inputs ...string) (result *client.Result, err error) {
 	err = c.Run(ctx, "echo", "", func(shards []*client.Target) (err error) {
-		x, last := shards[0].Open(), len(inputs)-1
+		x := shards[0].Open()
+		last := len(inputs) - 1
 		for _, input := range inputs[:last] {
 			if _, err := x.Call(ctx, []byte(input)); err != nil {
 				return err
@@ -251,29 +256,12 @@ func Echo(ctx context.Context, c *client.Client, inputs ...string) (result *clie
 	return result, err
 }
 
-// Eventually waits for a condition, and fails the test if two minutes pass first.
+// Eventually waits for a condition, and fails the test if the timeout passes first.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
 	}
-}
-
-type lockedBuffer struct {
-	mu sync.Mutex
-	b  strings.Builder
-}
-
-func (l *lockedBuffer) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.b.Write(p)
-}
-
-func (l *lockedBuffer) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.b.String()
 }

@@ -4,7 +4,6 @@ package loopback
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -15,14 +14,26 @@ import (
 	"time"
 
 	"github.com/argos/argos/internal/attest/policyfile"
-	"github.com/argos/argos/internal/audit/enroll"
 	"github.com/argos/argos/internal/audit/policyedit"
-	"github.com/argos/argos/internal/base/programs"
+	"github.com/argos/argos/internal/serve/local"
 	"github.com/argos/argos/internal/web/access"
 	"github.com/argos/argos/internal/web/transport"
 )
 
 const natsNodes = 3
+
+// The first of the usual ports of each kind.
+const (
+	natsClientPort = 4222
+	natsRoutePort  = 6222
+	gatewayPort    = 8080
+)
+
+// Process and Stop are package local's.
+type Process = local.Process
+
+// Stop is [local.Stop].
+var Stop = local.Stop
 
 // Options describe a fleet.
 type Options struct {
@@ -59,11 +70,19 @@ func Start(ctx context.Context, o Options) (*Fleet, error) {
 
 func (f *Fleet) start(ctx context.Context) error {
 	o := f.options
-	clients, routes, gateways := make([]string, natsNodes), make([]string, natsNodes), make([]string, o.Gateways)
-	if err := errors.Join(os.MkdirAll(o.Dir, 0o700), o.pickPorts(map[int][]string{4222: clients, 6222: routes, 8080: gateways})); err != nil {
+	if err := os.MkdirAll(o.Dir, 0o700); err != nil {
 		return err
 	}
-	f.NATSURL, f.URL = "nats://"+strings.Join(clients, ",nats://"), "http://"+strings.Join(gateways, ",http://")
+	clients := make([]string, natsNodes)
+	routes := make([]string, natsNodes)
+	gateways := make([]string, o.Gateways)
+	err := o.pickPorts(map[int][]string{natsClientPort: clients, natsRoutePort: routes, gatewayPort: gateways})
+	if err != nil {
+		return err
+	}
+	f.NATSURL = joinURLs("nats://", clients)
+	f.URL = joinURLs("http://", gateways)
+
 	if err := f.startNATS(clients, routes); err != nil {
 		return err
 	}
@@ -79,6 +98,10 @@ func (f *Fleet) start(ctx context.Context) error {
 		return err
 	}
 	return f.enrol(ctx)
+}
+
+func joinURLs(scheme string, addresses []string) string {
+	return scheme + strings.Join(addresses, ","+scheme)
 }
 
 // pickPorts fills each list with addresses that nothing listens on.
@@ -107,7 +130,8 @@ func NATSServer() (string, error) {
 		return "", err
 	}
 	cmd := exec.Command("make", "-s", "nats-server")
-	cmd.Dir, cmd.Stderr = filepath.Dir(strings.TrimSpace(string(mod))), os.Stderr
+	cmd.Dir = filepath.Dir(strings.TrimSpace(string(mod)))
+	cmd.Stderr = os.Stderr
 	return filepath.Join(cmd.Dir, ".tools", "nats-server"), cmd.Run()
 }
 
@@ -119,10 +143,18 @@ func (f *Fleet) startNATS(clients, routes []string) error {
 	for i := range natsNodes {
 		name := fmt.Sprint("nats-", i)
 		host, port, _ := net.SplitHostPort(clients[i])
-		p := f.process(name, program, "--name", name, "--addr", host, "--port", port, "--jetstream", "--store_dir", filepath.Join(f.options.Dir, name),
-			"--cluster_name", "argos", "--cluster", "nats://"+routes[i], "--routes", "nats://"+strings.Join(routes, ",nats://"))
-		if f.NATS = append(f.NATS, p); p.Start() != nil {
-			return p.Err()
+		p := f.process(name, program,
+			"--name", name,
+			"--addr", host,
+			"--port", port,
+			"--jetstream",
+			"--store_dir", filepath.Join(f.options.Dir, name),
+			"--cluster_name", "argos",
+			"--cluster", "nats://"+routes[i],
+			"--routes", joinURLs("nats://", routes))
+		f.NATS = append(f.NATS, p)
+		if err := p.Start(); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -133,15 +165,20 @@ func (f *Fleet) startGateways(addresses []string) error {
 	if err != nil {
 		return err
 	}
+	if err := os.WriteFile(f.Token, []byte(secret+"\n"), 0o600); err != nil {
+		return err
+	}
 	settings := filepath.Join(f.options.Dir, "gateway.yaml")
 	text := fmt.Appendf(nil, "tokens:\n  - {name: admin, hash: %q, admin: true}\n", token.Hash)
-	if err := errors.Join(os.WriteFile(f.Token, []byte(secret+"\n"), 0o600), os.WriteFile(settings, text, 0o600)); err != nil {
+	if err := os.WriteFile(settings, text, 0o600); err != nil {
 		return err
 	}
 	for i, address := range addresses {
-		p := f.process(fmt.Sprint("gateway-", i), filepath.Join(f.options.Bin, "argos"), "gateway", "--config", settings, "--nats", f.NATSURL, "--listen", address)
-		if f.Gateways = append(f.Gateways, p); p.Start() != nil {
-			return p.Err()
+		name := fmt.Sprint("gateway-", i)
+		p := f.process(name, f.argos(), "gateway", "--config", settings, "--nats", f.NATSURL, "--listen", address)
+		f.Gateways = append(f.Gateways, p)
+		if err := p.Start(); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -150,13 +187,20 @@ func (f *Fleet) startGateways(addresses []string) error {
 // AddWorker starts one more worker, with a new TPM.
 func (f *Fleet) AddWorker(args ...string) (*Process, error) {
 	name := fmt.Sprint("worker-", len(f.Workers))
-	p := f.process(name, filepath.Join(f.options.Bin, "argos"), append([]string{"serve", "--nats", f.NATSURL, "--state", filepath.Join(f.options.Dir, name)}, args...)...)
+	p := f.process(name, f.argos(), "serve", "--nats", f.NATSURL, "--state", filepath.Join(f.options.Dir, name))
+	p.Command = append(p.Command, args...)
 	f.Workers = append(f.Workers, p)
 	return p, p.Start()
 }
 
+func (f *Fleet) argos() string { return filepath.Join(f.options.Bin, "argos") }
+
 func (f *Fleet) process(name, program string, args ...string) *Process {
-	return &Process{Name: name, Log: filepath.Join(f.options.Dir, name+".log"), Command: append([]string{program}, args...)}
+	return &Process{
+		Name:    name,
+		Log:     filepath.Join(f.options.Dir, name+".log"),
+		Command: append([]string{program}, args...),
+	}
 }
 
 // Processes returns the workers, the gateways and the NATS servers, in that order.
@@ -170,17 +214,9 @@ func (f *Fleet) Await(ctx context.Context, workers int) error {
 			return err
 		}
 		defer gateway.HTTP.CloseIdleConnections()
-		for err := settled(ctx, gateway, workers); err != nil; err = settled(ctx, gateway, workers) {
-			for _, p := range f.Processes() {
-				if err := p.Err(); err != nil {
-					return err
-				}
-			}
-			select {
-			case <-time.After(100 * time.Millisecond):
-			case <-ctx.Done():
-				return fmt.Errorf("the fleet did not come up: %w", err)
-			}
+		err = local.Await(ctx, func() error { return settled(ctx, gateway, workers) }, f.Processes()...)
+		if err != nil {
+			return fmt.Errorf("the fleet did not come up: %w", err)
 		}
 	}
 	return nil
@@ -194,7 +230,8 @@ func settled(ctx context.Context, gateway *transport.Client, workers int) error 
 		return err
 	}
 	if !status.Ready || len(status.Workers) != workers {
-		return fmt.Errorf("%d of %d workers are up, with the problems %q", len(status.Workers), workers, status.Problems)
+		return fmt.Errorf("%d of %d workers are up, with the problems %q",
+			len(status.Workers), workers, status.Problems)
 	}
 	for _, w := range status.Workers {
 		for _, s := range w.Services {
@@ -209,22 +246,27 @@ func settled(ctx context.Context, gateway *transport.Client, workers int) error 
 // enrol writes a new development policy, since the programs may have been rebuilt.
 // It keeps an earlier one's datasets.
 func (f *Fleet) enrol(ctx context.Context) error {
-	policy, err := enroll.Development(ctx, f.URL, filepath.Join(f.options.Bin, programs.Monitor), filepath.Join(f.options.Bin, programs.Enclave))
+	policy, err := local.ProgramsIn(f.options.Bin).Enrol(ctx, f.URL)
 	if err != nil {
 		return err
 	}
-	if text, err := os.ReadFile(f.Policy); err == nil {
-		if policy, err = policyedit.Text(policy, func(doc *policyfile.Document) error {
-			earlier, err := policyfile.Parse(text)
-			if err == nil {
-				doc.Datasets = earlier.Datasets
-			}
-			return err
-		}); err != nil {
+	if earlier, err := os.ReadFile(f.Policy); err == nil {
+		if policy, err = withDatasetsOf(earlier, policy); err != nil {
 			return fmt.Errorf("%s: %w", f.Policy, err)
 		}
 	}
 	return os.WriteFile(f.Policy, policy, 0o600)
+}
+
+func withDatasetsOf(earlier, policy []byte) ([]byte, error) {
+	source, err := policyfile.Parse(earlier)
+	if err != nil {
+		return nil, err
+	}
+	return policyedit.Text(policy, func(doc *policyfile.Document) error {
+		doc.Datasets = source.Datasets
+		return nil
+	})
 }
 
 // Stop ends every process.

@@ -50,24 +50,14 @@ func (x *exchange) Call(ctx context.Context, input []byte) ([]byte, error) {
 	case "exit":
 		os.Exit(7)
 	case "hoard":
-		for {
-			hoard = append(hoard, bytes.Repeat([]byte{1}, 16<<20))
-		}
+		exhaustMemory()
 	case "block":
 		<-ctx.Done()
 		return nil, ctx.Err()
-	case "meet": // returns only while another call is inside the enclave too
-		select {
-		case meeting <- struct{}{}:
-		case <-meeting:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+	case "meet":
+		return input, meet(ctx)
 	case "work":
-		d, err := time.ParseDuration(string(argument))
-		for began := time.Now(); time.Since(began) < d; {
-		}
-		return input, err
+		return input, work(string(argument))
 	case "read":
 		return os.ReadFile(string(argument))
 	case "upload":
@@ -80,6 +70,31 @@ func (x *exchange) Call(ctx context.Context, input []byte) ([]byte, error) {
 		keys.Clear()
 	}
 	return input, nil
+}
+
+func exhaustMemory() {
+	for {
+		hoard = append(hoard, bytes.Repeat([]byte{1}, 16<<20))
+	}
+}
+
+// meet returns only while another call is inside the enclave too.
+func meet(ctx context.Context) error {
+	select {
+	case meeting <- struct{}{}:
+	case <-meeting:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return nil
+}
+
+// work keeps a core busy for a duration.
+func work(duration string) error {
+	d, err := time.ParseDuration(duration)
+	for began := time.Now(); time.Since(began) < d; {
+	}
+	return err
 }
 
 func main() {

@@ -20,7 +20,8 @@ func main() {
 	flag.StringVar(&o.Dir, "dir", ".tools/fleet", "keep state and logs in this `folder`")
 	anyPorts := flag.Bool("any-ports", false, "use any free ports, not 4222, 6222, 8080 and those after them")
 	flag.Parse()
-	o.UsualPorts, o.WorkerArgs = !*anyPorts, flag.Args()
+	o.UsualPorts = !*anyPorts
+	o.WorkerArgs = flag.Args()
 	if err := run(o); err != nil {
 		fmt.Fprintln(os.Stderr, "fleet:", err)
 		os.Exit(1)
@@ -50,7 +51,8 @@ In another terminal:
 
   export ARGOS_SERVER=%s ARGOS_POLICY=%q
   bin/argos status
-  bin/argos policy pin oui "$(bin/argos dataset build pir oui.csv --key Assignment --duplicates first --shards 2 -o oui.argos)"
+  oui=$(bin/argos dataset build pir oui.csv --key Assignment --duplicates first --shards 2 -o oui.argos)
+  bin/argos policy pin oui "$oui"
   bin/argos dataset publish oui oui.argos --token-file %q
   bin/argos pir get oui 002272
 
