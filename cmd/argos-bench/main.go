@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/argos/argos/internal/bench"
+	"github.com/argos/argos/internal/bench/plan"
 	"github.com/argos/argos/internal/bench/rig"
 	"github.com/argos/argos/internal/trusted/sandbox"
 )
@@ -30,17 +31,20 @@ func main() {
 func run(ctx context.Context, args []string) error {
 	switch {
 	case len(args) == 2 && args[0] == "run":
-		return with(ctx, args[1], bench.Run)
+		return withSettings(ctx, args[1], bench.Run)
 	case len(args) == 2 && args[0] == rig.ServeCommand:
-		return with(ctx, args[1], rig.Serve)
+		return withSettings(ctx, args[1], rig.Serve)
 	}
 	return errors.New("run `argos bench`, which starts this program")
 }
 
-func with[Settings any](ctx context.Context, encoded string, role func(context.Context, Settings) error) error {
-	var settings Settings
-	if err := json.Unmarshal([]byte(encoded), &settings); err != nil {
+type settings interface{ plan.Plan | rig.Settings }
+
+// withSettings runs a role on the settings that came as JSON.
+func withSettings[S settings](ctx context.Context, text string, role func(context.Context, S) error) error {
+	var s S
+	if err := json.Unmarshal([]byte(text), &s); err != nil {
 		return err
 	}
-	return role(ctx, settings)
+	return role(ctx, s)
 }

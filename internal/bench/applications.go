@@ -45,14 +45,16 @@ type query struct {
 const recordSize = 128
 
 var lookup = application{
-	name: "pir", source: appendRecord,
+	name:    "pir",
+	source:  appendRecord,
 	build:   func(j *importer.Job) (*dataset.State, error) { return j.Indexed(recordSize) },
 	memory:  func(_ int, file io.Reader) (uint64, error) { return pirserver.Memory(file) },
 	queries: []query{{"PIR", getRecord}},
 }
 
 var match = application{
-	name: "psi", source: func(dst []byte, i int) []byte { return append(append(dst, item(i)...), '\n') },
+	name:   "psi",
+	source: appendItem,
 	build: func(j *importer.Job) (*dataset.State, error) {
 		var options importer.SetOptions
 		rand.Read(options.Salt[:])
@@ -73,26 +75,39 @@ func appendRecord(dst []byte, i int) []byte {
 func getRecord(ctx context.Context, c *client.Client, records int) error {
 	i := mathrand.N(records)
 	answer, err := pir.GetIndex(ctx, c, "pir", uint64(i))
-	if err == nil && !bytes.Equal(answer.Records[0], appendRecord(nil, i)) {
-		err = fmt.Errorf("record %d came back wrong", i)
+	if err != nil {
+		return err
 	}
-	return err
+	if !bytes.Equal(answer.Records[0], appendRecord(nil, i)) {
+		return fmt.Errorf("record %d came back wrong", i)
+	}
+	return nil
 }
 
 func item(i int) string { return "item" + strconv.Itoa(i) }
 
+func appendItem(dst []byte, i int) []byte {
+	dst = append(dst, item(i)...)
+	return append(dst, '\n')
+}
+
 // matchItems asks for n items, of which the first half, or the whole set, are members.
 func matchItems(n int) func(context.Context, *client.Client, int) error {
 	return func(ctx context.Context, c *client.Client, records int) error {
-		members, items := min((n+1)/2, records), make([]string, n)
+		members := min((n+1)/2, records)
+		items := make([]string, n)
 		for i := range items {
 			items[i] = item(records - members + i)
 		}
 		result, err := psi.Match(ctx, c, "psi", items)
-		if err == nil && !slices.EqualFunc(result.Matches, items[:members], func(m psi.Member, want string) bool { return m.Item == want }) {
-			err = fmt.Errorf("the intersection came back wrong, with %d items for %d", len(result.Matches), members)
+		if err != nil {
+			return err
 		}
-		return err
+		same := func(m psi.Member, want string) bool { return m.Item == want }
+		if !slices.EqualFunc(result.Matches, items[:members], same) {
+			return fmt.Errorf("the intersection came back wrong, with %d items for %d", len(result.Matches), members)
+		}
+		return nil
 	}
 }
 
@@ -109,20 +124,26 @@ func (r *run) workload(ctx context.Context, a application, records, copies int) 
 	defer file.Close()
 	// A record takes no more than the last one, and exactly that if all are of one size.
 	job := &importer.Job{
-		Source: &source{a: a, records: records}, Name: "-", Size: int64(records) * int64(len(a.source(nil, records-1))),
-		Output: file, TempDir: r.Dir, Progress: func(string, int64, int64) error { return ctx.Err() },
+		Source:   &source{a: a, records: records},
+		Name:     "-",
+		Size:     int64(records) * int64(len(a.source(nil, records-1))),
+		Output:   file,
+		TempDir:  r.Dir,
+		Progress: func(string, int64, int64) error { return ctx.Err() },
 	}
 	state, err := a.build(job)
 	if err != nil {
 		return w, err
 	}
 	w.Commitment = state.Commitment()
-	w.Memory, err = a.memory(records, file)
-	if memory := w.Memory * uint64(copies); err == nil && memory > r.memory {
-		err = fmt.Errorf("%w: %s on %s records needs %s, and %s is available",
+	if w.Memory, err = a.memory(records, file); err != nil {
+		return w, err
+	}
+	if memory := w.Memory * uint64(copies); memory > r.memory {
+		return w, fmt.Errorf("%w: %s on %s records needs %s, and %s is available",
 			errMemory, a.name, humanize.Comma(int64(records)), humanize.IBytes(memory), humanize.IBytes(r.memory))
 	}
-	return w, err
+	return w, nil
 }
 
 // A source makes a user's file as it is read.
@@ -149,7 +170,9 @@ type recorder struct {
 
 func newRecorder(s *rig.Server) (r *recorder, err error) {
 	r = new(recorder)
-	r.client, err = client.New(s.URL, s.Policy, client.KeepInputs(), client.WithHTTPClient(&http.Client{Transport: r}),
+	r.client, err = client.New(s.URL, s.Policy,
+		client.KeepInputs(),
+		client.WithHTTPClient(&http.Client{Transport: r}),
 		client.OnVerified(func(results []*client.Result) { r.last = results[0] }))
 	return r, err
 }

@@ -37,25 +37,36 @@ func Run(ctx context.Context, p plan.Plan) error {
 	if err != nil {
 		return err
 	}
+	failure := r.measure(ctx)
+	if failure != nil {
+		r.note("the run stopped at %v", failure)
+	}
+	return errors.Join(failure, r.print())
+}
+
+func (r *run) measure(ctx context.Context) error {
 	sections := map[string]func(context.Context) error{
-		"quote": r.signing, "enclave": r.fixedCosts, "circuits": r.circuits,
-		"pir": r.pirBreakdown, "psi": r.psiBreakdown, "clients": r.clients, "growth": r.growth,
+		"quote":    r.signing,
+		"enclave":  r.fixedCosts,
+		"circuits": r.circuits,
+		"pir":      r.pirBreakdown,
+		"psi":      r.psiBreakdown,
+		"clients":  r.clients,
+		"growth":   r.growth,
 	}
 	for _, name := range plan.Sections {
-		if !slices.Contains(p.Sections, name) {
+		if !slices.Contains(r.Sections, name) {
 			continue
 		}
 		fmt.Fprintln(os.Stderr, "measuring", name)
-		if err = sections[name](ctx); err != nil {
+		if err := sections[name](ctx); err != nil {
 			if ctx.Err() != nil {
-				err = errors.New("interrupted")
+				return fmt.Errorf("%s: interrupted", name)
 			}
-			err = fmt.Errorf("%s: %w", name, err)
-			r.note("the run stopped at %v", err)
-			break
+			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	return errors.Join(err, r.print())
+	return nil
 }
 
 func newRun(ctx context.Context, p plan.Plan) (r *run, err error) {
@@ -63,16 +74,15 @@ func newRun(ctx context.Context, p plan.Plan) (r *run, err error) {
 	if p.Quick {
 		r.rounds = 3
 	}
-	if p.Plots != "" {
-		if err := os.MkdirAll(p.Plots, 0o755); err != nil {
-			return nil, fmt.Errorf("--plots: %w", err)
-		}
-	}
 	if r.rig, err = rig.New(p.Reach, p.Dir); err != nil {
 		return nil, err
 	}
 	r.report = figures.Report{Version: figures.Version, Quick: p.Quick, Machine: figures.Machine{
-		Cores: runtime.GOMAXPROCS(0), Kernels: simd.Current().String(), Go: runtime.Version(), TPM: p.TPM, TPMDelay: figures.Ms(p.TPMDelay),
+		Cores:    runtime.GOMAXPROCS(0),
+		Kernels:  simd.Current().String(),
+		Go:       runtime.Version(),
+		TPM:      p.TPM,
+		TPMDelay: figures.Ms(p.TPMDelay),
 	}}
 	if r.report.Machine.Processor, r.memory, err = rig.Describe(); err != nil {
 		return nil, err
@@ -107,8 +117,12 @@ func (r *run) print() (err error) {
 
 // repeat runs rounds until there are enough and the budget is spent.
 func (r *run) repeat(ctx context.Context, budget time.Duration, round func(i int) error) error {
-	for i, began := 0, time.Now(); i < r.rounds || time.Since(began) < budget; i++ {
-		if err := errors.Join(round(i), ctx.Err()); err != nil {
+	began := time.Now()
+	for i := 0; i < r.rounds || time.Since(began) < budget; i++ {
+		if err := round(i); err != nil {
+			return err
+		}
+		if err := ctx.Err(); err != nil {
 			return err
 		}
 	}
@@ -132,7 +146,7 @@ func stopwatch(operation func() error) (figures.Millis, error) {
 	return figures.Ms(time.Since(began)), err
 }
 
-func column[T any](rows []T, cell func(T) figures.Millis) []figures.Millis {
+func column[T figures.Batch | rig.Life](rows []T, cell func(T) figures.Millis) []figures.Millis {
 	times := make([]figures.Millis, len(rows))
 	for i, row := range rows {
 		times[i] = cell(row)

@@ -21,34 +21,43 @@ type crowd struct {
 }
 
 func (r *run) clients(ctx context.Context) error {
-	const pirClients = 32 // several passes over memory
-	records := 1 << r.LogRecords
-	table, err := r.workload(ctx, lookup, records, 1)
+	table, err := r.workload(ctx, lookup, 1<<r.LogRecords, 1)
 	if err != nil {
 		return err
 	}
 	for _, w := range []rig.Workload{echo(0), table} {
 		for _, place := range []string{figures.Outside, figures.Inside} {
 			fmt.Fprintf(os.Stderr, "  %s, HTTP %s the monitor's process\n", w.Name(), place)
-			server, err := r.rig.StartServer(ctx, w, place == figures.Inside)
-			if err != nil {
+			if err := r.serveCrowd(ctx, w, place); err != nil {
 				return err
 			}
-			c, most := crowd{server, [][]byte{make([]byte, 32)}}, r.Clients
-			if w.Dataset != "" {
-				most = min(pirClients, most)
-				c.inputs, err = recordLookup(ctx, server, records)
-			}
-			l := figures.Load{Workload: w.Name(), HTTP: place}
-			if err == nil {
-				err = r.load(ctx, c, most, &l)
-			}
-			if server.Stop(); err != nil {
-				return err
-			}
-			r.report.Clients = append(r.report.Clients, l)
 		}
 	}
+	return nil
+}
+
+// serveCrowd measures one workload with the HTTP side in one place.
+func (r *run) serveCrowd(ctx context.Context, w rig.Workload, place string) error {
+	const pirClients = 32 // several passes over memory
+	server, err := r.rig.StartServer(ctx, w, place == figures.Inside)
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+
+	c := crowd{server: server, inputs: [][]byte{make([]byte, 32)}}
+	most := r.Clients
+	if w.Dataset != "" {
+		most = min(pirClients, most)
+		if c.inputs, err = recordLookup(ctx, server, 1<<r.LogRecords); err != nil {
+			return err
+		}
+	}
+	l := figures.Load{Workload: w.Name(), HTTP: place}
+	if err := r.load(ctx, c, most, &l); err != nil {
+		return err
+	}
+	r.report.Clients = append(r.report.Clients, l)
 	return nil
 }
 
@@ -71,11 +80,13 @@ func (r *run) load(ctx context.Context, c crowd, most int, l *figures.Load) erro
 		return err
 	}
 	// Every round takes every size, so that drift does not tilt the line.
-	samples, rounds := make([][]figures.Batch, len(sizes)), 3
+	samples := make([][]figures.Batch, len(sizes))
+	rounds := 3
 	if r.Quick {
 		rounds = 1
 	}
-	for i, began := 0, time.Now(); i < rounds || time.Since(began) < r.Budget; i++ {
+	began := time.Now()
+	for i := 0; i < rounds || time.Since(began) < r.Budget; i++ {
 		for j, n := range sizes {
 			b, err := c.batch(ctx, n)
 			if err != nil {
@@ -88,11 +99,13 @@ func (r *run) load(ctx context.Context, c crowd, most int, l *figures.Load) erro
 		l.Batches = append(l.Batches, medianBatch(s))
 	}
 	l.Fit(r.report.Machine.Cores)
-	l.HeldOut = figures.NewCheck(heldOut, float64(l.Time.At(heldOut)), float64(medianBatch(samples[len(sizes)-1]).Time))
+	unfitted := medianBatch(samples[len(sizes)-1])
+	l.HeldOut = figures.NewCheck(heldOut, float64(l.Time.At(heldOut)), float64(unfitted.Time))
 
 	// A client waits out the quote under way and then its own, so the TPM holds n
 	// clients to n exchanges in two quotes. Twice that many fill the processor.
-	rate, twoQuotes := l.Advice.PerSecondHere, 2*float64(r.quote.TPM)/1000
+	rate := l.Advice.PerSecondHere
+	twoQuotes := 2 * float64(r.quote.TPM) / 1000
 	n := min(max(heldOut, int(2*rate*twoQuotes)), rig.MaxClients)
 	predicted := min(rate, float64(n)/twoQuotes)
 	measured, err := c.steady(ctx, n, max(int(r.Budget.Seconds()*predicted)/n, 1))
@@ -124,7 +137,8 @@ func (c crowd) batch(ctx context.Context, n int) (figures.Batch, error) {
 		return figures.Batch{}, err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	latencies, began := make([]figures.Millis, n), time.Now()
+	latencies := make([]figures.Millis, n)
+	began := time.Now()
 	for i := range latencies {
 		group.Go(func() error {
 			_, err := c.server.Exchange(ctx, c.inputs)
@@ -137,8 +151,13 @@ func (c crowd) batch(ctx context.Context, n int) (figures.Batch, error) {
 	}
 	after, err := c.server.Usage()
 	return figures.Batch{
-		Clients: n, Time: figures.Quantile(latencies, 1), Median: figures.Median(latencies), P99: figures.Quantile(latencies, 0.99),
-		IO: figures.Ms(after.IO - before.IO), Processing: figures.Ms(after.Processing - before.Processing), ClientSide: figures.Ms(after.Clients - before.Clients),
+		Clients:    n,
+		Time:       figures.Quantile(latencies, 1),
+		Median:     figures.Median(latencies),
+		P99:        figures.Quantile(latencies, 0.99),
+		IO:         figures.Ms(after.IO - before.IO),
+		Processing: figures.Ms(after.Processing - before.Processing),
+		ClientSide: figures.Ms(after.Clients - before.Clients),
 	}, err
 }
 

@@ -41,12 +41,11 @@ func (r *run) breakdown(ctx context.Context, a application) (*figures.Breakdown,
 		return nil, err
 	}
 	defer t.stop()
-	for side, load := range []*figures.Millis{baseline: &b.Preprocessing.Baseline, argos: &b.Preprocessing.Argos} {
-		reading, err := rig.ReadStopwatch(ctx, t.side(side))
-		if err != nil {
-			return nil, err
-		}
-		*load = figures.Ms(reading.Load)
+	if b.Preprocessing.Baseline, err = loadTime(ctx, t.bare); err != nil {
+		return nil, err
+	}
+	if b.Preprocessing.Argos, err = loadTime(ctx, t.server); err != nil {
+		return nil, err
 	}
 
 	user, err := newRecorder(t.server)
@@ -60,18 +59,29 @@ func (r *run) breakdown(ctx context.Context, a application) (*figures.Breakdown,
 		if _, err := t.bare.Exchange(ctx, user.keys); err != nil {
 			return nil, err
 		}
-		c, err := r.compare(ctx, t, trial{q.name, user.last.Inputs, func(s rig.Side) (figures.Millis, error) {
-			return evaluate(ctx, s, func() error {
-				_, err := s.Rehearse(ctx, user.last.Inputs)
-				return err
-			})
-		}})
+		c, err := r.compare(ctx, t, replay(ctx, q.name, user.last.Inputs))
 		if err != nil {
 			return nil, err
 		}
 		b.Queries = append(b.Queries, c)
 	}
 	return b, nil
+}
+
+func loadTime(ctx context.Context, s rig.Side) (figures.Millis, error) {
+	reading, err := rig.ReadStopwatch(ctx, s)
+	return figures.Ms(reading.Load), err
+}
+
+// replay is the trial of a recorded exchange.
+func replay(ctx context.Context, name string, inputs [][]byte) trial {
+	evaluation := func(s rig.Side) (figures.Millis, error) {
+		return evaluate(ctx, s, func() error {
+			_, err := s.Rehearse(ctx, inputs)
+			return err
+		})
+	}
+	return trial{name: name, inputs: inputs, evaluation: evaluation}
 }
 
 // commit validates a dataset and computes its commitment, as every load does.
@@ -89,10 +99,12 @@ func (r *run) growth(ctx context.Context) error {
 	for _, a := range []application{lookup, match} {
 		for _, log := range slices.Compact(slices.Sorted(slices.Values(r.Growth))) {
 			fmt.Fprintf(os.Stderr, "  %s, 2^%d records\n", a.name, log)
-			if err := r.grow(ctx, a, 1<<log); errors.Is(err, errMemory) {
+			err := r.grow(ctx, a, 1<<log)
+			if errors.Is(err, errMemory) {
 				r.note("growth stopped early, with %v", err)
 				break
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -116,14 +128,17 @@ func (r *run) grow(ctx context.Context, a application, records int) error {
 	}
 	for _, q := range a.queries {
 		step, err := r.step(ctx, server, func() error { return q.ask(ctx, server.Client, records) })
-		if err == nil {
-			err = q.ask(ctx, user.client, records)
-		}
 		if err != nil {
 			return err
 		}
-		step.Query, step.Records = q.name, records
-		step.Up, step.Down, step.Keys = length(user.last.Inputs), length(user.last.Outputs), length(user.keys)
+		if err := q.ask(ctx, user.client, records); err != nil {
+			return err
+		}
+		step.Query = q.name
+		step.Records = records
+		step.Up = length(user.last.Inputs)
+		step.Down = length(user.last.Outputs)
+		step.Keys = length(user.keys)
 		r.report.Growth = append(r.report.Growth, step)
 	}
 	slices.SortStableFunc(r.report.Growth, func(x, y figures.Step) int { return cmp.Compare(x.Query, y.Query) })
@@ -133,7 +148,7 @@ func (r *run) grow(ctx context.Context, a application, records int) error {
 // step times a query. The first round uploads any keys, and the median leaves it out.
 func (r *run) step(ctx context.Context, server *rig.Server, ask func() error) (step figures.Step, err error) {
 	var evaluations, wholes []figures.Millis
-	if err := r.repeat(ctx, 0, func(int) error {
+	err = r.repeat(ctx, 0, func(int) error {
 		evaluation, err := evaluate(ctx, server, func() error {
 			whole, err := stopwatch(ask)
 			wholes = append(wholes, whole)
@@ -141,14 +156,15 @@ func (r *run) step(ctx context.Context, server *rig.Server, ask func() error) (s
 		})
 		evaluations = append(evaluations, evaluation)
 		return err
-	}); err != nil {
-		return step, err
-	}
-	reading, err := rig.ReadStopwatch(ctx, server)
+	})
 	if err != nil {
 		return step, err
 	}
-	step.Load, step.Evaluation, step.Whole = figures.Ms(reading.Load), figures.Median(evaluations), figures.Median(wholes)
+	if step.Load, err = loadTime(ctx, server); err != nil {
+		return step, err
+	}
+	step.Evaluation = figures.Median(evaluations)
+	step.Whole = figures.Median(wholes)
 	step.Memory, err = server.PeakMemory()
 	return step, err
 }

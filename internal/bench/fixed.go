@@ -23,10 +23,11 @@ func (r *run) timeSigning(ctx context.Context) error {
 	}
 	defer device.Close()
 	var head transcript.Head
-	if r.quote.TPM, err = r.median(ctx, r.Budget/20, func() error {
+	r.quote.TPM, err = r.median(ctx, r.Budget/20, func() error {
 		_, err := device.Quote(head)
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
@@ -56,10 +57,11 @@ func (r *run) fixedCosts(ctx context.Context) error {
 		mebibytes = 64
 	}
 	large, err := r.enclaveLife(ctx, mebibytes)
-	if err == nil {
-		r.report.Enclaves = []figures.Enclave{empty, large}
+	if err != nil {
+		return err
 	}
-	return err
+	r.report.Enclaves = []figures.Enclave{empty, large}
+	return nil
 }
 
 func (r *run) emptyEnclave(ctx context.Context) (figures.Enclave, error) {
@@ -84,9 +86,12 @@ func (r *run) enclaveLife(ctx context.Context, mebibytes int) (figures.Enclave, 
 	}
 	defer monitor.Stop()
 	var lives [2][]rig.Life
-	if err := r.repeat(ctx, r.Budget/6, func(round int) error {
-		for _, side := range turns(round) {
-			live := []func(context.Context, rig.Workload) (rig.Life, error){baseline: r.rig.LiveBare, argos: monitor.Live}[side]
+	err = r.repeat(ctx, r.Budget/6, func(round int) error {
+		for _, side := range order(round) {
+			live := monitor.Live
+			if side == baseline {
+				live = r.rig.LiveBare
+			}
 			life, err := live(ctx, echo(mebibytes))
 			if err != nil {
 				return err
@@ -94,12 +99,16 @@ func (r *run) enclaveLife(ctx context.Context, mebibytes int) (figures.Enclave, 
 			lives[side] = append(lives[side], life)
 		}
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return figures.Enclave{}, err
 	}
 	// The fastest, since memory that a hypervisor has taken back is several times slower to touch.
 	pair := func(step func(rig.Life) figures.Millis) figures.Pair {
-		return figures.Pair{Baseline: slices.Min(column(lives[baseline], step)), Argos: slices.Min(column(lives[argos], step))}
+		return figures.Pair{
+			Baseline: slices.Min(column(lives[baseline], step)),
+			Argos:    slices.Min(column(lives[argos], step)),
+		}
 	}
 	return figures.Enclave{
 		Memory: uint64(mebibytes) << 20,

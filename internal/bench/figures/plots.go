@@ -19,7 +19,11 @@ import (
 )
 
 // palette stays apart under the common kinds of colour blindness (Okabe and Ito).
-var palette = []color.Color{color.RGBA{0, 114, 178, 255}, color.RGBA{213, 94, 0, 255}, color.RGBA{0, 158, 115, 255}}
+var palette = []color.Color{
+	color.RGBA{0, 114, 178, 255},
+	color.RGBA{213, 94, 0, 255},
+	color.RGBA{0, 158, 115, 255},
+}
 
 var shapes = []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}}
 
@@ -45,7 +49,7 @@ func (r *Report) WritePlots(dir string) (paths []string, err error) {
 }
 
 // groups splits rows into runs that share a key.
-func groups[T any](rows []T, key func(T) string) (runs [][]T) {
+func groups[T Load | Step](rows []T, key func(T) string) (runs [][]T) {
 	for i, row := range rows {
 		if i == 0 || key(row) != key(rows[i-1]) {
 			runs = append(runs, nil)
@@ -64,9 +68,13 @@ type panel struct {
 
 func newPanel(title, x, y string, logarithmic bool) *panel {
 	p := &panel{Plot: plot.New(), logarithmic: logarithmic}
-	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = title, x, y
-	p.Title.Padding, p.Legend.Top, p.Legend.Left, p.Legend.XOffs = 6, true, true, 6
-	p.Legend.TextStyle.Font.Size, p.Legend.Padding = 10, 2
+	p.Title.Text = title
+	p.Title.Padding = 6
+	p.X.Label.Text, p.Y.Label.Text = x, y
+	p.Legend.Top, p.Legend.Left = true, true
+	p.Legend.XOffs = 6
+	p.Legend.Padding = 2
+	p.Legend.TextStyle.Font.Size = 10
 	p.Add(&plotter.Grid{Horizontal: draw.LineStyle{Color: color.Gray{Y: 225}, Width: 0.5}})
 	return p
 }
@@ -78,8 +86,10 @@ func (p *panel) series(name string, style int, joined bool, points plotter.XYs) 
 		p.err = err
 		return
 	}
-	line.Color, marks.Color, marks.Shape, marks.Radius = palette[style], palette[style], shapes[style], 2.5
-	if p.Add(marks); joined {
+	line.Color = palette[style]
+	marks.GlyphStyle = draw.GlyphStyle{Color: palette[style], Shape: shapes[style], Radius: 2.5}
+	p.Add(marks)
+	if joined {
 		p.Add(line)
 	}
 	p.Legend.Add(name, marks)
@@ -103,7 +113,8 @@ func (p *panel) frame() {
 	p.Y.Max *= max(math.Pow(p.Y.Max/p.Y.Min, 0.35), 3)
 	p.Y.Min = math.Pow(10, math.Floor(math.Log10(p.Y.Min)))
 	p.Y.Max = max(p.Y.Max, 10*p.Y.Min)
-	p.Y.Scale, p.Y.Tick.Marker = plot.LogScale{}, plot.LogTicks{Prec: -1}
+	p.Y.Scale = plot.LogScale{}
+	p.Y.Tick.Marker = plot.LogTicks{Prec: -1}
 }
 
 // plainTicks are the default ones with no trailing zeros.
@@ -132,7 +143,11 @@ func drawSheet(w io.Writer, panels []*panel) error {
 	sheet := draw.New(image)
 	sheet.SetColor(color.White)
 	sheet.Fill(sheet.Path())
-	tiles := draw.Tiles{Rows: len(grid), Cols: 2, PadX: 24, PadY: 20, PadTop: 10, PadBottom: 10, PadLeft: 10, PadRight: 16}
+	tiles := draw.Tiles{
+		Rows: len(grid), Cols: 2,
+		PadX: 24, PadY: 20,
+		PadTop: 10, PadBottom: 10, PadLeft: 10, PadRight: 16,
+	}
 	for i, row := range plot.Align(grid, tiles, sheet) {
 		for j, canvas := range row {
 			grid[i][j].Draw(canvas)
@@ -142,7 +157,7 @@ func drawSheet(w io.Writer, panels []*panel) error {
 	return err
 }
 
-func points[T any](rows []T, point func(T) (x, y float64)) plotter.XYs {
+func points[T Batch | Step](rows []T, point func(T) (x, y float64)) plotter.XYs {
 	xys := make(plotter.XYs, len(rows))
 	for i, row := range rows {
 		xys[i].X, xys[i].Y = point(row)
@@ -166,20 +181,28 @@ func (r *Report) overheadPanels() []*panel {
 	var overhead, baseline, argos plotter.XYs
 	var intervals plotter.YErrors
 	for i, c := range rows {
-		x, e := float64(i), c.Evaluation
-		names, overhead = append(names, c.Name), append(overhead, plotter.XY{X: x, Y: e.Percent})
+		x := float64(i)
+		e := c.Evaluation
+		names = append(names, c.Name)
+		overhead = append(overhead, plotter.XY{X: x, Y: e.Percent})
 		intervals = append(intervals, struct{ Low, High float64 }{e.Percent - e.Low, e.High - e.Percent})
 		baseline = append(baseline, plotter.XY{X: x, Y: float64(c.EndToEnd.Baseline)})
 		argos = append(argos, plotter.XY{X: x, Y: float64(c.EndToEnd.Argos)})
 	}
-	alone.Add(&plotter.YErrorBars{XYs: overhead, YErrors: intervals, LineStyle: draw.LineStyle{Color: palette[0], Width: 1}, CapWidth: 8})
+	alone.Add(&plotter.YErrorBars{
+		XYs:       overhead,
+		YErrors:   intervals,
+		LineStyle: draw.LineStyle{Color: palette[0], Width: 1},
+		CapWidth:  8,
+	})
 	alone.series("median, with its 95% interval", 0, false, overhead)
 	alone.Y.Max = max(alone.Y.Max, 0)
 	whole.series("Argos", 0, false, argos)
 	whole.series("no monitor", 1, false, baseline)
 	for _, p := range []*panel{alone, whole} {
 		p.NominalX(names...)
-		p.X.Min, p.X.Max, p.X.Tick.Label.Font.Size = -0.5, float64(len(rows))-0.5, 9
+		p.X.Min, p.X.Max = -0.5, float64(len(rows))-0.5
+		p.X.Tick.Label.Font.Size = 9
 	}
 	return []*panel{alone, whole}
 }
@@ -187,9 +210,12 @@ func (r *Report) overheadPanels() []*panel {
 func loadPanels(loads []Load) []*panel {
 	const x = "clients at once"
 	name := loads[0].Workload
-	throughput, latency := newPanel(name+": throughput", x, "exchanges a second", false), newPanel(name+": median latency", x, "ms", false)
-	elapsed, io := newPanel(name+": batch time and its fit", x, "ms", false), newPanel(name+": I/O and its fit", x, "processor ms", false)
-	processing, client := newPanel(name+": processing and its fit", x, "processor ms", false), newPanel(name+": client side and its fit", x, "processor ms", false)
+	throughput := newPanel(name+": throughput", x, "exchanges a second", false)
+	latency := newPanel(name+": median latency", x, "ms", false)
+	elapsed := newPanel(name+": batch time and its fit", x, "ms", false)
+	io := newPanel(name+": I/O and its fit", x, "processor ms", false)
+	processing := newPanel(name+": processing and its fit", x, "processor ms", false)
+	client := newPanel(name+": client side and its fit", x, "processor ms", false)
 	cross := draw.GlyphStyle{Color: color.Black, Radius: 4, Shape: draw.CrossGlyph{}}
 	for style, l := range loads {
 		label := "HTTP " + l.HTTP + " the monitor"
@@ -201,13 +227,17 @@ func loadPanels(loads []Load) []*panel {
 			p.fit(f, style, upTo)
 		}
 		most := l.Batches[len(l.Batches)-1].Clients
-		throughput.series(label, style, true, points(l.Batches, func(b Batch) (float64, float64) { return float64(b.Clients), b.Throughput }))
+		rates := points(l.Batches, func(b Batch) (float64, float64) { return float64(b.Clients), b.Throughput })
+		throughput.series(label, style, true, rates)
 		latency.series(label, style, true, column(func(b Batch) Millis { return b.Median }))
 		fitted(elapsed, l.Time, l.HeldOut.Clients, func(b Batch) Millis { return b.Time })
 		fitted(io, l.IO, most, func(b Batch) Millis { return b.IO })
 		fitted(processing, l.Processing, most, func(b Batch) Millis { return b.Processing })
 		fitted(client, l.ClientSide, most, func(b Batch) Millis { return b.ClientSide })
-		heldOut := &plotter.Scatter{XYs: plotter.XYs{{X: float64(l.HeldOut.Clients), Y: l.HeldOut.Measured}}, GlyphStyle: cross}
+		heldOut := &plotter.Scatter{
+			XYs:        plotter.XYs{{X: float64(l.HeldOut.Clients), Y: l.HeldOut.Measured}},
+			GlyphStyle: cross,
+		}
 		heldOut.Color = palette[style]
 		elapsed.Add(heldOut)
 	}
@@ -225,7 +255,8 @@ func growthPanels(steps []Step) (panels []*panel) {
 	}
 	var ticks plot.ConstantTicks
 	for _, s := range steps {
-		if tick := (plot.Tick{Value: math.Log2(float64(s.Records)), Label: power(s.Records)}); !slices.Contains(ticks, tick) {
+		tick := plot.Tick{Value: math.Log2(float64(s.Records)), Label: power(s.Records)}
+		if !slices.Contains(ticks, tick) {
 			ticks = append(ticks, tick)
 		}
 	}
@@ -241,7 +272,8 @@ func growthPanels(steps []Step) (panels []*panel) {
 		p := newPanel(figure.title, "records", figure.unit, true)
 		p.X.Tick.Marker = ticks
 		for style, run := range groups(steps, func(s Step) string { return s.Query }) {
-			p.series(run[0].Query, style, true, points(run, func(s Step) (float64, float64) { return math.Log2(float64(s.Records)), figure.y(s) }))
+			curve := points(run, func(s Step) (float64, float64) { return math.Log2(float64(s.Records)), figure.y(s) })
+			p.series(run[0].Query, style, true, curve)
 		}
 		panels = append(panels, p)
 	}

@@ -10,7 +10,9 @@ import (
 
 // Quantile returns the smallest sample that is no less than a share p of them.
 func Quantile[T ~float64](samples []T, p float64) T {
-	return slices.Sorted(slices.Values(samples))[max(int(math.Ceil(p*float64(len(samples))))-1, 0)]
+	sorted := slices.Sorted(slices.Values(samples))
+	rank := int(math.Ceil(p * float64(len(sorted))))
+	return sorted[max(rank-1, 0)]
 }
 
 // Median returns the middle sample, or the mean of the middle two.
@@ -42,13 +44,18 @@ func NewOverhead(baseline, argos []Millis) Overhead {
 	}
 	slices.Sort(percents)
 	// The number of rounds below the true median is binomial, whatever their distribution.
-	below, trim := distuv.Binomial{N: float64(n), P: 0.5}, 0
+	below := distuv.Binomial{N: float64(n), P: 0.5}
+	trim := 0
 	for below.CDF(float64(trim+1)) <= 0.025 {
 		trim++
 	}
 	return Overhead{
-		Pair: Pair{Median(baseline), Median(argos)}, Rounds: n, Percent: Median(percents),
-		Low: percents[trim], High: percents[n-1-trim], Fastest: percentOver(slices.Min(argos), slices.Min(baseline)),
+		Pair:    Pair{Median(baseline), Median(argos)},
+		Rounds:  n,
+		Percent: Median(percents),
+		Low:     percents[trim],
+		High:    percents[n-1-trim],
+		Fastest: percentOver(slices.Min(argos), slices.Min(baseline)),
 	}
 }
 
@@ -65,7 +72,8 @@ type Fit struct {
 func NewFit(batches []Batch, time func(Batch) Millis) Fit {
 	var x, y []float64
 	for _, b := range batches {
-		x, y = append(x, float64(b.Clients)), append(y, float64(time(b)))
+		x = append(x, float64(b.Clients))
+		y = append(y, float64(time(b)))
 	}
 	a, b := stat.LinearRegression(x, y, nil, false)
 	if stat.Variance(y, nil) == 0 {

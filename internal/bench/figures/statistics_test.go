@@ -15,7 +15,10 @@ var roughly = cmp.Options{
 
 func TestQuantiles(t *testing.T) {
 	samples := []float64{40, 10, 30, 20}
-	got := []float64{Median(samples), Median(samples[:3]), Quantile(samples, 0), Quantile(samples, 0.5), Quantile(samples, 0.99)}
+	got := []float64{
+		Median(samples), Median(samples[:3]),
+		Quantile(samples, 0), Quantile(samples, 0.5), Quantile(samples, 0.99),
+	}
 	if diff := cmp.Diff([]float64{25, 30, 10, 20, 40}, got); diff != "" {
 		t.Error(diff)
 	}
@@ -26,20 +29,23 @@ func TestOverheadIgnoresDrift(t *testing.T) {
 	var baseline, argos []Millis
 	for round := range 17 {
 		drift := Millis(1 + round%3)
-		baseline, argos = append(baseline, 100*drift), append(argos, Millis(101+round)*drift)
+		baseline = append(baseline, 100*drift)
+		argos = append(argos, Millis(101+round)*drift)
 	}
 	want := Overhead{Pair{200, 216}, 17, 9, 5, 13, 1}
 	if diff := cmp.Diff(want, NewOverhead(baseline, argos), roughly); diff != "" {
 		t.Error(diff)
 	}
-	if few := NewOverhead([]Millis{100, 100, 100}, []Millis{103, 101, 102}); math.Round(few.Low) != 1 || math.Round(few.High) != 3 {
+	few := NewOverhead([]Millis{100, 100, 100}, []Millis{103, 101, 102})
+	if math.Round(few.Low) != 1 || math.Round(few.High) != 3 {
 		t.Errorf("three rounds give %+v, not their extremes", few)
 	}
 }
 
 func TestLeastSquares(t *testing.T) {
 	batches := []Batch{{Clients: 1, Time: 6}, {Clients: 2, Time: 5}, {Clients: 3, Time: 7}, {Clients: 4, Time: 10}}
-	if diff := cmp.Diff(Fit{3.5, 1.4, 0.7}, NewFit(batches, func(b Batch) Millis { return b.Time }), roughly); diff != "" {
+	got := NewFit(batches, func(b Batch) Millis { return b.Time })
+	if diff := cmp.Diff(Fit{3.5, 1.4, 0.7}, got, roughly); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -55,10 +61,12 @@ func TestAdvice(t *testing.T) {
 	} {
 		l := Load{Batches: []Batch{{Clients: 1, Time: 1}}}
 		for _, n := range []Millis{8, 16, 32} {
-			l.Batches = append(l.Batches, Batch{Clients: int(n), Time: c.a + c.b*n, IO: 5 + n, Processing: 7 + 3*n, ClientSide: n})
+			b := Batch{Clients: int(n), Time: c.a + c.b*n, IO: 5 + n, Processing: 7 + 3*n, ClientSide: n}
+			l.Batches = append(l.Batches, b)
 		}
 		l.Fit(2)
-		if diff := cmp.Diff([]Fit{{c.a, c.b, 1}, {5, 1, 1}, {7, 3, 1}}, []Fit{l.Time, l.IO, l.Processing}, roughly); diff != "" {
+		want := []Fit{{c.a, c.b, 1}, {5, 1, 1}, {7, 3, 1}}
+		if diff := cmp.Diff(want, []Fit{l.Time, l.IO, l.Processing}, roughly); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
 		if diff := cmp.Diff(Advice{500, 400, c.want}, l.Advice, roughly); diff != "" {

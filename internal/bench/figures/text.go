@@ -30,7 +30,8 @@ func (o Overhead) cells() string {
 		}
 		return fmt.Sprintf("%+.1f%%", p)
 	}
-	return fmt.Sprintf("%v\t%v\t%s\t%s to %s\t%s\t%d", o.Baseline, o.Argos, percent(o.Percent), percent(o.Low), percent(o.High), percent(o.Fastest), o.Rounds)
+	return fmt.Sprintf("%v\t%v\t%s\t%s to %s\t%s\t%d",
+		o.Baseline, o.Argos, percent(o.Percent), percent(o.Low), percent(o.High), percent(o.Fastest), o.Rounds)
 }
 
 func (f Fit) String() string { return fmt.Sprintf("%v + %v·n", f.A, f.B) }
@@ -48,14 +49,12 @@ func (p *page) line(format string, cells ...any) { fmt.Fprintf(p, format+"\n", c
 
 // WriteText writes the report as tables.
 func (r *Report) WriteText(w io.Writer) error {
-	p, m := new(page), r.Machine
-	p.line("%s, %s, %s kernels, %s", cmp.Or(m.Processor, "An unnamed processor"), english.Plural(m.Cores, "core", ""), m.Kernels, m.Go)
-	if m.TPMDelay > 0 {
-		m.TPM += fmt.Sprintf(", slowed to %v ms a quote", m.TPMDelay)
-	}
-	p.line("TPM: %s\nTimes are in ms. The baseline is the same program with no monitor.", m.TPM)
+	p := new(page)
+	p.machine(r.Machine)
 	if r.Quote != nil {
-		p.line("\nSigning (the paper's Table 2)\n  ECDSA P-256 in software\t%v\n  TPM quote\t%v", r.Quote.Software, r.Quote.TPM)
+		p.line("\nSigning (the paper's Table 2)")
+		p.line("  ECDSA P-256 in software\t%v", r.Quote.Software)
+		p.line("  TPM quote\t%v", r.Quote.TPM)
 	}
 	p.enclaves(r.Enclaves)
 	if r.Circuits != nil {
@@ -76,6 +75,17 @@ func (r *Report) WriteText(w io.Writer) error {
 		return err
 	}
 	return table.Flush()
+}
+
+func (p *page) machine(m Machine) {
+	processor := cmp.Or(m.Processor, "An unnamed processor")
+	p.line("%s, %s, %s kernels, %s", processor, english.Plural(m.Cores, "core", ""), m.Kernels, m.Go)
+	if m.TPMDelay > 0 {
+		p.line("TPM: %s, slowed to %v ms a quote", m.TPM, m.TPMDelay)
+	} else {
+		p.line("TPM: %s", m.TPM)
+	}
+	p.line("Times are in ms. The baseline is the same program with no monitor.")
 }
 
 func (p *page) enclaves(rows []Enclave) {
@@ -111,26 +121,32 @@ func (p *page) breakdown(title string, b *Breakdown) {
 }
 
 func (p *page) load(l Load) {
-	p.line("\nClients: %s (* is processor time)\n  n\tbatch\tper second\tlatency p50\tp99\tI/O*\tprocessing*\tclient side*", l.title())
+	p.line("\nClients: %s (* is processor time)", l.title())
+	p.line("  n\tbatch\tper second\tlatency p50\tp99\tI/O*\tprocessing*\tclient side*")
 	for _, b := range l.Batches {
-		p.line("  %d\t%v\t%s\t%v\t%v\t%v\t%v\t%v", b.Clients, b.Time, digits(b.Throughput), b.Median, b.P99, b.IO, b.Processing, b.ClientSide)
+		p.line("  %d\t%v\t%s\t%v\t%v\t%v\t%v\t%v",
+			b.Clients, b.Time, digits(b.Throughput), b.Median, b.P99, b.IO, b.Processing, b.ClientSide)
 	}
 	p.line("")
-	for i, f := range []Fit{l.Time, l.IO, l.Processing, l.ClientSide} {
-		p.line("  %s\t%v\tR² %.3f", []string{"batch", "I/O*", "processing*", "client side*"}[i], f, f.R2)
-	}
+	p.fit("batch", l.Time)
+	p.fit("I/O*", l.IO)
+	p.fit("processing*", l.Processing)
+	p.fit("client side*", l.ClientSide)
 	if a := l.Advice; a.PerSecond == 0 {
 		p.line("  The batches are too noisy for advice: run again on an idle machine, or with more --clients.")
 	} else {
-		p.line("  This machine can serve about %s exchanges a second, or %s if the clients share its cores.", digits(a.PerSecond), digits(a.PerSecondHere))
+		p.line("  This machine can serve about %s exchanges a second, or %s if the clients share its cores.",
+			digits(a.PerSecond), digits(a.PerSecondHere))
 		p.line("  It answers up to %d clients that come at once within a second.", a.WithinASecond)
 	}
-	for i, c := range []Check{l.HeldOut, l.Steady} {
-		p.line([]string{
-			"  Check, a batch of %d that was not fitted: predicted %s ms, measured %s (error %+.0f%%).",
-			"  Check, %d clients that never pause: predicted %s a second, measured %s (error %+.0f%%).",
-		}[i], c.Clients, digits(c.Predicted), digits(c.Measured), c.Error)
-	}
+	p.check("  Check, a batch of %d that was not fitted: predicted %s ms, measured %s (error %+.0f%%).", l.HeldOut)
+	p.check("  Check, %d clients that never pause: predicted %s a second, measured %s (error %+.0f%%).", l.Steady)
+}
+
+func (p *page) fit(name string, f Fit) { p.line("  %s\t%v\tR² %.3f", name, f, f.R2) }
+
+func (p *page) check(format string, c Check) {
+	p.line(format, c.Clients, digits(c.Predicted), digits(c.Measured), c.Error)
 }
 
 func (p *page) growth(steps []Step) {

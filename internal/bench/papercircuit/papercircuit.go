@@ -54,14 +54,7 @@ func New(name string) (*Circuit, error) {
 		return nil, fmt.Errorf("there is no circuit %q", name)
 	}
 	c := &Circuit{name: name, stream: lattice.NewStream(lattice.Seed{}, name)}
-	var primes []uint64
-	for _, width := range widths[name] {
-		q := uint64(1)<<width - 2*n + 1
-		for slices.Contains(primes, q) || !new(big.Int).SetUint64(q).ProbablyPrime(0) {
-			q -= 2 * n
-		}
-		primes = append(primes, q)
-	}
+	primes := findPrimes(widths[name])
 	var err error
 	if c.rings, err = lattice.NewRings(n, primes...); err != nil {
 		return nil, err
@@ -69,15 +62,22 @@ func New(name string) (*Circuit, error) {
 	if c.plain, err = lattice.NewRing(n, t); err != nil {
 		return nil, err
 	}
-	secret, messages := make([]int64, n), c.plain.NewPolys(3)
+
+	secret := make([]int64, n)
 	c.stream.Ternary(secret)
-	c.secret, c.work, c.multiplier = c.transform(secret), c.plain.NewPolys(2), c.plain.NewPolys(len(primes))
+	c.secret = c.transform(secret)
+	c.work = c.plain.NewPolys(2)
+	c.multiplier = c.plain.NewPolys(len(primes))
+
+	messages := c.plain.NewPolys(3)
 	for i := range c.slots {
 		c.slots[i] = c.plain.NewPoly()
 		c.stream.Uniform(c.plain, c.slots[i])
 		c.plain.INTT(messages[i], c.slots[i])
 	}
-	c.x, c.y, c.addend = c.encrypt(messages[0]), c.encrypt(messages[1]), messages[2]
+	c.x = c.encrypt(messages[0])
+	c.y = c.encrypt(messages[1])
+	c.addend = messages[2]
 	for i, r := range c.rings {
 		r.Lift(c.multiplier[i], messages[1], c.plain)
 		r.NTT(c.multiplier[i], c.multiplier[i])
@@ -89,6 +89,18 @@ func New(name string) (*Circuit, error) {
 		c.prepareAdditions()
 	}
 	return c, nil
+}
+
+// findPrimes returns the largest distinct NTT primes of the given widths.
+func findPrimes(widths []int) (primes []uint64) {
+	for _, width := range widths {
+		q := uint64(1)<<width - 2*n + 1
+		for slices.Contains(primes, q) || !new(big.Int).SetUint64(q).ProbablyPrime(0) {
+			q -= 2 * n
+		}
+		primes = append(primes, q)
+	}
+	return primes
 }
 
 func (c *Circuit) transform(values []int64) [][]uint64 {
@@ -137,7 +149,8 @@ func (c *Circuit) prepareAdditions() {
 // Evaluate is the work to time. Tiny is x·y on two ciphertexts. Small is x·y + z with
 // plaintexts y and z. Medium is (x − z)² with a plaintext z, less one prime.
 func (c *Circuit) Evaluate() {
-	x, out, w := c.x, c.result, c.work[0]
+	x, out := c.x, c.result
+	w := c.work[0]
 	for i, r := range c.rings {
 		if c.name != "Tiny" {
 			r.Lift(w, c.addend, c.plain)
@@ -169,7 +182,8 @@ func (c *Circuit) Evaluate() {
 
 // dropPrime sets p to (p − δ)/q, where δ is p modulo the last prime q, and 0 modulo t.
 func (c *Circuit) dropPrime(p [][]uint64) {
-	last, remainder, lifted := c.rings[kept], c.work[0], c.work[1]
+	last := c.rings[kept]
+	remainder, lifted := c.work[0], c.work[1]
 	last.INTT(remainder, p[kept])
 	last.MulScalar(remainder, remainder, last.Inverse(t))
 	for i, r := range c.rings[:kept] {
@@ -192,7 +206,9 @@ func (c *Circuit) Check() error {
 		r.INTT(phase[i], phase[i])
 	}
 	// The phase is low + q0·high, both centred.
-	p, q0, q1, got := c.plain, c.rings[0], c.rings[1], c.plain.NewPoly()
+	p := c.plain
+	q0, q1 := c.rings[0], c.rings[1]
+	got := p.NewPoly()
 	inverse := q1.Inverse(q0.Q() % q1.Q())
 	for j := range got {
 		low := q0.Centered(phase[0][j])
@@ -200,9 +216,14 @@ func (c *Circuit) Check() error {
 		got[j] = p.Residue((low + int64(q0.Q()%t)*(high%t)) % t)
 	}
 	p.NTT(got, got)
-	x, y, z, want := c.slots[0], c.slots[1], c.slots[2], p.NewPoly()
-	switch p.Mul(want, x, y); c.name {
+
+	x, y, z := c.slots[0], c.slots[1], c.slots[2]
+	want := p.NewPoly()
+	switch c.name {
+	case "Tiny":
+		p.Mul(want, x, y)
 	case "Small":
+		p.Mul(want, x, y)
 		p.Add(want, want, z)
 	case "Medium":
 		p.Sub(want, x, z)

@@ -1,13 +1,7 @@
 // Package plan is what `argos bench` asks argos-bench to measure.
 package plan
 
-import (
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
-	"time"
-)
+import "time"
 
 // The benchmark's own programs. They keep the unattested baseline, and the
 // plotting library, out of every program that serves.
@@ -42,36 +36,26 @@ type Plan struct {
 	Dir      string // an empty folder, which the caller removes
 
 	JSON  bool
-	Plots string // a folder, or "" for no plots
+	Plots string // a folder that exists, or "" for no plots
 }
 
 // Default returns the plan of a full run, or of a quick one.
 func Default(quick bool) Plan {
 	if quick {
-		return Plan{Sections: Sections, Quick: true, LogRecords: 16, Growth: []int{14, 15, 16}, Clients: 1024, Budget: 300 * time.Millisecond}
-	}
-	return Plan{Sections: Sections, LogRecords: 20, Growth: []int{16, 17, 18, 19, 20, 21, 22, 23}, Clients: 2048, Budget: 3 * time.Second}
-}
-
-// Check reports the first choice that cannot work, by the name of its flag.
-func (p Plan) Check() error {
-	for _, section := range p.Sections {
-		if !slices.Contains(Sections, section) {
-			return fmt.Errorf("--only: there is no section %q; choose among %s", section, strings.Join(Sections, ", "))
+		return Plan{
+			Sections:   Sections,
+			Quick:      true,
+			LogRecords: 16,
+			Growth:     []int{14, 15, 16},
+			Clients:    1024,
+			Budget:     300 * time.Millisecond,
 		}
 	}
-	for _, log := range append([]int{p.LogRecords}, p.Growth...) {
-		if log < MinLogRecords || log > MaxLogRecords {
-			return fmt.Errorf("--log-records and --growth take exponents from %d to %d, not %d: 20 means 2^20 records", MinLogRecords, MaxLogRecords, log)
-		}
+	return Plan{
+		Sections:   Sections,
+		LogRecords: 20,
+		Growth:     []int{16, 17, 18, 19, 20, 21, 22, 23},
+		Clients:    2048,
+		Budget:     3 * time.Second,
 	}
-	switch {
-	case len(p.Sections) == 0:
-		return errors.New("--only names no section")
-	case p.Clients < MinClients || p.Clients > MaxClients:
-		return fmt.Errorf("--clients is from %d to %d, not %d", MinClients, MaxClients, p.Clients)
-	case p.TPMDelay < 0, p.Budget < 0:
-		return errors.New("--tpm-delay and --budget cannot be negative")
-	}
-	return nil
 }

@@ -58,7 +58,7 @@ type circuit struct {
 	// Empty inputs go round the copies: where a process's pages happen to lie moves
 	// a time by a few percent, which would pass for the sandbox's doing.
 	copies [8]*papercircuit.Circuit
-	turn   int
+	next   int
 	output []byte
 }
 
@@ -86,11 +86,11 @@ func (c *circuit) Call(_ context.Context, input []byte) ([]byte, error) {
 		c.copies[0].Evaluate()
 		return c.output, nil
 	}
-	c.turn = (c.turn + 1) % len(c.copies)
+	c.next = (c.next + 1) % len(c.copies)
 	var runs [4]time.Duration
 	for i := range runs {
 		began := time.Now()
-		c.copies[c.turn].Evaluate()
+		c.copies[c.next].Evaluate()
 		runs[i] = time.Since(began)
 	}
 	return json.Marshal(slices.Min(runs[:]))

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,18 +32,23 @@ same code with no monitor, what the machine can serve, and growth with the datas
 
 A full run takes some minutes and about 7 GiB of memory. Run it on an idle machine.
 It resets PCR 23, so give it no TPM that a running server uses.`,
-		Example: "  argos bench --quick\n  argos bench --tpm-delay 196ms --only pir,clients --plots plots --json",
-		Args:    cobra.NoArgs,
+		Example: `  argos bench --quick
+  argos bench --tpm-delay 196ms --only pir,clients --plots plots --json`,
+		Args: cobra.NoArgs,
 	}
-	p, f := plan.Default(false), cmd.Flags()
+	p := plan.Default(false)
+	f := cmd.Flags()
 	f.BoolVar(&p.Quick, "quick", false, "take under a minute, with 2^16 records and few rounds")
 	f.StringSliceVar(&p.Sections, "only", p.Sections, "the `sections` to run")
 	f.IntVar(&p.LogRecords, "log-records", p.LogRecords, "give the PIR and PSI datasets 2^`N` records")
 	f.IntSliceVar(&p.Growth, "growth", p.Growth, "the growth section's sizes, as `exponents` of two")
 	f.IntVar(&p.Clients, "clients", p.Clients, "fit batches of up to `N` clients of the echo enclave")
-	f.DurationVar(&p.Budget, "budget", p.Budget, "repeat a measurement for this long; four times as long halves its interval")
-	f.StringVar(&p.TPM, "tpm", softtpm.Simulator, "the `TPM`: simulator, swtpm:SOCKET, or a device such as /dev/tpmrm0")
-	f.DurationVar(&p.TPMDelay, "tpm-delay", 0, "make a software TPM take this long over each quote; a chip takes about 196ms")
+	f.DurationVar(&p.Budget, "budget", p.Budget,
+		"repeat a measurement for this long; four times as long halves its interval")
+	f.StringVar(&p.TPM, "tpm", softtpm.Simulator,
+		"the `TPM`: simulator, swtpm:SOCKET, or a device such as /dev/tpmrm0")
+	f.DurationVar(&p.TPMDelay, "tpm-delay", 0,
+		"make a software TPM take this long over each quote; a chip takes about 196ms")
 	f.BoolVar(&p.JSON, "json", false, "give the figures as JSON")
 	f.StringVar(&p.Plots, "plots", "", "write SVG plots into this `folder`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -59,12 +65,37 @@ It resets PCR 23, so give it no TPM that a running server uses.`,
 		if !f.Changed("budget") {
 			p.Budget = defaults.Budget
 		}
-		if err := p.Check(); err != nil {
+		if err := check(p); err != nil {
 			return err
 		}
 		return run(cmd, p)
 	}
 	return []*cobra.Command{cmd}
+}
+
+// check reports the first flag that cannot work.
+func check(p plan.Plan) error {
+	for _, section := range p.Sections {
+		if !slices.Contains(plan.Sections, section) {
+			return fmt.Errorf("--only: there is no section %q; choose among %s",
+				section, strings.Join(plan.Sections, ", "))
+		}
+	}
+	for _, log := range append([]int{p.LogRecords}, p.Growth...) {
+		if log < plan.MinLogRecords || log > plan.MaxLogRecords {
+			return fmt.Errorf("--log-records and --growth take exponents from %d to %d, not %d: 20 means 2^20 records",
+				plan.MinLogRecords, plan.MaxLogRecords, log)
+		}
+	}
+	switch {
+	case len(p.Sections) == 0:
+		return errors.New("--only names no section")
+	case p.Clients < plan.MinClients || p.Clients > plan.MaxClients:
+		return fmt.Errorf("--clients is from %d to %d, not %d", plan.MinClients, plan.MaxClients, p.Clients)
+	case p.TPMDelay < 0, p.Budget < 0:
+		return errors.New("--tpm-delay and --budget cannot be negative")
+	}
+	return nil
 }
 
 func run(cmd *cobra.Command, p plan.Plan) error {
@@ -80,22 +111,20 @@ func run(cmd *cobra.Command, p plan.Plan) error {
 	}
 	defer os.RemoveAll(p.Dir)
 
-	switch p.Reach = p.TPM; {
-	case p.TPM == softtpm.Simulator, strings.HasPrefix(p.TPM, "swtpm:") && p.TPMDelay > 0:
-		software, err := softtpm.Start(p.TPM, "", p.TPMDelay)
+	p.Reach = p.TPM
+	if p.TPM == softtpm.Simulator || p.TPMDelay > 0 {
+		socket := filepath.Join(p.Dir, "tpm")
+		stop, err := hostTPM(p, socket)
 		if err != nil {
 			return err
 		}
-		defer software.Close()
-		listener, err := net.Listen("unix", filepath.Join(p.Dir, "tpm"))
-		if err != nil {
-			return fmt.Errorf("%w; try a shorter TMPDIR", err)
+		defer stop()
+		p.Reach = "swtpm:" + socket
+	}
+	if p.Plots != "" {
+		if err := os.MkdirAll(p.Plots, 0o755); err != nil {
+			return fmt.Errorf("--plots: %w", err)
 		}
-		defer listener.Close()
-		go software.Serve(listener)
-		p.Reach = "swtpm:" + listener.Addr().String()
-	case p.TPMDelay > 0:
-		return errors.New("--tpm-delay slows only a software TPM")
 	}
 
 	encoded, err := json.Marshal(p)
@@ -104,9 +133,31 @@ func run(cmd *cobra.Command, p plan.Plan) error {
 	}
 	child := exec.CommandContext(cmd.Context(), program, "run", string(encoded))
 	child.Stdout, child.Stderr = cmd.OutOrStdout(), cmd.ErrOrStderr()
-	child.Cancel, child.WaitDelay = func() error { return child.Process.Signal(os.Interrupt) }, 10*time.Second
+	child.Cancel = func() error { return child.Process.Signal(os.Interrupt) }
+	child.WaitDelay = 10 * time.Second
 	if err := child.Run(); err != nil {
 		return fmt.Errorf("the benchmark did not finish: %w", err)
 	}
 	return nil
+}
+
+// hostTPM offers the plan's software TPM, with its delay, on a socket.
+func hostTPM(p plan.Plan, socket string) (stop func(), err error) {
+	if p.TPM != softtpm.Simulator && !strings.HasPrefix(p.TPM, "swtpm:") {
+		return nil, errors.New("--tpm-delay slows only a software TPM")
+	}
+	software, err := softtpm.Start(p.TPM, "", p.TPMDelay)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		software.Close()
+		return nil, fmt.Errorf("%w; try a shorter TMPDIR", err)
+	}
+	go software.Serve(listener)
+	return func() {
+		listener.Close()
+		software.Close()
+	}, nil
 }

@@ -19,6 +19,7 @@ import (
 
 func bench(t *testing.T, args ...string) testenv.Outcome {
 	t.Helper()
+	testenv.Long(t)
 	testenv.Program(t, "./cmd/argos-bench")
 	testenv.Program(t, "./cmd/argos-bench-enclave")
 	return testenv.Run(t, nil, append([]string{"bench", "--quick"}, args...)...)
@@ -42,12 +43,21 @@ func positive(t *testing.T, what string, times ...figures.Millis) {
 }
 
 func TestEverySection(t *testing.T) {
+	t.Parallel()
 	plots := filepath.Join(t.TempDir(), "plots")
 	r := report(t, "--log-records", "8", "--growth", "12,8", "--clients", "16", "--budget", "0", "--plots", plots)
-	if r.Version != 1 || r.Quote == nil || len(r.Enclaves) != 2 || len(r.Circuits) != 3 || r.PIR == nil || len(r.PIR.Queries) != 1 ||
-		r.PSI == nil || len(r.PSI.Queries) != 2 || len(r.Clients) != 4 || len(r.Growth) != 6 {
+	if r.Version != 1 || r.Quote == nil || len(r.Enclaves) != 2 || len(r.Circuits) != 3 ||
+		r.PIR == nil || len(r.PIR.Queries) != 1 || r.PSI == nil || len(r.PSI.Queries) != 2 ||
+		len(r.Clients) != 4 || len(r.Growth) != 6 {
 		t.Fatalf("a section is missing or short: %+v", r)
 	}
+	checkComparisons(t, r)
+	checkLoads(t, r)
+	checkPlots(t, plots)
+	checkTables(t, r)
+}
+
+func checkComparisons(t *testing.T, r figures.Report) {
 	positive(t, "quote", r.Quote.Software, r.Quote.TPM)
 	for _, e := range r.Enclaves {
 		positive(t, "enclave", e.Setup.Baseline, e.Setup.Argos, e.Attest, e.Stop.Baseline, e.Stop.Argos)
@@ -56,11 +66,15 @@ func TestEverySection(t *testing.T) {
 		positive(t, "breakdown", b.Setup.Argos, b.Preprocessing.Baseline, b.Preprocessing.Argos, b.Hash, b.Attest)
 	}
 	for _, c := range slices.Concat(r.Circuits, r.PIR.Queries, r.PSI.Queries) {
-		positive(t, c.Name, c.Evaluation.Baseline, c.Evaluation.Argos, c.EndToEnd.Baseline, c.EndToEnd.Argos, c.Crossing)
+		positive(t, c.Name, c.Evaluation.Baseline, c.Evaluation.Argos)
+		positive(t, c.Name, c.EndToEnd.Baseline, c.EndToEnd.Argos, c.Crossing)
 		if c.Up == 0 || c.Down == 0 || c.CrossingShare >= 100 {
 			t.Errorf("%+v", c)
 		}
 	}
+}
+
+func checkLoads(t *testing.T, r figures.Report) {
 	for _, l := range r.Clients {
 		for _, b := range l.Batches {
 			positive(t, l.Workload, b.Time, b.Median, b.IO, b.Processing, b.ClientSide)
@@ -72,20 +86,30 @@ func TestEverySection(t *testing.T) {
 	}
 	for i, s := range r.Growth {
 		positive(t, s.Query, s.Load, s.Evaluation, s.Whole)
-		if s.Records != []int{1 << 8, 1 << 12}[i%2] || s.Up == 0 || s.Memory == 0 || (s.Keys > 0) != (s.Query == "PIR") {
+		if s.Records != []int{1 << 8, 1 << 12}[i%2] || s.Up == 0 || s.Memory == 0 ||
+			(s.Keys > 0) != (s.Query == "PIR") {
 			t.Errorf("%+v", s)
 		}
 	}
+}
 
+func checkPlots(t *testing.T, plots string) {
 	for name, label := range map[string]string{
-		"overhead": "no monitor", "clients-echo": "HTTP inside the monitor", "clients-pir": "not fitted", "growth": "2^12",
+		"overhead":     "no monitor",
+		"clients-echo": "HTTP inside the monitor",
+		"clients-pir":  "not fitted",
+		"growth":       "2^12",
 	} {
 		var svg struct{ XMLName xml.Name }
 		data, err := os.ReadFile(filepath.Join(plots, name+".svg"))
-		if err != nil || xml.Unmarshal(data, &svg) != nil || svg.XMLName.Local != "svg" || !strings.Contains(string(data), label) {
+		if err != nil || xml.Unmarshal(data, &svg) != nil || svg.XMLName.Local != "svg" ||
+			!strings.Contains(string(data), label) {
 			t.Errorf("%s is not an SVG file with the label %q: %v", name, label, err)
 		}
 	}
+}
+
+func checkTables(t *testing.T, r figures.Report) {
 	var text strings.Builder
 	if err := r.WriteText(&text); err != nil {
 		t.Fatal(err)
@@ -98,6 +122,8 @@ func TestEverySection(t *testing.T) {
 }
 
 func TestAnotherTPMIsSlowed(t *testing.T) {
+	t.Parallel()
+	testenv.Long(t)
 	r := report(t, "--only", "quote", "--tpm", swtpmtest.Start(t, swtpmtest.Options{}).Spec(), "--tpm-delay", "40ms")
 	if r.Quote.TPM < 40 || r.Machine.TPMDelay != 40 || r.PIR != nil {
 		t.Errorf("%+v, with the quote %+v", r, r.Quote)
@@ -105,7 +131,8 @@ func TestAnotherTPMIsSlowed(t *testing.T) {
 }
 
 func TestTablesAreTheDefault(t *testing.T) {
-	if out := bench(t, "--only", "quote").Must(t); !strings.Contains(out, "TPM quote") || strings.Contains(out, "Table 3") {
+	out := bench(t, "--only", "quote").Must(t)
+	if !strings.Contains(out, "TPM quote") || strings.Contains(out, "Table 3") {
 		t.Error(out)
 	}
 }
@@ -130,7 +157,8 @@ func TestBadUsage(t *testing.T) {
 }
 
 func TestNoProgramThatServesHoldsTheBaseline(t *testing.T) {
-	list := exec.Command("go", "list", "-deps", "./cmd/argos", "./cmd/argos-enclave", "./cmd/argos-monitor", "./cmd/argos-init")
+	list := exec.Command("go", "list", "-deps",
+		"./cmd/argos", "./cmd/argos-enclave", "./cmd/argos-monitor", "./cmd/argos-init")
 	list.Dir = testenv.Root(t)
 	out, err := list.Output()
 	if err != nil {
