@@ -45,7 +45,8 @@ func (f folder) run(s *testenv.Server, want, command string) string {
 	}
 	var stderr strings.Builder
 	cmd := testenv.Command(f, env, strings.Fields(command)...)
-	cmd.Dir, cmd.Stderr = f.dir, &stderr
+	cmd.Dir = f.dir
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil || !strings.Contains(string(out)+stderr.String(), want) {
 		f.Fatalf("argos %s: %v, want %q in:\n%s%s", command, err, want, out, &stderr)
@@ -56,6 +57,7 @@ func (f folder) run(s *testenv.Server, want, command string) string {
 // Each folder testdata/vN was written by the release that introduced a format
 // version. Never change one: -record writes only a folder that is missing.
 func TestWhatAReleaseStoredOpens(t *testing.T) {
+	t.Parallel()
 	const current = "testdata/v1"
 	if _, err := os.Stat(current); *record && err != nil {
 		dir, _ := filepath.Abs(current)
@@ -86,7 +88,8 @@ func open(f folder) {
 	s := testenv.Start(f, testenv.Options{State: f.path("state"), Dir: f.dir, Datasets: map[string]string{
 		"words": "words.argos", "numbers": "numbers.argos", "records": "records.argos",
 	}})
-	if ak := regexp.MustCompile(`ak: \S+`).FindString(f.read("policy.yaml")); ak == "" || !strings.Contains(string(s.Policy().Bytes()), ak) {
+	ak := regexp.MustCompile(`ak: \S+`).FindString(f.read("policy.yaml"))
+	if ak == "" || !strings.Contains(string(s.Policy().Bytes()), ak) {
 		f.Error("the simulator has another identity")
 	}
 	f.run(s, "", "policy pin people --publisher "+f.run(nil, "", "key show publisher.key"))
@@ -96,16 +99,22 @@ func open(f folder) {
 	f.run(s, "60", "fhe run --input query.csv --table numbers --expr y=sum(table.n*q)")
 	f.run(s, "version 3", "dataset publish people people.argos --token-file admin.token --sign publisher.key")
 	before := len(f.read("batches.log"))
-	if f.run(s, "", "audit fetch -o batches.log"); len(f.read("batches.log")) <= before {
+	f.run(s, "", "audit fetch -o batches.log")
+	if len(f.read("batches.log")) <= before {
 		f.Error("the mirror did not resume")
 	}
 }
 
 func store(f folder) {
 	f.check(os.MkdirAll(f.dir, 0o755))
-	people := "name,surname\nada,lovelace\nalan,turing\nedsger,dijkstra\nbarbara,liskov\nclaude,shannon\nemmy,noether\nkurt,goedel\nleslie,lamport\n"
+	people := "name,surname\nada,lovelace\nalan,turing\nedsger,dijkstra\nbarbara,liskov\n" +
+		"claude,shannon\nemmy,noether\nkurt,goedel\nleslie,lamport\n"
 	for name, text := range map[string]string{
-		"people.csv": people, "words.txt": "apple\npear\n", "numbers.csv": "n\n1\n2\n3\n", "query.csv": "q\n10\n", "records.bin": "abcdwxyz",
+		"people.csv":  people,
+		"words.txt":   "apple\npear\n",
+		"numbers.csv": "n\n1\n2\n3\n",
+		"query.csv":   "q\n10\n",
+		"records.bin": "abcdwxyz",
 	} {
 		f.write(name, text)
 	}
@@ -115,10 +124,15 @@ func store(f folder) {
 	f.write("auditor.pub", f.run(nil, "", "key create -o auditor.key")+"\n")
 	f.write("admin.token", f.run(nil, "", "token create --admin --state state")+"\n")
 
-	s := testenv.Start(f, testenv.Options{State: f.path("state"), Dir: f.dir, Args: []string{"--signed-policy", "policy.signed"}})
+	s := testenv.Start(f, testenv.Options{
+		State: f.path("state"),
+		Dir:   f.dir,
+		Args:  []string{"--signed-policy", "policy.signed"},
+	})
 	f.run(s, "", "policy pin people --publisher "+f.run(nil, "", "key create -o publisher.key"))
 	const build = "dataset build pir people.csv --key name --normalize lower -o people.argos"
-	const publish = "dataset publish people people.argos --token-file admin.token --sign publisher.key --expires 2126-01-01"
+	const publish = "dataset publish people people.argos --token-file admin.token " +
+		"--sign publisher.key --expires 2126-01-01"
 	f.run(nil, "", build)
 	f.run(s, "whole file", publish)
 	f.write("people.csv", people+"grace,hopper\n")

@@ -32,6 +32,7 @@ var recordedPaths = strings.NewReplacer(
 // that no longer holds is a break. A new one must be recorded, so that nothing
 // becomes a promise unnoticed.
 func TestSurface(t *testing.T) {
+	t.Parallel()
 	now := slices.Concat(goNames(t), commands(t, nil), routes(t))
 	path := filepath.Join("testdata", "surface.txt")
 	text, _ := os.ReadFile(path)
@@ -43,7 +44,8 @@ func TestSurface(t *testing.T) {
 	}
 	if *record && !t.Failed() {
 		slices.Sort(now)
-		if err := os.WriteFile(path, []byte(strings.Join(slices.Compact(now), "\n")+"\n"), 0o644); err != nil {
+		text := strings.Join(slices.Compact(now), "\n") + "\n"
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
 			t.Fatal(err)
 		}
 		return
@@ -92,11 +94,14 @@ func describe(o types.Object) (lines []string) {
 	if _, ok := o.(*types.TypeName); !ok {
 		return []string{types.ObjectString(o, local)}
 	}
+	member := func(kind, name string, t types.Type) string {
+		return fmt.Sprintf("%s %s.%s %s", kind, o.Name(), name, types.TypeString(t, local))
+	}
 	if s, ok := o.Type().Underlying().(*types.Struct); ok {
 		lines = append(lines, "type "+o.Name()+" struct")
 		for field := range s.Fields() {
 			if field.Exported() {
-				lines = append(lines, fmt.Sprintf("field %s.%s %s", o.Name(), field.Name(), types.TypeString(field.Type(), local)))
+				lines = append(lines, member("field", field.Name(), field.Type()))
 			}
 		}
 	} else {
@@ -104,7 +109,7 @@ func describe(o types.Object) (lines []string) {
 	}
 	for method := range types.NewMethodSet(types.NewPointer(o.Type())).Methods() {
 		if method.Obj().Exported() {
-			lines = append(lines, fmt.Sprintf("method %s.%s %s", o.Name(), method.Obj().Name(), types.TypeString(method.Type(), local)))
+			lines = append(lines, member("method", method.Obj().Name(), method.Type()))
 		}
 	}
 	return lines
@@ -124,7 +129,8 @@ func commands(t *testing.T, path []string) []string {
 		if f[2] == "--help" {
 			continue
 		}
-		if lines = append(lines, name+" "+f[2]); f[1] != "" {
+		lines = append(lines, name+" "+f[2])
+		if f[1] != "" {
 			lines = append(lines, name+" "+f[1])
 		}
 	}
@@ -145,7 +151,8 @@ func routes(t *testing.T) (lines []string) {
 	}
 	for path, item := range doc.Paths.Map() {
 		for method, op := range item.Operations() {
-			route, required := "http "+method+" "+path, ""
+			route := "http " + method + " " + path
+			required := ""
 			for _, p := range op.Parameters {
 				if p.Value.Required {
 					required += " " + p.Value.Name

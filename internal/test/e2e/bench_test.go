@@ -32,14 +32,16 @@ func BenchmarkClients(b *testing.B) {
 				return err
 			})
 			l.flows(2 * int64(clients))
-			before, began := l.answered.Load(), time.Now()
+			before := l.answered.Load()
+			began := time.Now()
 			time.Sleep(5 * time.Second)
 			b.ReportMetric(float64(l.answered.Load()-before)/time.Since(began).Seconds(), "exchanges/s")
 			b.ReportMetric(float64(l.failed.Load()), "failures")
 			for _, p := range s.Processes() {
 				stat, err := p.Stat()
 				must(b, err)
-				b.Logf("%s: %.0f µs of processor time an exchange", stat.Comm, 1e6*stat.CPUTime()/float64(l.answered.Load()))
+				b.Logf("%s: %.0f µs of processor time an exchange",
+					stat.Comm, 1e6*stat.CPUTime()/float64(l.answered.Load()))
 			}
 		})
 	}
@@ -51,7 +53,8 @@ func usage(b *testing.B, s *testenv.Server) (resident, files float64) {
 		stat, err := p.Stat()
 		n, filesErr := p.FileDescriptorsLen()
 		must(b, err, filesErr)
-		resident, files = resident+float64(stat.ResidentMemory())/(1<<20), files+float64(n)
+		resident += float64(stat.ResidentMemory()) / (1 << 20)
+		files += float64(n)
 	}
 	return resident, files
 }
@@ -122,7 +125,8 @@ func BenchmarkDelta(b *testing.B) {
 						fmt.Fprintf(&csv, "key%d,%0120d\n", i, i)
 					}
 				}
-				args := []string{"dataset", "build", kind, write(b, s.dir, "source.csv", csv.String()), "--key", "k", "-o", s.file(edition)}
+				source := write(b, s.dir, "source.csv", csv.String())
+				args := []string{"dataset", "build", kind, source, "--key", "k", "-o", s.file(edition)}
 				if edition > 0 {
 					args = append(args, "--previous", s.file(0))
 				}
@@ -150,17 +154,23 @@ func BenchmarkSoak(b *testing.B) {
 	}
 	pirSite := newSite(b, "pir", testenv.Options{Echo: true, Args: chip, Config: "limits: {idle: 10s}"})
 	psiSite := *pirSite
-	psiSite.kind, psiSite.name, psiSite.dir = "psi", "e", b.TempDir()
-	psiSite.Argos("policy", "pin", "e", "--publisher", psiSite.Argos("key", "show", psiSite.key).Must(b)).Must(b)
+	psiSite.kind = "psi"
+	psiSite.name = "e"
+	psiSite.dir = b.TempDir()
+	publisher := psiSite.Argos("key", "show", psiSite.key).Must(b)
+	psiSite.Argos("policy", "pin", "e", "--publisher", publisher).Must(b)
 	sites := []*site{pirSite, &psiSite}
 	for _, s := range sites {
 		s.publish(0).Must(b)
 	}
-	c, input, server, abandoned := pirSite.Client(), column(b, 0, 1000), raw(b, pirSite.Server), echoCall(b, pirSite.Server, "a")
+	c := pirSite.Client()
+	input := column(b, 0, 1000)
+	server := raw(b, pirSite.Server)
+	abandoned := echoCall(b, pirSite.Server, "a")
 	abandoned.More = true
-	var turn atomic.Int64
+	var asked atomic.Int64
 	l := startLoad(b, 4, func(ctx context.Context, _ int) (err error) {
-		switch n := turn.Add(1); n % 20 {
+		switch n := asked.Add(1); n % 20 {
 		case 0:
 			if out := compute(pirSite.Server, input, "sum(x^2)"); !strings.Contains(out.Stdout, "3283500") {
 				err = fmt.Errorf("%+v", out)
@@ -174,7 +184,8 @@ func BenchmarkSoak(b *testing.B) {
 	})
 
 	var resident, files [10]float64
-	for minute, edition := 0, 1; minute < 10; minute++ {
+	edition := 1
+	for minute := range 10 {
 		for range 6 {
 			next := time.After(10 * time.Second)
 			for _, s := range sites {
@@ -183,7 +194,8 @@ func BenchmarkSoak(b *testing.B) {
 			edition++
 			<-next
 			r, f := usage(b, pirSite.Server)
-			resident[minute], files[minute] = resident[minute]+r/6, files[minute]+f/6
+			resident[minute] += r / 6
+			files[minute] += f / 6
 		}
 	}
 	b.Logf("MiB by minute: %.0f\nfiles by minute: %.0f", resident, files)

@@ -12,7 +12,13 @@ import (
 func TestDemo(t *testing.T) {
 	t.Parallel()
 	out := testenv.Run(t, nil, "demo").Must(t)
-	for _, want := range []string{"total = 1730", "Fe is iron, number 26; Xx is not there", "on the list: letmein, qwerty\n", "verified at level development", "caught: verification failed"} {
+	for _, want := range []string{
+		"total = 1730",
+		"Fe is iron, number 26; Xx is not there",
+		"on the list: letmein, qwerty\n",
+		"verified at level development",
+		"caught: verification failed",
+	} {
 		if !strings.Contains(out, want) {
 			t.Errorf("no %q in:\n%s", want, out)
 		}
@@ -30,8 +36,6 @@ func TestUsageErrors(t *testing.T) {
 		"fhe run --expr y=x --input " + input:      "argos connect",
 		"status --server argos.example":            "not a server URL",
 	} {
-		if out := testenv.Run(t, nil, strings.Fields(command)...); out.Status != 2 || !strings.Contains(out.Stderr, want) {
-			t.Errorf("%s: %+v", command, out)
-		}
+		fails(t, testenv.Run(t, nil, strings.Fields(command)...), 2, want)
 	}
 }

@@ -26,7 +26,8 @@ func headsIn(t testing.TB, path string) (heads []transcript.Digest) {
 	f, err := os.Open(path)
 	must(t, err)
 	defer f.Close()
-	for log := batchlog.NewReader(f); ; {
+	log := batchlog.NewReader(f)
+	for {
 		entry, err := log.Next()
 		if errors.Is(err, io.EOF) {
 			return heads
@@ -44,10 +45,13 @@ func worker(t testing.TB, s *testenv.Server) httpwire.WorkerStatus {
 
 func reports(t *testing.T, s *testenv.Server, problem string) {
 	t.Helper()
-	testenv.Eventually(t, "the status says "+problem, func() bool { return strings.Contains(worker(t, s).Problem, problem) })
+	testenv.Eventually(t, "the status says "+problem, func() bool {
+		return strings.Contains(worker(t, s).Problem, problem)
+	})
 }
 
 func TestTPMFaults(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	tpm := swtpmtest.Start(t, swtpmtest.Options{})
 	s := testenv.Start(t, testenv.Options{Echo: true, Args: []string{"--tpm", tpm.Spec()}})
@@ -91,11 +95,14 @@ func TestTheMonitorIsKilled(t *testing.T) {
 }
 
 func TestAnEnclaveDiesAlone(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	s := testenv.Start(t, testenv.Options{Echo: true, Config: "limits: {enclave-memory: 256MiB}"})
-	l, server := echoLoad(t, s), raw(t, s)
+	l := echoLoad(t, s)
+	server := raw(t, s)
 
-	bystander, restarts := s.Enclave("fhe"), 0
+	bystander := s.Enclave("fhe")
+	restarts := 0
 	for _, input := range []string{"exit", "hoard"} {
 		if _, err := server.Call(t.Context(), echoCall(t, s, input)); wire.CodeOf(err) != wire.Busy {
 			t.Errorf("%s: %v", input, err)
@@ -120,7 +127,8 @@ func TestAnEnclaveDiesAlone(t *testing.T) {
 		fhe := worker(t, s).Services[1]
 		return fhe.Ready && fhe.Restarts == 1
 	})
-	if l.flows(20); l.failed.Load() != before || worker(t, s).Services[0].Restarts != restarts {
+	l.flows(20)
+	if l.failed.Load() != before || worker(t, s).Services[0].Restarts != restarts {
 		t.Errorf("echo was disturbed: %v", l.lastFailure.Load())
 	}
 }
@@ -157,13 +165,17 @@ func TestAFullDiskStopsReceiptsUntilItIsFreed(t *testing.T) {
 }
 
 func TestShutdownUnderLoad(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	s := testenv.Start(t, testenv.Options{Echo: true})
-	l, processes, ended := echoLoad(t, s), s.Processes(), make(chan int, 1)
+	l := echoLoad(t, s)
+	processes := s.Processes()
+	ended := make(chan int, 1)
 
 	// An exchange that is open at the signal may finish, and no new one may start.
 	must(t, s.Client().Run(t.Context(), "echo", "", func(shards []*client.Target) error {
-		x, fresh := shards[0].Open(), echoCall(t, s, "a")
+		x := shards[0].Open()
+		fresh := echoCall(t, s, "a")
 		if _, err := x.Call(t.Context(), []byte("a")); err != nil {
 			return err
 		}
@@ -192,9 +204,11 @@ func TestShutdownUnderLoad(t *testing.T) {
 }
 
 func TestVanishedClientsHoldNothing(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	s := testenv.Start(t, testenv.Options{Echo: true, Config: "limits: {idle: 3s, open-exchanges-per-client: 2}"})
-	server, open := raw(t, s), echoCall(t, s, "a")
+	server := raw(t, s)
+	open := echoCall(t, s, "a")
 	open.More = true
 
 	var reply httpwire.Reply
@@ -226,15 +240,18 @@ func TestVanishedClientsHoldNothing(t *testing.T) {
 func TestACallPastItsTimeIsCutOff(t *testing.T) {
 	t.Parallel()
 	s := testenv.Start(t, testenv.Options{Echo: true, Config: "limits: {call: 200ms}"})
-	if _, err := testenv.Echo(t.Context(), s.Client(), "block"); !errors.Is(err, client.ErrUnavailable) || !strings.Contains(err.Error(), "limit of 200ms") {
+	_, err := testenv.Echo(t.Context(), s.Client(), "block")
+	if !errors.Is(err, client.ErrUnavailable) || !strings.Contains(err.Error(), "limit of 200ms") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestAnEnclaveThatDiesInItsFirstLoadIsTriedAgain(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
-	config := "enclaves: {echo: {args: [exit], program: " + testenv.Program(t, "./internal/test/testenv/testenclave") + "}}"
-	out := testenv.Run(t, nil, "serve", "--listen", "127.0.0.1:0", "--config", write(t, t.TempDir(), "argos.yaml", config))
+	program := testenv.Program(t, "./internal/test/testenv/testenclave")
+	config := write(t, t.TempDir(), "argos.yaml", "enclaves: {echo: {args: [exit], program: "+program+"}}")
+	out := testenv.Run(t, nil, "serve", "--listen", "127.0.0.1:0", "--config", config)
 	if out.Status != 2 || strings.Count(out.Stderr, "cannot load") != 3 {
 		t.Errorf("%+v", out)
 	}

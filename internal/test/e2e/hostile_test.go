@@ -53,7 +53,10 @@ func onCalls(trick cheat.Trick) cheat.Trick {
 }
 
 func pauseSecondCall(s *testenv.Server, paused, resume chan struct{}) *testenv.Server {
-	pause := sync.OnceFunc(func() { close(paused); <-resume })
+	pause := sync.OnceFunc(func() {
+		close(paused)
+		<-resume
+	})
 	return s.Dishonest(onCalls(func(r cheat.Request, h honest) cheat.Response {
 		if strings.HasPrefix(r.URL.Path, "/v1/exchanges/") {
 			pause()
@@ -79,7 +82,8 @@ func compute(s *testenv.Server, input, expr string) testenv.Outcome {
 // recorded returns the calls of one honest query, and their answers.
 func recorded(t *testing.T, s *testenv.Server, input, expr string) (calls []cheat.Request, answers []cheat.Response) {
 	compute(s.Dishonest(onCalls(func(r cheat.Request, h honest) cheat.Response {
-		calls, answers = append(calls, r), append(answers, h(r))
+		calls = append(calls, r)
+		answers = append(answers, h(r))
 		return answers[len(answers)-1]
 	})), input, expr).Must(t)
 	return calls, answers
@@ -89,7 +93,8 @@ func recorded(t *testing.T, s *testenv.Server, input, expr string) (calls []chea
 func substitute(calls []cheat.Request, which func(i int) bool) cheat.Trick {
 	i := -1
 	return onCalls(func(r cheat.Request, h honest) cheat.Response {
-		if i++; which(i) {
+		i++
+		if which(i) {
 			r.Body = calls[i].Body
 		}
 		return h(r)
@@ -124,11 +129,13 @@ func TestHostileServer(t *testing.T) {
 	})
 	t.Run("a changed input", func(t *testing.T) {
 		calls, _ := recorded(t, s, theirs, "x+1")
-		caught(t, compute(s.Dishonest(substitute(calls, func(i int) bool { return i == len(calls)-1 })), mine, "x+1"), notAttested)
+		front := s.Dishonest(substitute(calls, func(i int) bool { return i == len(calls)-1 }))
+		caught(t, compute(front, mine, "x+1"), notAttested)
 	})
 	t.Run("a changed circuit", func(t *testing.T) {
 		calls, _ := recorded(t, s, mine, "x+2")
-		caught(t, compute(s.Dishonest(substitute(calls, func(i int) bool { return i == 0 })), mine, "x+1"), notAttested)
+		front := s.Dishonest(substitute(calls, func(i int) bool { return i == 0 }))
+		caught(t, compute(front, mine, "x+1"), notAttested)
 	})
 	t.Run("a changed statement", func(t *testing.T) {
 		// The lie must be one that the client can form a query for, so the operator
@@ -136,17 +143,23 @@ func TestHostileServer(t *testing.T) {
 		echo := testenv.Start(t, testenv.Options{Echo: true})
 		real := echoCall(t, echo, "").Statement
 		front := echo.Dishonest(lieInStatement(t, real))
-		if _, err := testenv.Echo(t.Context(), front.Client(), "a"); err == nil || !strings.Contains(err.Error(), notAttested) {
+		_, err := testenv.Echo(t.Context(), front.Client(), "a")
+		if err == nil || !strings.Contains(err.Error(), notAttested) {
 			t.Errorf("got %v", err)
 		}
 		service, err := raw(t, s).Service(t.Context(), "fhe")
 		must(t, err)
-		caught(t, compute(s.Dishonest(lieInStatement(t, callTo(t, service, nil).Statement)), mine, "x+1"), "verification failed")
+		front = s.Dishonest(lieInStatement(t, callTo(t, service, nil).Statement))
+		caught(t, compute(front, mine, "x+1"), "verification failed")
 	})
 	t.Run("a replayed response", func(t *testing.T) {
 		_, answers := recorded(t, s, mine, "x+1")
 		i := -1
-		caught(t, compute(s.Dishonest(onCalls(func(cheat.Request, honest) cheat.Response { i++; return answers[i] })), mine, "x+1"), notAttested)
+		front := s.Dishonest(onCalls(func(cheat.Request, honest) cheat.Response {
+			i++
+			return answers[i]
+		}))
+		caught(t, compute(front, mine, "x+1"), notAttested)
 	})
 	t.Run("two clients' responses swapped", func(t *testing.T) {
 		left, right := make(chan cheat.Response, 1), make(chan cheat.Response, 1)
@@ -166,7 +179,8 @@ func TestHostileServer(t *testing.T) {
 	t.Run("an unrestricted key's made-up quote", func(t *testing.T) { madeUpQuote(t, s, mine) })
 	t.Run("another TPM", func(t *testing.T) {
 		other := testenv.Start(t, testenv.Options{})
-		caught(t, testenv.Run(t, append(s.Env(), "ARGOS_SERVER="+other.URL), "fhe", "run", "--input", mine, "--expr", "y=x+1"), "unknown TPM")
+		env := append(s.Env(), "ARGOS_SERVER="+other.URL)
+		caught(t, testenv.Run(t, env, "fhe", "run", "--input", mine, "--expr", "y=x+1"), "unknown TPM")
 	})
 }
 
@@ -192,8 +206,10 @@ func lieInStatement(t *testing.T, real transcript.Digest) cheat.Trick {
 }
 
 func TestHostileServerDropsOrReordersRounds(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
-	s, long := testenv.Start(t, testenv.Options{}), column(t, 0, 200_000)
+	s := testenv.Start(t, testenv.Options{})
+	long := column(t, 0, 200_000)
 	calls, answers := recorded(t, s, long, "sum(x^8)")
 	if len(calls) < 4 {
 		t.Fatalf("the query has only %d calls", len(calls))
@@ -202,16 +218,19 @@ func TestHostileServerDropsOrReordersRounds(t *testing.T) {
 	// The operator answers the second call itself, as the enclave would have. The
 	// enclave counts rows, so it gets the third call twice.
 	held := func(r cheat.Request) cheat.Response {
-		return cheat.Response{Status: http.StatusOK, Header: http.Header{httpwire.HeaderExchange: {filepath.Base(r.URL.Path)}}, Body: answers[1].Body}
+		header := http.Header{httpwire.HeaderExchange: {filepath.Base(r.URL.Path)}}
+		return cheat.Response{Status: http.StatusOK, Header: header, Body: answers[1].Body}
 	}
 	for name, replay := range map[string]func(second, third cheat.Request) [2]cheat.Request{
 		"dropped":   func(_, third cheat.Request) [2]cheat.Request { return [2]cheat.Request{third, third} },
 		"reordered": func(second, third cheat.Request) [2]cheat.Request { return [2]cheat.Request{third, second} },
 	} {
 		t.Run(name, func(t *testing.T) {
-			i, second := -1, cheat.Request{}
+			i := -1
+			var second cheat.Request
 			caught(t, compute(s.Dishonest(onCalls(func(r cheat.Request, h honest) cheat.Response {
-				switch i++; i {
+				i++
+				switch i {
 				case 1:
 					second = r
 					return held(r)
@@ -243,7 +262,10 @@ func alteredInstallation(t *testing.T, program string) string {
 // Not parallel: a program cannot run while another test's fork holds it open for writing.
 func TestHostileServerRunsOtherCode(t *testing.T) {
 	s := testenv.Start(t, testenv.Options{})
-	for program, cause := range map[string]string{"argos-enclave": "wrong enclave program", "argos-monitor": "PCR 23"} {
+	for program, cause := range map[string]string{
+		"argos-enclave": "wrong enclave program",
+		"argos-monitor": "PCR 23",
+	} {
 		s.Program = alteredInstallation(t, program)
 		s.Restart()
 		caught(t, compute(s, column(t, 0, 10), "x+1"), cause)
@@ -264,7 +286,10 @@ func madeUpQuote(t *testing.T, s *testenv.Server, input string) {
 	public, err := tpm2.Unmarshal[tpm2.TPMTPublic](area)
 	must(t, err)
 	public.ObjectAttributes.Restricted = false
-	public.Unique = tpm2.NewTPMUPublicID(tpm2.TPMAlgECC, &tpm2.TPMSECCPoint{X: tpm2.TPM2BECCParameter{Buffer: point[1:33]}, Y: tpm2.TPM2BECCParameter{Buffer: point[33:]}})
+	public.Unique = tpm2.NewTPMUPublicID(tpm2.TPMAlgECC, &tpm2.TPMSECCPoint{
+		X: tpm2.TPM2BECCParameter{Buffer: point[1:33]},
+		Y: tpm2.TPM2BECCParameter{Buffer: point[33:]},
+	})
 	area = tpm2.Marshal(public)
 
 	forge := func(claimOwnKey bool) *testenv.Server {
@@ -272,9 +297,14 @@ func madeUpQuote(t *testing.T, s *testenv.Server, input string) {
 			q := &e.Batch.Quote
 			digest := sha256.Sum256(q.Attest)
 			r, s, _ := ecdsa.Sign(rand.Reader, key, digest[:])
-			q.Signature = tpm2.Marshal(tpm2.TPMTSignature{SigAlg: tpm2.TPMAlgECDSA, Signature: tpm2.NewTPMUSignature(tpm2.TPMAlgECDSA, &tpm2.TPMSSignatureECC{
-				Hash: tpm2.TPMAlgSHA256, SignatureR: tpm2.TPM2BECCParameter{Buffer: r.FillBytes(make([]byte, 32))}, SignatureS: tpm2.TPM2BECCParameter{Buffer: s.FillBytes(make([]byte, 32))},
-			})})
+			q.Signature = tpm2.Marshal(tpm2.TPMTSignature{
+				SigAlg: tpm2.TPMAlgECDSA,
+				Signature: tpm2.NewTPMUSignature(tpm2.TPMAlgECDSA, &tpm2.TPMSSignatureECC{
+					Hash:       tpm2.TPMAlgSHA256,
+					SignatureR: tpm2.TPM2BECCParameter{Buffer: r.FillBytes(make([]byte, 32))},
+					SignatureS: tpm2.TPM2BECCParameter{Buffer: s.FillBytes(make([]byte, 32))},
+				}),
+			})
 			if claimOwnKey {
 				q.Key = sha256.Sum256(area)
 			}
@@ -284,8 +314,10 @@ func madeUpQuote(t *testing.T, s *testenv.Server, input string) {
 	caught(t, compute(forge(true), input, "x+1"), "unknown TPM")
 
 	front := forge(true)
-	front.PolicyPath = write(t, t.TempDir(), "policy.yaml", string(bytes.Replace(policy, enrolled, hex.AppendEncode(nil, area), 1)))
-	if out := compute(front, input, "x+1"); out.Status < 2 || out.Stdout != "" || !strings.Contains(out.Stderr, "restricted") {
+	policy = bytes.Replace(policy, enrolled, hex.AppendEncode(nil, area), 1)
+	front.PolicyPath = write(t, t.TempDir(), "policy.yaml", string(policy))
+	out := compute(front, input, "x+1")
+	if out.Status < 2 || out.Stdout != "" || !strings.Contains(out.Stderr, "restricted") {
 		t.Errorf("with the key in the policy: %+v", out)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -30,6 +31,14 @@ func write(t testing.TB, dir, name, content string) string {
 	path := filepath.Join(dir, name)
 	must(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
+}
+
+// fails requires a command's exit status, and a cause on its standard error.
+func fails(t testing.TB, out testenv.Outcome, status int, cause string) {
+	t.Helper()
+	if out.Status != status || !strings.Contains(out.Stderr, cause) {
+		t.Errorf("want status %d and %q; got %+v", status, cause, out)
+	}
 }
 
 func raw(t testing.TB, s *testenv.Server) *transport.Client {
@@ -69,7 +78,10 @@ func startLoad(t testing.TB, clients int, ask func(ctx context.Context, n int) e
 			}
 		})
 	}
-	l.stop = func() { cancel(); running.Wait() }
+	l.stop = func() {
+		cancel()
+		running.Wait()
+	}
 	t.Cleanup(l.stop)
 	return l
 }
@@ -83,7 +95,8 @@ func (l *load) flows(n int64) {
 
 // echoLoad keeps exchanges of two calls going.
 func echoLoad(t testing.TB, s *testenv.Server) (l *load) {
-	c, started := s.Client(), make(chan struct{})
+	c := s.Client()
+	started := make(chan struct{})
 	l = startLoad(t, 4, func(ctx context.Context, n int) error {
 		<-started
 		word := fmt.Sprint("word", n)

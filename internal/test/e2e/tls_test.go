@@ -19,18 +19,26 @@ func TestTLSAndTokens(t *testing.T) {
 	der, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
 	must(t, err)
 	dir := t.TempDir()
-	cert := write(t, dir, "cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw})))
-	key := write(t, dir, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})))
+	writePEM := func(name, kind string, der []byte) string {
+		return write(t, dir, name, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
+	}
+	cert := writePEM("cert.pem", "CERTIFICATE", donor.Certificate().Raw)
+	key := writePEM("key.pem", "PRIVATE KEY", der)
 
 	s := testenv.Start(t, testenv.Options{})
 	s.Stop()
-	serve := testenv.Command(t, []string{"ARGOS_TLS_KEY=" + key}, "serve", "--state", s.State, "--listen", strings.TrimPrefix(s.URL, "http://"), "--tls-cert", cert, "--signed-policy", dir+"/policy.signed")
+	serve := testenv.Command(t, []string{"ARGOS_TLS_KEY=" + key}, "serve", "--state", s.State,
+		"--listen", strings.TrimPrefix(s.URL, "http://"), "--tls-cert", cert, "--signed-policy", dir+"/policy.signed")
 	must(t, serve.Start())
-	defer func() { _, _ = serve.Process.Kill(), serve.Wait() }()
+	defer func() {
+		_ = serve.Process.Kill()
+		_ = serve.Wait()
+	}()
 	s.URL = strings.Replace(s.URL, "http", "https", 1)
 	testenv.Eventually(t, "it serves TLS", func() bool { return s.Argos("status", "--ca", cert).Status == 0 })
 
-	token := write(t, dir, "token", "\ufeff"+s.Argos("token", "create", "--name", "ada", "--state", s.State).Must(t)+"\r\n")
+	secret := s.Argos("token", "create", "--name", "ada", "--state", s.State).Must(t)
+	token := write(t, dir, "token", "\ufeff"+secret+"\r\n")
 	input := column(t, 0, 10)
 	query := func(status int, want string, flags ...string) {
 		t.Helper()

@@ -50,7 +50,8 @@ func (s *site) build(edition int) string {
 	for i := range 300 {
 		fmt.Fprintf(&csv, "key%d,%03d\n", i, i)
 	}
-	args := []string{"dataset", "build", s.kind, write(s.t, s.dir, "source.csv", csv.String()), "--key", "k", "-o", s.file(edition)}
+	source := write(s.t, s.dir, "source.csv", csv.String())
+	args := []string{"dataset", "build", s.kind, source, "--key", "k", "-o", s.file(edition)}
 	if s.kind == "psi" {
 		args = append(args, "--label", "v")
 	}
@@ -98,12 +99,14 @@ func (s *site) storedFiles() int {
 }
 
 func TestNoQueryFailsDuringUpdates(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	for _, kind := range []string{"pir", "psi"} {
 		t.Run(kind, func(t *testing.T) {
 			s := newSite(t, kind, testenv.Options{})
 			s.publish(0).Must(t)
-			c, newest := s.Client(), atomic.Int64{}
+			c := s.Client()
+			var newest atomic.Int64
 			l := startLoad(t, 2, func(ctx context.Context, _ int) error {
 				edition, err := s.ask(ctx, c)
 				if int64(edition) > newest.Load() {
@@ -123,7 +126,8 @@ func TestNoQueryFailsDuringUpdates(t *testing.T) {
 				}
 				l.flows(1)
 			}
-			if l.stop(); l.failed.Load() > 0 {
+			l.stop()
+			if l.failed.Load() > 0 {
 				t.Errorf("%d queries failed: %v", l.failed.Load(), l.lastFailure.Load())
 			}
 			s.serves(updates)
@@ -139,6 +143,7 @@ func TestNoQueryFailsDuringUpdates(t *testing.T) {
 }
 
 func TestAnOpenExchangeFinishesOnItsVersion(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	s := newSite(t, "psi", testenv.Options{})
 	s.publish(0).Must(t)
@@ -180,17 +185,24 @@ func TestAFailedPublishChangesNothing(t *testing.T) {
 
 	admin := raw(t, s.Server)
 	admin.Token = string(token)
-	p := httpwire.Publish{Name: "d", Mode: httpwire.ModeFull, Commitment: testenv.Commitment(t, next), Publication: chain}
+	commitment := testenv.Commitment(t, next)
+	p := httpwire.Publish{Name: "d", Mode: httpwire.ModeFull, Commitment: commitment, Publication: chain}
 	unsigned, renew, taken := p, p, p
-	unsigned.Publication, renew.Mode, taken.Name = nil, httpwire.ModeRenew, "fhe"
+	unsigned.Publication = nil
+	renew.Mode = httpwire.ModeRenew
+	taken.Name = "fhe"
 	for name, c := range map[string]struct {
 		p    httpwire.Publish
 		body []byte
 		want wire.Code
 	}{
-		"damaged": {p, damaged, wire.Invalid}, "truncated": {p, good[:len(good)/2], wire.Invalid}, "empty": {p, nil, wire.Invalid},
-		"other content": {p, other, wire.Conflict}, "unsigned": {unsigned, good, wire.Conflict},
-		"a signature for other content": {renew, nil, wire.Conflict}, "an application's name": {taken, good, wire.Conflict},
+		"damaged":                       {p, damaged, wire.Invalid},
+		"truncated":                     {p, good[:len(good)/2], wire.Invalid},
+		"empty":                         {p, nil, wire.Invalid},
+		"other content":                 {p, other, wire.Conflict},
+		"unsigned":                      {unsigned, good, wire.Conflict},
+		"a signature for other content": {renew, nil, wire.Conflict},
+		"an application's name":         {taken, good, wire.Conflict},
 	} {
 		if err := admin.Publish(t.Context(), c.p, bytes.NewReader(c.body)); wire.CodeOf(err) != c.want {
 			t.Errorf("%s: %v", name, err)
@@ -201,18 +213,18 @@ func TestAFailedPublishChangesNothing(t *testing.T) {
 		t.Error("a publish to a full disk was acknowledged")
 	}
 	free()
-	if s.serves(0); s.storedFiles() != 1 {
+	s.serves(0)
+	if s.storedFiles() != 1 {
 		t.Errorf("%d files are stored", s.storedFiles())
 	}
 
 	must(t, admin.Publish(t.Context(), p, bytes.NewReader(good)))
-	if out := s.Argos("dataset", "publish", "d", s.file(0), "--token-file", s.token); out.Status != 4 || !strings.Contains(out.Stderr, "older") {
-		t.Errorf("an older version: %+v", out)
-	}
+	fails(t, s.Argos("dataset", "publish", "d", s.file(0), "--token-file", s.token), 4, "older")
 	s.serves(1)
 }
 
 func TestKillAtEachStepOfAPublish(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	s := newSite(t, "pir", testenv.Options{})
 	s.publish(0).Must(t)
@@ -225,7 +237,8 @@ func TestKillAtEachStepOfAPublish(t *testing.T) {
 			_ = syscall.Kill(p.PID, syscall.SIGKILL) // one that the test has paused
 		}
 		s.Restart()
-		if s.serves(want); s.storedFiles() != files {
+		s.serves(want)
+		if s.storedFiles() != files {
 			t.Errorf("%d files are stored, want %d", s.storedFiles(), files)
 		}
 	}
@@ -244,7 +257,10 @@ func TestKillAtEachStepOfAPublish(t *testing.T) {
 
 	// Once it is stored, while a new enclave launches or the old one takes a delta.
 	next := s.build(1)
-	for flag, pid := range map[string]func() int{"--full": s.Monitor, "--full=false": func() int { return s.Enclave("pir") }} {
+	for flag, pid := range map[string]func() int{
+		"--full":       s.Monitor,
+		"--full=false": func() int { return s.Enclave("pir") },
+	} {
 		must(t, syscall.Kill(pid(), syscall.SIGSTOP))
 		publish := testenv.Command(t, s.Env(), s.publishArgs(next, flag)...)
 		must(t, publish.Start())
@@ -285,12 +301,14 @@ func TestADeltaToAConfiguredDatasetSurvivesARestart(t *testing.T) {
 	s.serves(1)
 
 	s.Argos("dataset", "remove", "d", "--token-file", s.token).Must(t)
-	if _, err := s.ask(t.Context(), s.Client()); !errors.Is(err, client.ErrUnavailable) || s.storedFiles() != 0 || !s.Ready() {
+	_, err := s.ask(t.Context(), s.Client())
+	if !errors.Is(err, client.ErrUnavailable) || s.storedFiles() != 0 || !s.Ready() {
 		t.Errorf("after removal: %d files, %v", s.storedFiles(), err)
 	}
 }
 
 func TestWatchRestoresAndFollows(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	s := newSite(t, "pir", testenv.Options{})
 	path := s.build(0)
@@ -317,7 +335,8 @@ func TestAClientRefusesARollback(t *testing.T) {
 	s := newSite(t, "pir", testenv.Options{})
 	s.publish(0).Must(t)
 	s.publish(1).Must(t)
-	if out := s.Argos("pir", "get", "d", "edition"); !strings.Contains(out.Stderr, "version 2") || !strings.Contains(out.Stdout, "001") {
+	out := s.Argos("pir", "get", "d", "edition")
+	if !strings.Contains(out.Stderr, "version 2") || !strings.Contains(out.Stdout, "001") {
 		t.Fatalf("%+v", out)
 	}
 	s.Stop()
@@ -336,13 +355,12 @@ func TestThePSIQuotaIsChargedFirstAndKept(t *testing.T) {
 	// A first round is charged even if it is refused, or never followed up.
 	service, err := raw(t, s.Server).Service(t.Context(), "d")
 	must(t, err)
-	if _, err := raw(t, s.Server).Call(t.Context(), callTo(t, service, bytes.Repeat([]byte{0xff}, 64))); wire.CodeOf(err) != wire.Invalid {
+	_, err = raw(t, s.Server).Call(t.Context(), callTo(t, service, bytes.Repeat([]byte{0xff}, 64)))
+	if wire.CodeOf(err) != wire.Invalid {
 		t.Fatalf("a malformed first round: %v", err)
 	}
 	s.Restart()
-	if out := s.Argos("psi", "match", "d", write(t, s.dir, "mine.txt", "edition\n")); out.Status != 4 || !strings.Contains(out.Stderr, "quota of 3") {
-		t.Errorf("%+v", out)
-	}
+	fails(t, s.Argos("psi", "match", "d", write(t, s.dir, "mine.txt", "edition\n")), 4, "quota of 3")
 }
 
 func TestADamagedDatasetStopsTheServer(t *testing.T) {
@@ -351,11 +369,8 @@ func TestADamagedDatasetStopsTheServer(t *testing.T) {
 	data, err := os.ReadFile(s.build(0))
 	must(t, err)
 	data[len(data)/2] ^= 1
-	out := testenv.Run(t, nil, "serve", "--listen", "127.0.0.1:0", "--dataset", "d="+write(t, s.dir, "damaged", string(data)))
-	if out.Status != 2 || !strings.Contains(out.Stderr, "d: invalid dataset") {
-		t.Errorf("%+v", out)
-	}
-	if out := testenv.Run(t, nil, "serve", "--listen", "127.0.0.1:0", "--state", s.State); out.Status != 2 || !strings.Contains(out.Stderr, "another server") {
-		t.Errorf("a second server on one state folder: %+v", out)
-	}
+	damaged := write(t, s.dir, "damaged", string(data))
+	out := testenv.Run(t, nil, "serve", "--listen", "127.0.0.1:0", "--dataset", "d="+damaged)
+	fails(t, out, 2, "d: invalid dataset")
+	fails(t, testenv.Run(t, nil, "serve", "--listen", "127.0.0.1:0", "--state", s.State), 2, "another server")
 }

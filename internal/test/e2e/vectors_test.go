@@ -35,15 +35,25 @@ type vector struct {
 }
 
 var steps = map[string]error{
-	"ok": nil, "key": verifier.ErrUnknownAK, "quote": verifier.ErrQuote, "pcrs": verifier.ErrPCRs, "head": verifier.ErrHead,
-	"inclusion": verifier.ErrInclusion, "program": verifier.ErrProgram, "dataset": verifier.ErrDataset,
+	"ok":        nil,
+	"key":       verifier.ErrUnknownAK,
+	"quote":     verifier.ErrQuote,
+	"pcrs":      verifier.ErrPCRs,
+	"head":      verifier.ErrHead,
+	"inclusion": verifier.ErrInclusion,
+	"program":   verifier.ErrProgram,
+	"dataset":   verifier.ErrDataset,
 }
 
 func digestsOf(r *transcript.Receipt) map[string]transcript.Digest {
 	return map[string]transcript.Digest{
-		"launch": r.Launch.Digest(), "statement": r.Statement.Digest(), "commitment": r.Statement.Commitment(),
-		"begin": transcript.Begin(r.Launch.Digest(), r.Statement.Digest(), r.Nonce), "exchange": r.Leaf(), "head": r.Batch.Head.Digest(),
-		"keys": transcript.KeysDigest([]transcript.Digest{r.Calls[0].Input, r.Calls[1].Input}),
+		"launch":     r.Launch.Digest(),
+		"statement":  r.Statement.Digest(),
+		"commitment": r.Statement.Commitment(),
+		"begin":      transcript.Begin(r.Launch.Digest(), r.Statement.Digest(), r.Nonce),
+		"exchange":   r.Leaf(),
+		"head":       r.Batch.Head.Digest(),
+		"keys":       transcript.KeysDigest([]transcript.Digest{r.Calls[0].Input, r.Calls[1].Input}),
 	}
 }
 
@@ -73,7 +83,8 @@ func TestVectors(t *testing.T) {
 		encoded, err := hex.DecodeString(v.Receipt)
 		must(t, err)
 		r, err := verify(encoded, v.Dataset)
-		if results[v.Result] = true; (r == nil) != (v.Result == "malformed") || r != nil && !errors.Is(err, steps[v.Result]) {
+		results[v.Result] = true
+		if (r == nil) != (v.Result == "malformed") || r != nil && !errors.Is(err, steps[v.Result]) {
 			t.Fatalf("%s: got %v, want %s", v.Name, err, v.Result)
 		}
 		if i > 0 {
@@ -98,10 +109,12 @@ func TestVectors(t *testing.T) {
 }
 
 func makeVectors(t *testing.T, dir string) {
-	work, echo := t.TempDir(), testenv.Program(t, "./internal/test/testenv/testenclave")
+	work := t.TempDir()
+	echo := testenv.Program(t, "./internal/test/testenv/testenclave")
 	write(t, work, "header", "a public header")
-	s := testenv.Start(t, testenv.Options{Echo: true, Args: chip, Config: "  words: {program: " + echo + ", dataset: " + work + "/header}\n" +
-		"  rogue: {program: " + echo + ", args: [unlisted]}\n"})
+	config := "  words: {program: " + echo + ", dataset: " + work + "/header}\n" +
+		"  rogue: {program: " + echo + ", args: [unlisted]}\n"
+	s := testenv.Start(t, testenv.Options{Echo: true, Args: chip, Config: config})
 	s.Pin("words", transcript.Commit([]byte("a public header"), transcript.Digest{}))
 	s.Pin("other", transcript.Digest{1})
 
@@ -153,7 +166,9 @@ func makeVectors(t *testing.T, dir string) {
 	add("an unknown version", "words", "malformed", append([]byte("ARGR\x00"), encode(good)[5:]...))
 	add("another TPM", "", "key", probe(testenv.Start(t, testenv.Options{Echo: true}), "echo"))
 	change("a changed signature", "quote", func(r *transcript.Receipt) { r.Batch.Quote.Signature[20] ^= 1 })
-	change("a byte after the signature", "quote", func(r *transcript.Receipt) { r.Batch.Quote.Signature = append(r.Batch.Quote.Signature, 0) })
+	change("a byte after the signature", "quote", func(r *transcript.Receipt) {
+		r.Batch.Quote.Signature = append(r.Batch.Quote.Signature, 0)
+	})
 	change("a changed PCR value", "quote", func(r *transcript.Receipt) { r.Batch.Quote.PCRs[0].Value[0] ^= 1 })
 	change("a byte moved from one PCR value to the next", "quote", func(r *transcript.Receipt) {
 		pcrs := r.Batch.Quote.PCRs
@@ -161,7 +176,9 @@ func makeVectors(t *testing.T, dir string) {
 	})
 	change("a changed sequence number", "head", func(r *transcript.Receipt) { r.Batch.Head.Sequence++ })
 	change("a changed output", "inclusion", func(r *transcript.Receipt) { r.Calls[1].Output[0] ^= 1 })
-	change("calls reordered", "inclusion", func(r *transcript.Receipt) { r.Calls[0], r.Calls[1] = r.Calls[1], r.Calls[0] })
+	change("calls reordered", "inclusion", func(r *transcript.Receipt) {
+		r.Calls[0], r.Calls[1] = r.Calls[1], r.Calls[0]
+	})
 	change("another nonce", "inclusion", func(r *transcript.Receipt) { r.Nonce[0] ^= 1 })
 	change("a changed layout", "inclusion", func(r *transcript.Receipt) { r.Statement.Layout = []byte{1} })
 	change("an index past the end", "inclusion", func(r *transcript.Receipt) { r.Index += 8 })
