@@ -3,10 +3,12 @@
 GOBUILD := go build -trimpath -buildvcs=false -ldflags='-s -w'
 TRUSTED := $(wildcard ./cmd/argos-*)
 CONCURRENT := ./api ./client ./enclave ./monitor ./tpm ./verifier \
-	$(addprefix ./internal/,access batchlog fair fleet host keycache link proxy report tpmlink) \
-	./fhe/server ./pir/server ./psi/server
+	./fhe/server ./pir/server ./psi/server \
+	$(addprefix ./internal/,attest/batchlog audit/report base/filelock cli/proxy lattice/keycache) \
+	$(addprefix ./internal/,serve/fleet serve/host trusted/link trusted/tpmlink web/access)
+PACKAGES ?= ./...
 
-.PHONY: build demo test race lint portable setup setup-build clean
+.PHONY: build demo test quick race lint portable setup setup-build clean
 .DEFAULT_GOAL := build
 
 # argos needs cgo for the embedded TPM simulator. argos-static is the same
@@ -20,12 +22,16 @@ demo: build
 	bin/argos demo
 
 test: setup build nats-server
-	scripts/test ./...
+	scripts/test $(PACKAGES)
+
+# Leaves out the long tests: QEMU, a whole fleet, the benchmark and the larger sizes.
+quick: setup
+	scripts/test -short $(PACKAGES)
 
 # The tests left out are long, and their concurrency is in other processes or in
 # the tests that remain.
 race: setup
-	scripts/test -race -short -skip '^TestFleet$$|LayoutBoundaries|DeepestExpansion|DeltasLeaveEvery' $(CONCURRENT)
+	scripts/test -race -skip '^TestFleet$$|LayoutBoundaries|DeepestExpansion|DeltasLeaveEvery' $(CONCURRENT)
 
 lint: .tools/golangci-lint
 	go vet -trimpath ./...
