@@ -31,7 +31,7 @@ build_cli() {
 
 add_docs() {
 	local file
-	for file in LICENSE *.md docs/*; do
+	for file in LICENSE *.md docs/*.md docs/*/*.md; do
 		if [ -f "$file" ]; then install -D -m 644 "$file" "$1/$file"; fi
 	done
 }
