@@ -8,6 +8,8 @@ import (
 	_ "crypto/sha512"
 	"fmt"
 	"strings"
+
+	"github.com/argos/argos/transcript"
 )
 
 // A Bank is a TPM hash algorithm identifier. It names a set of PCRs, or the
@@ -73,6 +75,9 @@ func (b *Bank) UnmarshalText(text []byte) (err error) {
 // Size is the length of a digest in bytes, or 0 for an unknown algorithm.
 func (b Bank) Size() int { return banks[b].size }
 
+// canSign reports whether a signature with this hash can be checked.
+func (b Bank) canSign() bool { return banks[b].hash != 0 }
+
 // Sum hashes the concatenation of parts. It is nil for an unknown algorithm.
 func (b Bank) Sum(parts ...[]byte) []byte {
 	if b == SM3 {
@@ -107,3 +112,13 @@ type PCR struct {
 
 // Register names the PCR.
 func (p PCR) Register() Register { return Register{p.Bank, p.Index} }
+
+// PCRsOf lists the values that came with a batch's quote, each with the bank
+// that the batch names. They are a claim until [Quote.CheckPCRs] passes.
+func PCRsOf(q transcript.Quote) []PCR {
+	pcrs := make([]PCR, len(q.PCRs))
+	for i, pcr := range q.PCRs {
+		pcrs[i] = PCR{Bank: Bank(q.Bank), Index: pcr.Index, Value: pcr.Value}
+	}
+	return pcrs
+}

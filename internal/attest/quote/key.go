@@ -25,6 +25,7 @@ const (
 
 const minRSABits, maxRSABits = 2048, 4096
 
+// curves maps a TPM_ECC_CURVE to its curve.
 var curves = map[uint16]elliptic.Curve{3: elliptic.P256(), 4: elliptic.P384(), 5: elliptic.P521()}
 
 // attributeRules are the TPMA_OBJECT bits that make a signature mean "this TPM
@@ -54,60 +55,88 @@ type Key struct {
 // ParseKey reads a TPMT_PUBLIC and checks that it describes an attestation
 // key. That the key really is in a TPM is for credential activation to prove.
 func ParseKey(area []byte) (*Key, error) {
-	var (
-		in                        = cryptobyte.String(area)
-		kind, nameHash, symmetric uint16
-		attributes                uint32
-		policy                    cryptobyte.String
-		key                       Key
-	)
-	if !in.ReadUint16(&kind) || !in.ReadUint16(&nameHash) || !in.ReadUint32(&attributes) ||
-		!in.ReadUint16LengthPrefixed(&policy) || !in.ReadUint16(&symmetric) {
+	in := cryptobyte.String(area)
+	var header keyHeader
+	if !header.read(&in) {
 		return nil, errKeyTruncated
 	}
-	if kind != algRSA && kind != algECC {
-		return nil, fmt.Errorf("%w: the key's type 0x%04x is neither RSA nor ECC", ErrMalformed, kind)
-	}
-	if Bank(nameHash).Size() == 0 {
-		return nil, fmt.Errorf("%w: the key's name algorithm 0x%04x is unknown", ErrMalformed, nameHash)
-	}
-	for _, rule := range attributeRules {
-		if (attributes>>rule.bit&1 == 1) != rule.set {
-			return nil, fmt.Errorf("%w: %s", ErrKey, rule.fault)
-		}
-	}
-	if symmetric != algNull {
-		return nil, fmt.Errorf("%w: it is a storage key", ErrKey)
-	}
-	if !in.ReadUint16(&key.scheme) || !in.ReadUint16((*uint16)(&key.hash)) {
-		return nil, errKeyTruncated
+	if err := header.check(); err != nil {
+		return nil, err
 	}
 
-	var err error
-	switch {
-	case banks[key.hash].hash == 0:
-		err = fmt.Errorf("%w: its signature scheme has no supported hash", ErrKey)
-	case kind == algRSA && (key.scheme == algRSASSA || key.scheme == algRSAPSS):
-		key.public, err = readRSA(&in)
-	case kind == algECC && key.scheme == algECDSA:
-		key.public, err = readECC(&in)
-	default:
-		err = fmt.Errorf("%w: its scheme 0x%04x is not RSASSA, RSAPSS or ECDSA", ErrKey, key.scheme)
+	var key Key
+	if !in.ReadUint16(&key.scheme) || !readBank(&in, &key.hash) {
+		return nil, errKeyTruncated
 	}
+	if !key.hash.canSign() {
+		return nil, fmt.Errorf("%w: its signature scheme has no supported hash", ErrKey)
+	}
+	public, err := readPublic(&in, header.kind, key.scheme)
 	if err != nil {
 		return nil, err
 	}
 	if !in.Empty() {
 		return nil, fmt.Errorf("%w: %d bytes follow the key", ErrMalformed, len(in))
 	}
-	key.name = append(binary.BigEndian.AppendUint16(nil, nameHash), Bank(nameHash).Sum(area)...)
-	if err := checkStrength(key.public); err != nil {
+	if err := checkStrength(public); err != nil {
 		return nil, err
 	}
+
+	key.public = public
+	key.name = binary.BigEndian.AppendUint16(nil, uint16(header.nameHash))
+	key.name = append(key.name, header.nameHash.Sum(area)...)
 	return &key, nil
 }
 
 var errKeyTruncated = fmt.Errorf("%w: the key is truncated", ErrMalformed)
+
+// A keyHeader is a TPMT_PUBLIC up to its signature scheme.
+type keyHeader struct {
+	kind       uint16
+	nameHash   Bank
+	attributes uint32
+	policy     cryptobyte.String
+	symmetric  uint16
+}
+
+func (h *keyHeader) read(in *cryptobyte.String) bool {
+	return in.ReadUint16(&h.kind) &&
+		readBank(in, &h.nameHash) &&
+		in.ReadUint32(&h.attributes) &&
+		in.ReadUint16LengthPrefixed(&h.policy) &&
+		in.ReadUint16(&h.symmetric)
+}
+
+// check requires the header of an attestation key.
+func (h *keyHeader) check() error {
+	if h.kind != algRSA && h.kind != algECC {
+		return fmt.Errorf("%w: the key's type 0x%04x is neither RSA nor ECC", ErrMalformed, h.kind)
+	}
+	if h.nameHash.Size() == 0 {
+		return fmt.Errorf("%w: the key's name algorithm 0x%04x is unknown", ErrMalformed, uint16(h.nameHash))
+	}
+	for _, rule := range attributeRules {
+		set := h.attributes>>rule.bit&1 == 1
+		if set != rule.set {
+			return fmt.Errorf("%w: %s", ErrKey, rule.fault)
+		}
+	}
+	if h.symmetric != algNull {
+		return fmt.Errorf("%w: it is a storage key", ErrKey)
+	}
+	return nil
+}
+
+// readPublic reads what follows the scheme, which must suit the kind of key.
+func readPublic(in *cryptobyte.String, kind, scheme uint16) (crypto.PublicKey, error) {
+	switch {
+	case kind == algRSA && (scheme == algRSASSA || scheme == algRSAPSS):
+		return readRSA(in)
+	case kind == algECC && scheme == algECDSA:
+		return readECC(in)
+	}
+	return nil, fmt.Errorf("%w: its scheme 0x%04x is not RSASSA, RSAPSS or ECDSA", ErrKey, scheme)
+}
 
 func readRSA(in *cryptobyte.String) (*rsa.PublicKey, error) {
 	var (
@@ -121,7 +150,7 @@ func readRSA(in *cryptobyte.String) (*rsa.PublicKey, error) {
 	if int(size) != 8*len(modulus) {
 		return nil, fmt.Errorf("%w: a %d-bit RSA key has a modulus of %d bytes", ErrMalformed, size, len(modulus))
 	}
-	if exponent == 0 {
+	if exponent == 0 { // a TPM's way to name the default
 		exponent = 65537
 	}
 	return &rsa.PublicKey{N: new(big.Int).SetBytes(modulus), E: int(exponent)}, nil
@@ -142,10 +171,12 @@ func readECC(in *cryptobyte.String) (*ecdsa.PublicKey, error) {
 	if !in.ReadUint16LengthPrefixed(&x) || !in.ReadUint16LengthPrefixed(&y) {
 		return nil, errKeyTruncated
 	}
+
 	size := coordinateSize(curve)
 	if len(x) > size || len(y) > size {
 		return nil, fmt.Errorf("%w: the key's point is too long for its curve", ErrMalformed)
 	}
+	// SEC 1's uncompressed form pads each coordinate to the curve's size.
 	point := slices.Concat([]byte{4}, make([]byte, size-len(x)), x, make([]byte, size-len(y)), y)
 	public, err := ecdsa.ParseUncompressedPublicKey(curve, point)
 	if err != nil {

@@ -77,37 +77,26 @@ func (k *Key) Verify(attest, sig []byte) (*Quote, error) {
 	if err != nil {
 		return nil, err
 	}
-	q.Scheme, q.Hash = schemeNames[parsed.scheme], parsed.hash
+	q.Scheme = schemeNames[parsed.scheme]
+	q.Hash = parsed.hash
 	return q, nil
 }
 
 // Parse reads a TPMS_ATTEST without authenticating it. CheckPCRs always fails
 // on the result.
 func Parse(attest []byte) (*Quote, error) {
-	var (
-		in    = cryptobyte.String(attest)
-		q     Quote
-		magic uint32
-		kind  uint16
-		safe  uint8
-	)
-	if !in.ReadUint32(&magic) || !in.ReadUint16(&kind) {
+	in := cryptobyte.String(attest)
+	if err := readQuoteHeader(&in); err != nil {
+		return nil, err
+	}
+
+	var q Quote
+	if !readSized(&in, &q.Signer) || !readSized(&in, &q.Nonce) {
 		return nil, errQuoteTruncated
 	}
-	if magic != generatedValue {
-		return nil, fmt.Errorf("%w: it starts with %08x, not %08x", ErrNotQuote, magic, uint32(generatedValue))
+	if err := q.readCounters(&in); err != nil {
+		return nil, err
 	}
-	if kind != attestQuote {
-		return nil, fmt.Errorf("%w: it is an attestation of type 0x%04x", ErrNotQuote, kind)
-	}
-	if !readSized(&in, &q.Signer) || !readSized(&in, &q.Nonce) || !in.ReadUint64(&q.Clock) ||
-		!in.ReadUint32(&q.Resets) || !in.ReadUint32(&q.Restarts) || !in.ReadUint8(&safe) || !in.ReadUint64(&q.Firmware) {
-		return nil, errQuoteTruncated
-	}
-	if safe > 1 {
-		return nil, fmt.Errorf("%w: the quote's clock flag is %d", ErrMalformed, safe)
-	}
-	q.Safe = safe == 1
 	if err := q.readSelection(&in); err != nil {
 		return nil, err
 	}
@@ -126,6 +115,45 @@ func readSized(in *cryptobyte.String, out *[]byte) bool {
 	return in.ReadUint16LengthPrefixed((*cryptobyte.String)(out))
 }
 
+func readBank(in *cryptobyte.String, out *Bank) bool { return in.ReadUint16((*uint16)(out)) }
+
+// readQuoteHeader requires a structure that a TPM generated, and of those a quote.
+func readQuoteHeader(in *cryptobyte.String) error {
+	var (
+		magic uint32
+		kind  uint16
+	)
+	if !in.ReadUint32(&magic) || !in.ReadUint16(&kind) {
+		return errQuoteTruncated
+	}
+	if magic != generatedValue {
+		return fmt.Errorf("%w: it starts with %08x, not %08x", ErrNotQuote, magic, uint32(generatedValue))
+	}
+	if kind != attestQuote {
+		return fmt.Errorf("%w: it is an attestation of type 0x%04x", ErrNotQuote, kind)
+	}
+	return nil
+}
+
+// readCounters reads a TPMS_CLOCK_INFO and the firmware's version.
+func (q *Quote) readCounters(in *cryptobyte.String) error {
+	var safe uint8
+	whole := in.ReadUint64(&q.Clock) &&
+		in.ReadUint32(&q.Resets) &&
+		in.ReadUint32(&q.Restarts) &&
+		in.ReadUint8(&safe) &&
+		in.ReadUint64(&q.Firmware)
+	if !whole {
+		return errQuoteTruncated
+	}
+	if safe > 1 {
+		return fmt.Errorf("%w: the quote's clock flag is %d", ErrMalformed, safe)
+	}
+	q.Safe = safe == 1
+	return nil
+}
+
+// readSelection reads a TPML_PCR_SELECTION that names at least one register.
 func (q *Quote) readSelection(in *cryptobyte.String) error {
 	var count uint32
 	if !in.ReadUint32(&count) {
@@ -134,30 +162,41 @@ func (q *Quote) readSelection(in *cryptobyte.String) error {
 	if count > maxBanks {
 		return fmt.Errorf("%w: the quote lists %d banks", ErrMalformed, count)
 	}
+
 	q.Selection = make([]Register, 0, 24)
 	for range count {
-		var (
-			bank   Bank
-			bitmap cryptobyte.String
-		)
-		if !in.ReadUint16((*uint16)(&bank)) || !in.ReadUint8LengthPrefixed(&bitmap) {
-			return errQuoteTruncated
-		}
-		if len(bitmap) > maxSelectBytes {
-			return fmt.Errorf("%w: the quote's selection has %d bytes", ErrMalformed, len(bitmap))
-		}
-		for _, register := range Selected(bank, bitmap) {
-			if bank.Size() == 0 {
-				return fmt.Errorf("%w: the quote's bank %v is unknown", ErrMalformed, bank)
-			}
-			if slices.Contains(q.Selection, register) {
-				return fmt.Errorf("%w: the quote selects %v twice", ErrSelection, register)
-			}
-			q.Selection = append(q.Selection, register)
+		if err := q.readBankSelection(in); err != nil {
+			return err
 		}
 	}
 	if len(q.Selection) == 0 {
 		return fmt.Errorf("%w: the quote covers no PCR", ErrSelection)
+	}
+	return nil
+}
+
+// readBankSelection adds the registers of one TPMS_PCR_SELECTION. A bank that
+// selects nothing may be an unknown one.
+func (q *Quote) readBankSelection(in *cryptobyte.String) error {
+	var (
+		bank   Bank
+		bitmap cryptobyte.String
+	)
+	if !readBank(in, &bank) || !in.ReadUint8LengthPrefixed(&bitmap) {
+		return errQuoteTruncated
+	}
+	if len(bitmap) > maxSelectBytes {
+		return fmt.Errorf("%w: the quote's selection has %d bytes", ErrMalformed, len(bitmap))
+	}
+
+	for _, register := range Selected(bank, bitmap) {
+		if bank.Size() == 0 {
+			return fmt.Errorf("%w: the quote's bank %v is unknown", ErrMalformed, bank)
+		}
+		if slices.Contains(q.Selection, register) {
+			return fmt.Errorf("%w: the quote selects %v twice", ErrSelection, register)
+		}
+		q.Selection = append(q.Selection, register)
 	}
 	return nil
 }
@@ -185,7 +224,8 @@ func (q *Quote) CheckPCRs(pcrs []PCR) error {
 		case values[at] != nil:
 			return fmt.Errorf("%w: %v is given twice", ErrSelection, pcr.Register())
 		case len(pcr.Value) != pcr.Bank.Size():
-			return fmt.Errorf("%w: %v has %d bytes, not %d", ErrSelection, pcr.Register(), len(pcr.Value), pcr.Bank.Size())
+			return fmt.Errorf("%w: %v has %d bytes, not %d",
+				ErrSelection, pcr.Register(), len(pcr.Value), pcr.Bank.Size())
 		}
 		values[at] = pcr.Value
 	}
@@ -194,6 +234,7 @@ func (q *Quote) CheckPCRs(pcrs []PCR) error {
 			return fmt.Errorf("%w: %v has no value", ErrSelection, q.Selection[at])
 		}
 	}
+
 	if q.Hash == 0 || !bytes.Equal(q.Hash.Sum(values...), q.PCRDigest) {
 		return ErrPCRDigest
 	}

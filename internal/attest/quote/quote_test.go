@@ -31,10 +31,14 @@ func newEvidence() *evidence {
 }
 
 func (e *evidence) requote() {
-	e.sign(quotetest.Attest(e.nonce, tpm2.TPMSClockInfo{Clock: 9, ResetCount: 2, RestartCount: 1, Safe: true}, e.pcrs))
+	clock := tpm2.TPMSClockInfo{Clock: 9, ResetCount: 2, RestartCount: 1, Safe: true}
+	e.sign(quotetest.Attest(e.nonce, clock, e.pcrs))
 }
 
-func (e *evidence) sign(attest []byte) { e.attest, e.signature = attest, e.signer.Sign(attest) }
+func (e *evidence) sign(attest []byte) {
+	e.attest = attest
+	e.signature = e.signer.Sign(attest)
+}
 
 func (e *evidence) check() error {
 	key, err := quote.ParseKey(e.area)
@@ -49,12 +53,18 @@ func (e *evidence) checkWith(key *quote.Key) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(q.CheckPCRs(e.pcrs), q.CheckNonce(e.nonce))
+	if err := q.CheckPCRs(e.pcrs); err != nil {
+		return err
+	}
+	return q.CheckNonce(e.nonce)
 }
 
 func TestChecks(t *testing.T) {
 	attributes := func(change func(*tpm2.TPMAObject)) func(*evidence) {
-		return func(e *evidence) { change(&e.signer.Public.ObjectAttributes); e.area = e.signer.Area() }
+		return func(e *evidence) {
+			change(&e.signer.Public.ObjectAttributes)
+			e.area = e.signer.Area()
+		}
 	}
 	for name, test := range map[string]struct {
 		change func(*evidence)
@@ -77,17 +87,34 @@ func TestChecks(t *testing.T) {
 		"after key":        {func(e *evidence) { e.area = append(e.area, 0) }, quote.ErrMalformed},
 		"after signature":  {func(e *evidence) { e.signature = append(e.signature, 0) }, quote.ErrMalformed},
 		"after quote":      {func(e *evidence) { e.sign(append(e.attest, 0)) }, quote.ErrMalformed},
-		"padded signature": {func(e *evidence) { e.signature = slices.Insert(e.signature, 6, 0); e.signature[5]++ }, quote.ErrSignature},
-		"wrong magic":      {func(e *evidence) { e.attest[0] = 0; e.sign(e.attest) }, quote.ErrNotQuote},
-		"certification":    {func(e *evidence) { e.attest[5] = 0x17; e.sign(e.attest) }, quote.ErrNotQuote},
-		"no PCRs":          {func(e *evidence) { e.pcrs = nil; e.requote() }, quote.ErrSelection},
-		"selected twice":   {func(e *evidence) { e.pcrs = append(e.pcrs, e.pcrs[0]); e.requote() }, quote.ErrSelection},
-		"given twice":      {func(e *evidence) { e.pcrs = append(e.pcrs, e.pcrs[0]) }, quote.ErrSelection},
-		"missing PCR":      {func(e *evidence) { e.pcrs = e.pcrs[1:] }, quote.ErrSelection},
-		"unquoted PCR":     {func(e *evidence) { e.pcrs[0].Index = 1 }, quote.ErrSelection},
-		"another bank":     {func(e *evidence) { e.pcrs[0].Bank = quote.SM3 }, quote.ErrSelection},
+		"padded signature": {func(e *evidence) {
+			e.signature = slices.Insert(e.signature, 6, 0)
+			e.signature[5]++
+		}, quote.ErrSignature},
+		"wrong magic": {func(e *evidence) {
+			e.attest[0] = 0
+			e.sign(e.attest)
+		}, quote.ErrNotQuote},
+		"certification": {func(e *evidence) {
+			e.attest[5] = 0x17
+			e.sign(e.attest)
+		}, quote.ErrNotQuote},
+		"no PCRs": {func(e *evidence) {
+			e.pcrs = nil
+			e.requote()
+		}, quote.ErrSelection},
+		"selected twice": {func(e *evidence) {
+			e.pcrs = append(e.pcrs, e.pcrs[0])
+			e.requote()
+		}, quote.ErrSelection},
+		"given twice":  {func(e *evidence) { e.pcrs = append(e.pcrs, e.pcrs[0]) }, quote.ErrSelection},
+		"missing PCR":  {func(e *evidence) { e.pcrs = e.pcrs[1:] }, quote.ErrSelection},
+		"unquoted PCR": {func(e *evidence) { e.pcrs[0].Index = 1 }, quote.ErrSelection},
+		"another bank": {func(e *evidence) { e.pcrs[0].Bank = quote.SM3 }, quote.ErrSelection},
 		"shifted values": {func(e *evidence) {
-			e.pcrs[0].Value, e.pcrs[1].Value, e.pcrs[2].Value = slices.Concat(e.pcrs[0].Value, e.pcrs[1].Value), e.pcrs[2].Value, []byte{}
+			e.pcrs[0].Value = slices.Concat(e.pcrs[0].Value, e.pcrs[1].Value)
+			e.pcrs[1].Value = e.pcrs[2].Value
+			e.pcrs[2].Value = []byte{}
 		}, quote.ErrSelection},
 		"changed value": {func(e *evidence) { e.pcrs[3].Value[0] ^= 1 }, quote.ErrPCRDigest},
 		"stale":         {func(e *evidence) { e.nonce = []byte("other") }, quote.ErrNonce},

@@ -27,6 +27,7 @@ func sumSM3(parts [][]byte) []byte {
 	return sum
 }
 
+// compressSM3 is the standard's function CF, with its names.
 func compressSM3(state *[8]uint32, block []byte) {
 	rotate := bits.RotateLeft32
 	var w [68]uint32
@@ -37,11 +38,16 @@ func compressSM3(state *[8]uint32, block []byte) {
 		x := w[j-16] ^ w[j-9] ^ rotate(w[j-3], 15)
 		w[j] = x ^ rotate(x, 15) ^ rotate(x, 23) ^ rotate(w[j-13], 7) ^ w[j-6]
 	}
+
 	a, b, c, d, e, f, g, h := state[0], state[1], state[2], state[3], state[4], state[5], state[6], state[7]
 	for j := range 64 {
-		t, ff, gg := uint32(0x79cc4519), a^b^c, e^f^g
+		t := uint32(0x79cc4519)
+		ff := a ^ b ^ c
+		gg := e ^ f ^ g
 		if j >= 16 {
-			t, ff, gg = 0x7a879d8a, a&b|a&c|b&c, e&f|^e&g
+			t = 0x7a879d8a
+			ff = a&b | a&c | b&c
+			gg = e&f | ^e&g
 		}
 		ss1 := rotate(rotate(a, 12)+e+rotate(t, j), 7)
 		tt1 := ff + d + (ss1 ^ rotate(a, 12)) + (w[j] ^ w[j+4])

@@ -39,9 +39,11 @@ func Extend(texts ...string) []byte {
 
 // Reference returns a release whose monitor and enclave hash from its name.
 func Reference(name string) policyfile.Reference {
-	return policyfile.Reference{Name: name, Monitor: new(Digest(name)), Programs: []policyfile.Program{
-		{Application: "pir", Digest: Digest(name + " enclave"), Args: []string{"pir"}},
-	}}
+	return policyfile.Reference{
+		Name:     name,
+		Monitor:  new(Digest(name)),
+		Programs: []policyfile.Program{{Application: "pir", Digest: Digest(name + " enclave"), Args: []string{"pir"}}},
+	}
 }
 
 // A World is a server, and a policy that accepts it until a test changes either.
@@ -58,20 +60,37 @@ type World struct {
 // New returns machine "m" running reference "v1" on dataset "oui", at level host.
 func New() *World {
 	w := &World{
-		Signer: quotetest.NewSigner(), Bank: quote.SHA256,
+		Signer: quotetest.NewSigner(),
+		Bank:   quote.SHA256,
 		PCRs: map[uint8][]byte{
 			0: Extend("firmware"), 2: Extend("roms"), 4: Extend("linux"), 7: Extend("secure boot"),
 			9: Extend(), 11: Extend(), 12: Extend(), 13: Extend(), 23: Extend("v1"),
 		},
-		Launch:    Reference("v1").Programs[0].Launch(),
-		Statement: transcript.Statement{Application: "pir", Scheme: "test/1", Layout: []byte("layout"), Header: []byte("header"), Root: Digest("rows"), Shards: 1},
-		Dataset:   verifier.Dataset{Name: "oui"},
+		Launch: Reference("v1").Programs[0].Launch(),
+		Statement: transcript.Statement{
+			Application: "pir",
+			Scheme:      "test/1",
+			Layout:      []byte("layout"),
+			Header:      []byte("header"),
+			Root:        Digest("rows"),
+			Shards:      1,
+		},
+		Dataset: verifier.Dataset{Name: "oui"},
 	}
 	w.Doc = &policyfile.Document{
-		Version: policyfile.Version, Level: policyfile.Host, References: []policyfile.Reference{Reference("v1")},
+		Version:    policyfile.Version,
+		Level:      policyfile.Host,
+		References: []policyfile.Reference{Reference("v1")},
 		Machines: []policyfile.Machine{{
-			Name: "m", AK: w.Signer.Area(), EK: Digest("ek"), TPM: policyfile.Chip, CertifiedBy: "CN=Root",
-			Firmware: []policyfile.Firmware{{Bank: quote.SHA256, PCRs: map[uint8]policyfile.Hex{0: w.PCRs[0], 2: w.PCRs[2], 7: w.PCRs[7]}}},
+			Name:        "m",
+			AK:          w.Signer.Area(),
+			EK:          Digest("ek"),
+			TPM:         policyfile.Chip,
+			CertifiedBy: "CN=Root",
+			Firmware: []policyfile.Firmware{{
+				Bank: quote.SHA256,
+				PCRs: map[uint8]policyfile.Hex{0: w.PCRs[0], 2: w.PCRs[2], 7: w.PCRs[7]},
+			}},
 		}},
 		Datasets: map[string]policyfile.Pin{"oui": {Commitment: new(w.Statement.Commitment())}},
 	}
@@ -83,25 +102,32 @@ func (w *World) Policy() *verifier.Policy { return Must(verifier.ParsePolicy(Mus
 
 // Receipt attests the call "question" → "answer" as the first of a batch.
 func (w *World) Receipt(batchSize int) *transcript.Receipt {
-	r := &transcript.Receipt{Statement: w.Statement, Calls: []transcript.Call{{Input: Digest("question"), Output: Digest("answer")}}}
+	r := &transcript.Receipt{
+		Statement: w.Statement,
+		Calls:     []transcript.Call{{Input: Digest("question"), Output: Digest("answer")}},
+	}
 	r.Launch = w.Launch
 	rand.Read(r.Nonce[:])
+
 	leaves := make([]transcript.Digest, batchSize)
 	leaves[0] = r.Leaf()
 	tree := transcript.NewTree(leaves)
-	r.Proof, r.Batch.Head = tree.Prove(0), transcript.Head{Size: uint64(batchSize), Root: tree.Root()}
-	q := &r.Batch.Quote
-	var pcrs []quote.PCR
+	r.Proof = tree.Prove(0)
+	r.Batch.Head = transcript.Head{Size: uint64(batchSize), Root: tree.Root()}
+	r.Batch.Quote = w.quote(r.Batch.Head.Digest())
+	return r
+}
+
+func (w *World) quote(head transcript.Digest) transcript.Quote {
+	q := transcript.Quote{Key: sha256.Sum256(w.Signer.Area()), Bank: uint16(w.Bank)}
 	for index := range uint8(24) {
 		if value, ok := w.PCRs[index]; ok {
-			pcrs = append(pcrs, quote.PCR{Bank: w.Bank, Index: index, Value: value})
 			q.PCRs = append(q.PCRs, transcript.PCR{Index: index, Value: value})
 		}
 	}
-	head := r.Batch.Head.Digest()
-	q.Key, q.Bank, q.Attest = sha256.Sum256(w.Signer.Area()), uint16(w.Bank), quotetest.Attest(head[:], tpm2.TPMSClockInfo{}, pcrs)
+	q.Attest = quotetest.Attest(head[:], tpm2.TPMSClockInfo{}, quote.PCRsOf(q))
 	q.Signature = w.Signer.Sign(q.Attest)
-	return r
+	return q
 }
 
 // A Key signs policies and publications.
@@ -113,12 +139,17 @@ type Key struct {
 // NewKey draws a key.
 func NewKey() Key {
 	private, public, err := note.GenerateKey(rand.Reader, "test")
-	return Key{Must(note.NewSigner(Must(private, err))), public}
+	if err != nil {
+		panic(err)
+	}
+	return Key{Signer: Must(note.NewSigner(private)), Public: public}
 }
 
 // Sign returns the document as it is now, signed with the given serial.
 func (w *World) Sign(key Key, serial uint64, expires policyfile.Date) []byte {
 	doc := *w.Doc
-	doc.Auditor, doc.Serial, doc.Expires = key.Public, serial, expires
+	doc.Auditor = key.Public
+	doc.Serial = serial
+	doc.Expires = expires
 	return Must(doc.Sign(key))
 }

@@ -27,8 +27,13 @@ func NewSigner() *Signer {
 		Type:    tpm2.TPMAlgECC,
 		NameAlg: tpm2.TPMAlgSHA256,
 		ObjectAttributes: tpm2.TPMAObject{
-			FixedTPM: true, FixedParent: true, SensitiveDataOrigin: true, UserWithAuth: true,
-			NoDA: true, Restricted: true, SignEncrypt: true,
+			FixedTPM:            true,
+			FixedParent:         true,
+			SensitiveDataOrigin: true,
+			UserWithAuth:        true,
+			NoDA:                true,
+			Restricted:          true,
+			SignEncrypt:         true,
 		},
 		Parameters: tpm2.NewTPMUPublicParms(tpm2.TPMAlgECC, &tpm2.TPMSECCParms{
 			CurveID: tpm2.TPMECCNistP256,
@@ -54,8 +59,11 @@ func (s *Signer) Sign(message []byte) []byte {
 	if err != nil {
 		panic(err)
 	}
-	signature := append([]byte{0x00, 0x18, 0x00, 0x0b, 0, 32}, r.FillBytes(make([]byte, 32))...)
-	return append(append(signature, 0, 32), t.FillBytes(make([]byte, 32))...)
+	signature := []byte{0x00, 0x18, 0x00, 0x0b} // ECDSA with SHA-256
+	signature = append(signature, 0, 32)
+	signature = append(signature, r.FillBytes(make([]byte, 32))...)
+	signature = append(signature, 0, 32)
+	return append(signature, t.FillBytes(make([]byte, 32))...)
 }
 
 // Attest gives the TPMS_ATTEST of a quote over pcrs. A PCR that does not
@@ -65,7 +73,8 @@ func Attest(nonce []byte, clock tpm2.TPMSClockInfo, pcrs []quote.PCR) []byte {
 	digest := sha256.New()
 	for i, pcr := range pcrs {
 		if i == 0 || pcr.Bank != pcrs[i-1].Bank || pcr.Index <= pcrs[i-1].Index {
-			selections = append(selections, tpm2.TPMSPCRSelection{Hash: tpm2.TPMAlgID(pcr.Bank), PCRSelect: make([]byte, 3)})
+			selection := tpm2.TPMSPCRSelection{Hash: tpm2.TPMAlgID(pcr.Bank), PCRSelect: make([]byte, 3)}
+			selections = append(selections, selection)
 		}
 		selections[len(selections)-1].PCRSelect[pcr.Index/8] |= 1 << (pcr.Index % 8)
 		digest.Write(pcr.Value)

@@ -4,7 +4,6 @@ package swtpmtest
 
 import (
 	"bytes"
-	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -21,11 +20,16 @@ func NewCA(t testing.TB) *CA {
 	t.Helper()
 	dir := t.TempDir()
 	for name, text := range map[string]string{
-		"setup.conf": "create_certs_tool = swtpm_localca\ncreate_certs_tool_config = %[1]s/ca.conf\ncreate_certs_tool_options = %[1]s/ca.options\n",
-		"ca.conf":    "statedir = %[1]s\nsigningkey = %[1]s/signkey.pem\nissuercert = %[1]s/issuercert.pem\ncertserial = %[1]s/certserial\n",
-		"ca.options": "--platform-manufacturer Argos\n--platform-version 1\n--platform-model test%.0s\n",
+		"setup.conf": "create_certs_tool = swtpm_localca\n" +
+			"create_certs_tool_config = " + dir + "/ca.conf\n" +
+			"create_certs_tool_options = " + dir + "/ca.options\n",
+		"ca.conf": "statedir = " + dir + "\n" +
+			"signingkey = " + dir + "/signkey.pem\n" +
+			"issuercert = " + dir + "/issuercert.pem\n" +
+			"certserial = " + dir + "/certserial\n",
+		"ca.options": "--platform-manufacturer Argos\n--platform-version 1\n--platform-model test\n",
 	} {
-		if err := os.WriteFile(filepath.Join(dir, name), fmt.Appendf(nil, text, dir), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -131,7 +135,9 @@ func (tpm *TPM) Restart(t testing.TB) {
 		t.Fatal(err)
 	}
 	tpm.Process = cmd.Process
-	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(5 * time.Millisecond) {
+
+	deadline := time.Now().Add(2 * time.Minute)
+	for {
 		conn, err := net.Dial("unix", tpm.Socket)
 		if err == nil {
 			conn.Close()
@@ -140,5 +146,6 @@ func (tpm *TPM) Restart(t testing.TB) {
 		if time.Now().After(deadline) {
 			t.Fatalf("swtpm did not start: %v", err)
 		}
+		time.Sleep(5 * time.Millisecond)
 	}
 }
