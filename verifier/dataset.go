@@ -53,19 +53,67 @@ func (p *Policy) CheckStatement(s transcript.Statement, d Dataset, at time.Time)
 		}
 		return Provenance{}, nil
 	}
+
 	pin, pinned := p.doc.Datasets[d.Name]
-	found := Provenance{Name: d.Name, Commitment: s.Commitment()}
-	switch {
-	case !pinned:
-		return Provenance{}, failure(ErrDataset, fmt.Sprintf("the policy does not pin dataset %q: add it with `argos policy pin`", d.Name))
-	case len(s.Header) == 0:
-		return Provenance{}, failure(ErrDataset, fmt.Sprintf("the server uses no dataset in place of %s", d.Name))
-	case pin.Commitment == nil:
-		return p.checkPublication(found, pin.Publisher, d.Publication, at)
-	case *pin.Commitment != found.Commitment:
-		return Provenance{}, failure(ErrDataset, fmt.Sprintf("the server's dataset %s has commitment %v, not the pinned %v", d.Name, found.Commitment, *pin.Commitment))
+	if !pinned {
+		detail := fmt.Sprintf("the policy does not pin dataset %q: add it with `argos policy pin`", d.Name)
+		return Provenance{}, failure(ErrDataset, detail)
 	}
-	return found, nil
+	if len(s.Header) == 0 {
+		return Provenance{}, failure(ErrDataset, fmt.Sprintf("the server uses no dataset in place of %s", d.Name))
+	}
+	if pin.Commitment != nil {
+		return checkPinned(d.Name, s.Commitment(), *pin.Commitment)
+	}
+	return p.checkPublished(d, s.Commitment(), pin.Publisher, at)
+}
+
+// checkPinned accepts the one commitment that the policy names.
+func checkPinned(name string, commitment, pinned transcript.Digest) (Provenance, error) {
+	if commitment != pinned {
+		detail := fmt.Sprintf("the server's dataset %s has commitment %v, not the pinned %v", name, commitment, pinned)
+		return Provenance{}, failure(ErrDataset, detail)
+	}
+	return Provenance{Name: name, Commitment: commitment}, nil
+}
+
+// checkPublished accepts a commitment that the publisher has signed under the
+// dataset's name, until that publication expires.
+func (p *Policy) checkPublished(
+	d Dataset, commitment transcript.Digest, publisher string, at time.Time,
+) (Provenance, error) {
+	if len(d.Publication) == 0 {
+		detail := fmt.Sprintf("the policy follows the publisher of %s, and the server shows no signed publication",
+			d.Name)
+		return Provenance{}, failure(ErrDataset, detail)
+	}
+	signed, err := p.openPublication(d.Publication, publisher)
+	if err != nil {
+		return Provenance{}, failure(ErrDataset, fmt.Sprintf("%s: %v", d.Name, err))
+	}
+
+	if signed.Name != d.Name {
+		detail := fmt.Sprintf("the server shows a publication of %q in place of %s", signed.Name, d.Name)
+		return Provenance{}, failure(ErrDataset, detail)
+	}
+	if signed.Commitment != commitment {
+		detail := fmt.Sprintf("the server's dataset %s has commitment %v, not the signed %v",
+			d.Name, commitment, signed.Commitment)
+		return Provenance{}, failure(ErrDataset, detail)
+	}
+	if signed.CheckTime(at) != nil {
+		detail := fmt.Sprintf("version %d of %s expired on %v; its publisher must sign it again",
+			signed.Version, d.Name, signed.Expires.Format(time.RFC3339))
+		return Provenance{}, failure(ErrExpired, detail)
+	}
+
+	return Provenance{
+		Name:       d.Name,
+		Commitment: commitment,
+		Publisher:  publisher,
+		Version:    signed.Version,
+		Expires:    signed.Expires,
+	}, nil
 }
 
 type publicationID struct {
@@ -73,30 +121,21 @@ type publicationID struct {
 	note      transcript.Digest
 }
 
-func (p *Policy) checkPublication(found Provenance, publisher string, note []byte, at time.Time) (Provenance, error) {
-	if len(note) == 0 {
-		return Provenance{}, failure(ErrDataset, fmt.Sprintf("the policy follows the publisher of %s, and the server shows no signed publication", found.Name))
+// openPublication checks a note's signature, or finds that it has passed before.
+func (p *Policy) openPublication(note []byte, publisher string) (publication.Publication, error) {
+	id := publicationID{publisher: publisher, note: sha256.Sum256(note)}
+	if signed, cached := p.publications.Get(id); cached {
+		return signed, nil
 	}
-	id := publicationID{publisher, sha256.Sum256(note)}
-	signed, known := p.publications.Get(id)
-	if !known {
-		key, err := publication.ParseKey(publisher)
-		if err == nil {
-			signed, err = publication.Open(note, key)
-		}
-		if err != nil {
-			return Provenance{}, failure(ErrDataset, fmt.Sprintf("%s: %v", found.Name, err))
-		}
-		p.publications.Add(id, signed)
+
+	key, err := publication.ParseKey(publisher)
+	if err != nil {
+		return publication.Publication{}, err
 	}
-	switch {
-	case signed.Name != found.Name:
-		return Provenance{}, failure(ErrDataset, fmt.Sprintf("the server shows a publication of %q in place of %s", signed.Name, found.Name))
-	case signed.Commitment != found.Commitment:
-		return Provenance{}, failure(ErrDataset, fmt.Sprintf("the server's dataset %s has commitment %v, not the signed %v", found.Name, found.Commitment, signed.Commitment))
-	case signed.CheckTime(at) != nil:
-		return Provenance{}, failure(ErrExpired, fmt.Sprintf("version %d of %s expired on %v; its publisher must sign it again", signed.Version, found.Name, signed.Expires.Format(time.RFC3339)))
+	signed, err := publication.Open(note, key)
+	if err != nil {
+		return publication.Publication{}, err
 	}
-	found.Publisher, found.Version, found.Expires = publisher, signed.Version, signed.Expires
-	return found, nil
+	p.publications.Add(id, signed)
+	return signed, nil
 }

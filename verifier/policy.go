@@ -22,8 +22,8 @@ import (
 	"github.com/argos/argos/transcript"
 )
 
-// remembered is far more than the batches or publications that a client has in use.
-const remembered = 256
+// cacheSize is far more than the batches or publications that a client has in use.
+const cacheSize = 256
 
 // A Policy lists the machines, software and datasets that an auditor trusts.
 // It never changes, and is safe for concurrent use.
@@ -33,12 +33,14 @@ type Policy struct {
 	level    Level
 	anchors  transcript.Digest
 	machines map[transcript.Digest]*machine
+
 	// batches holds what does not depend on the date about the quotes that
 	// passed, under the hash of the whole batch.
 	batches      *lru.Cache[transcript.Digest, []policyfile.State]
 	publications *lru.Cache[publicationID, publication.Publication]
 }
 
+// A machine is an entry of the policy with its attestation key parsed.
 type machine struct {
 	*policyfile.Machine
 	key *quote.Key
@@ -66,29 +68,60 @@ func OpenPolicy(signed []byte, auditor string) (*Policy, error) {
 }
 
 func compile(doc *policyfile.Document, source []byte) (*Policy, error) {
-	anchors, err := (&policyfile.Document{
-		Level: doc.Level, AllowSHA1: doc.AllowSHA1, References: doc.References, Machines: doc.Machines,
-	}).Marshal()
+	anchors, err := hashAnchors(doc)
 	if err != nil {
 		return nil, err
 	}
-	p := &Policy{
-		source: bytes.Clone(source), doc: doc, level: levelOf(doc.Level),
-		anchors:  sha256.Sum256(append([]byte("argos trust anchors/1\n"), anchors...)),
-		machines: make(map[transcript.Digest]*machine, len(doc.Machines)),
-	}
-	for i := range doc.Machines {
-		m := &machine{Machine: &doc.Machines[i]}
-		if m.key, err = quote.ParseKey(m.AK); err != nil {
-			return nil, err
-		}
-		p.machines[m.Key()] = m
-	}
-	if p.batches, err = lru.New[transcript.Digest, []policyfile.State](remembered); err != nil {
+	machines, err := machinesByKey(doc)
+	if err != nil {
 		return nil, err
 	}
-	p.publications, err = lru.New[publicationID, publication.Publication](remembered)
-	return p, err
+	batches, err := lru.New[transcript.Digest, []policyfile.State](cacheSize)
+	if err != nil {
+		return nil, err
+	}
+	publications, err := lru.New[publicationID, publication.Publication](cacheSize)
+	if err != nil {
+		return nil, err
+	}
+
+	return &Policy{
+		source:       bytes.Clone(source),
+		doc:          doc,
+		level:        levelOf(doc.Level),
+		anchors:      anchors,
+		machines:     machines,
+		batches:      batches,
+		publications: publications,
+	}, nil
+}
+
+// hashAnchors computes [Policy.Anchors].
+func hashAnchors(doc *policyfile.Document) (transcript.Digest, error) {
+	anchors := policyfile.Document{
+		Level:      doc.Level,
+		AllowSHA1:  doc.AllowSHA1,
+		References: doc.References,
+		Machines:   doc.Machines,
+	}
+	text, err := anchors.Marshal()
+	if err != nil {
+		return transcript.Digest{}, err
+	}
+	return sha256.Sum256(append([]byte("argos trust anchors/1\n"), text...)), nil
+}
+
+func machinesByKey(doc *policyfile.Document) (map[transcript.Digest]*machine, error) {
+	machines := make(map[transcript.Digest]*machine, len(doc.Machines))
+	for i := range doc.Machines {
+		entry := &doc.Machines[i]
+		key, err := quote.ParseKey(entry.AK)
+		if err != nil {
+			return nil, err
+		}
+		machines[entry.Key()] = &machine{Machine: entry, key: key}
+	}
+	return machines, nil
 }
 
 // Bytes returns the text from which the policy was read.
@@ -110,19 +143,8 @@ func (p *Policy) Anchors() transcript.Digest { return p.anchors }
 
 func (p *Policy) checkExpiry(at time.Time) error {
 	if p.doc.Expires.Passed(at) {
-		return failure(ErrExpired, fmt.Sprintf("the policy expired on %v; its auditor must sign it again", p.doc.Expires))
-	}
-	return nil
-}
-
-func checkValidity(kind, name string, v policyfile.Validity, at time.Time) error {
-	switch {
-	case v.Revoked:
-		return failure(ErrRevoked, fmt.Sprintf("the policy revokes %s %s", kind, name))
-	case v.Early(at):
-		return failure(ErrExpired, fmt.Sprintf("%s %s is not valid before %v", kind, name, v.NotBefore))
-	case v.Expires.Passed(at):
-		return failure(ErrExpired, fmt.Sprintf("%s %s expired on %v", kind, name, v.Expires))
+		detail := fmt.Sprintf("the policy expired on %v; its auditor must sign it again", p.doc.Expires)
+		return failure(ErrExpired, detail)
 	}
 	return nil
 }
