@@ -25,14 +25,19 @@ type Head struct {
 func (h Head) Digest() Digest { return hash(labelHead, h.append(nil)) }
 
 func (h *Head) append(b []byte) []byte {
-	b = binary.BigEndian.AppendUint64(append(b, h.Start[:]...), h.Sequence)
-	b = binary.BigEndian.AppendUint64(append(b, h.Previous[:]...), h.Size)
+	b = append(b, h.Start[:]...)
+	b = binary.BigEndian.AppendUint64(b, h.Sequence)
+	b = append(b, h.Previous[:]...)
+	b = binary.BigEndian.AppendUint64(b, h.Size)
 	return append(b, h.Root[:]...)
 }
 
 func (h *Head) read(s *cryptobyte.String) bool {
-	return s.CopyBytes(h.Start[:]) && s.ReadUint64(&h.Sequence) &&
-		s.CopyBytes(h.Previous[:]) && s.ReadUint64(&h.Size) && s.CopyBytes(h.Root[:])
+	return s.CopyBytes(h.Start[:]) &&
+		s.ReadUint64(&h.Sequence) &&
+		s.CopyBytes(h.Previous[:]) &&
+		s.ReadUint64(&h.Size) &&
+		s.CopyBytes(h.Root[:])
 }
 
 // A PCR is the value of one of the TPM's measurement registers.
@@ -64,28 +69,37 @@ func (bt *Batch) UnmarshalBinary(data []byte) error { return unmarshal("batch", 
 
 func (bt *Batch) append(b []byte) []byte {
 	q := &bt.Quote
-	b = append(bt.Head.append(b), q.Key[:]...)
-	b = appendField(appendField(b, q.Attest), q.Signature)
-	b = appendCount(binary.BigEndian.AppendUint16(b, q.Bank), len(q.PCRs))
+	b = bt.Head.append(b)
+	b = append(b, q.Key[:]...)
+	b = appendField(b, q.Attest)
+	b = appendField(b, q.Signature)
+	b = binary.BigEndian.AppendUint16(b, q.Bank)
+	b = appendCount(b, len(q.PCRs))
 	for _, pcr := range q.PCRs {
-		b = appendField(append(b, pcr.Index), pcr.Value)
+		b = append(b, pcr.Index)
+		b = appendField(b, pcr.Value)
 	}
 	return b
 }
 
 func (bt *Batch) read(s *cryptobyte.String) bool {
 	q := &bt.Quote
-	return bt.Head.read(s) && s.CopyBytes(q.Key[:]) &&
-		readField(s, &q.Attest) && readField(s, &q.Signature) && s.ReadUint16(&q.Bank) &&
-		readList(s, &q.PCRs, maxPCRs, func(pcr *PCR) bool {
-			return s.ReadUint8(&pcr.Index) && readField(s, &pcr.Value)
-		})
+	readPCR := func(pcr *PCR) bool { return s.ReadUint8(&pcr.Index) && readField(s, &pcr.Value) }
+	return bt.Head.read(s) &&
+		s.CopyBytes(q.Key[:]) &&
+		readField(s, &q.Attest) &&
+		readField(s, &q.Signature) &&
+		s.ReadUint16(&q.Bank) &&
+		readList(s, &q.PCRs, maxPCRs, readPCR)
 }
 
 func (bt *Batch) valid() bool {
 	q := &bt.Quote
 	for i, pcr := range q.PCRs {
-		if pcr.Index >= maxPCRs || len(pcr.Value) > maxPCRBytes || i > 0 && pcr.Index <= q.PCRs[i-1].Index {
+		if pcr.Index >= maxPCRs || len(pcr.Value) > maxPCRBytes {
+			return false
+		}
+		if i > 0 && pcr.Index <= q.PCRs[i-1].Index {
 			return false
 		}
 	}

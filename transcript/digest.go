@@ -8,7 +8,7 @@
 // package verifier's job.
 //
 // All functions are pure. Every value has one encoding, and decoders refuse
-// any other. docs/protocol.md specifies each byte.
+// any other. The specification in docs/spec gives each byte.
 package transcript
 
 import (
@@ -57,7 +57,9 @@ func (d *Digest) UnmarshalText(text []byte) (err error) {
 // hash returns SHA-256(len(label) ‖ label ‖ parts). At most one part may vary
 // in length. The first byte is never 0 or 1, which RFC 9162 trees use.
 func hash(label string, parts ...[]byte) Digest {
-	data := append(append(make([]byte, 0, 160), byte(len(label))), label...)
+	data := make([]byte, 0, 160) // what an exchange hashes fits, and so stays on the stack
+	data = append(data, byte(len(label)))
+	data = append(data, label...)
 	for _, p := range parts {
 		data = append(data, p...)
 	}

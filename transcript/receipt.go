@@ -36,13 +36,17 @@ func (e Evidence) MarshalBinary() ([]byte, error) { return marshal("evidence", &
 func (e *Evidence) UnmarshalBinary(data []byte) error { return unmarshal("evidence", e, data) }
 
 func (e *Evidence) append(b []byte) []byte {
-	b = binary.BigEndian.AppendUint64(e.Launch.append(b), e.Index)
-	return e.Batch.append(appendDigests(b, e.Proof))
+	b = e.Launch.append(b)
+	b = binary.BigEndian.AppendUint64(b, e.Index)
+	b = appendDigests(b, e.Proof)
+	return e.Batch.append(b)
 }
 
 func (e *Evidence) read(s *cryptobyte.String) bool {
-	return e.Launch.read(s) && s.ReadUint64(&e.Index) &&
-		readList(s, &e.Proof, maxProof, func(d *Digest) bool { return s.CopyBytes(d[:]) }) &&
+	readDigest := func(d *Digest) bool { return s.CopyBytes(d[:]) }
+	return e.Launch.read(s) &&
+		s.ReadUint64(&e.Index) &&
+		readList(s, &e.Proof, maxProof, readDigest) &&
 		e.Batch.read(s)
 }
 
@@ -75,7 +79,10 @@ func (r *Receipt) CheckInclusion() error {
 	for i := range r.Proof {
 		path[i] = r.Proof[i][:]
 	}
-	leaf, head, hasher := r.Leaf(), &r.Batch.Head, rfc6962.DefaultHasher
+
+	hasher := rfc6962.DefaultHasher
+	leaf := r.Leaf()
+	head := &r.Batch.Head
 	if proof.VerifyInclusion(hasher, r.Index, head.Size, hasher.HashLeaf(leaf[:]), path, head.Root[:]) != nil {
 		return errors.New("the inclusion proof does not lead from this exchange to the batch's root")
 	}
@@ -91,26 +98,34 @@ func (r *Receipt) UnmarshalBinary(data []byte) error {
 	if !ok || len(rest) == 0 {
 		return errors.New("malformed receipt: it does not start with " + receiptMagic + " and a version")
 	}
-	if rest[0] != receiptVersion {
-		return fmt.Errorf("the receipt has format version %d, and this release reads version %d", rest[0], receiptVersion)
+	if version := rest[0]; version != receiptVersion {
+		return fmt.Errorf("the receipt has format version %d, and this release reads version %d",
+			version, receiptVersion)
 	}
 	return unmarshal("receipt", r, data)
 }
 
 func (r *Receipt) append(b []byte) []byte {
-	b = r.Statement.append(append(append(b, receiptMagic...), receiptVersion))
-	b = appendCount(append(b, r.Nonce[:]...), len(r.Calls))
+	b = append(b, receiptMagic...)
+	b = append(b, receiptVersion)
+	b = r.Statement.append(b)
+	b = append(b, r.Nonce[:]...)
+	b = appendCount(b, len(r.Calls))
 	for _, c := range r.Calls {
-		b = append(append(b, c.Input[:]...), c.Output[:]...)
+		b = append(b, c.Input[:]...)
+		b = append(b, c.Output[:]...)
 	}
 	return r.Evidence.append(b)
 }
 
+// read skips the magic and the version, which UnmarshalBinary has checked.
 func (r *Receipt) read(s *cryptobyte.String) bool {
-	return s.Skip(len(receiptMagic)+1) && r.Statement.read(s) && s.CopyBytes(r.Nonce[:]) &&
-		readList(s, &r.Calls, MaxCalls, func(c *Call) bool {
-			return s.CopyBytes(c.Input[:]) && s.CopyBytes(c.Output[:])
-		}) && r.Evidence.read(s)
+	readCall := func(c *Call) bool { return s.CopyBytes(c.Input[:]) && s.CopyBytes(c.Output[:]) }
+	return s.Skip(len(receiptMagic)+1) &&
+		r.Statement.read(s) &&
+		s.CopyBytes(r.Nonce[:]) &&
+		readList(s, &r.Calls, MaxCalls, readCall) &&
+		r.Evidence.read(s)
 }
 
 func (r *Receipt) valid() bool {

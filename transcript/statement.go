@@ -32,7 +32,8 @@ func (l Launch) MarshalBinary() ([]byte, error) { return marshal("launch", &l) }
 func (l *Launch) UnmarshalBinary(data []byte) error { return unmarshal("launch", l, data) }
 
 func (l *Launch) append(b []byte) []byte {
-	b = appendCount(append(b, l.Program[:]...), len(l.Args))
+	b = append(b, l.Program[:]...)
+	b = appendCount(b, len(l.Args))
 	for _, arg := range l.Args {
 		b = appendField(b, arg)
 	}
@@ -82,23 +83,39 @@ func (st Statement) MarshalBinary() ([]byte, error) { return marshal("statement"
 func (st *Statement) UnmarshalBinary(data []byte) error { return unmarshal("statement", st, data) }
 
 func (st *Statement) append(b []byte) []byte {
-	b = appendField(appendField(b, st.Application), st.Scheme)
-	b = appendField(appendField(b, st.Layout), st.Header)
+	b = appendField(b, st.Application)
+	b = appendField(b, st.Scheme)
+	b = appendField(b, st.Layout)
+	b = appendField(b, st.Header)
 	b = append(b, st.Root[:]...)
-	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(b, st.Shard), st.Shards)
+	b = binary.BigEndian.AppendUint32(b, st.Shard)
+	return binary.BigEndian.AppendUint32(b, st.Shards)
 }
 
 func (st *Statement) read(s *cryptobyte.String) bool {
-	return readField(s, &st.Application) && readField(s, &st.Scheme) &&
-		readField(s, &st.Layout) && readField(s, &st.Header) &&
-		s.CopyBytes(st.Root[:]) && s.ReadUint32(&st.Shard) && s.ReadUint32(&st.Shards)
+	return readField(s, &st.Application) &&
+		readField(s, &st.Scheme) &&
+		readField(s, &st.Layout) &&
+		readField(s, &st.Header) &&
+		s.CopyBytes(st.Root[:]) &&
+		s.ReadUint32(&st.Shard) &&
+		s.ReadUint32(&st.Shards)
 }
 
 func (st *Statement) valid() bool {
-	return validName(st.Application) && validName(st.Scheme) &&
-		len(st.Layout) <= maxBlobBytes && len(st.Header) <= maxBlobBytes &&
-		st.Shard < st.Shards && st.Shards <= maxShards &&
-		(len(st.Header) > 0 || st.Root == Digest{} && st.Shards == 1)
+	if !validName(st.Application) || !validName(st.Scheme) {
+		return false
+	}
+	if len(st.Layout) > maxBlobBytes || len(st.Header) > maxBlobBytes {
+		return false
+	}
+	if st.Shard >= st.Shards || st.Shards > maxShards {
+		return false
+	}
+	if len(st.Header) == 0 { // there is no dataset
+		return st.Root == Digest{} && st.Shards == 1
+	}
+	return true
 }
 
 func validName(name string) bool {

@@ -15,9 +15,17 @@ import (
 // sample is a receipt at the given place in a batch, with a quote of real size.
 func sample(index, size int) *Receipt {
 	r := &Receipt{
-		Statement: Statement{Application: "pir", Scheme: "s/1", Layout: []byte{1}, Header: []byte{2}, Root: Digest{3}, Shard: 1, Shards: 2},
-		Nonce:     Nonce{4},
-		Calls:     []Call{{Digest{5}, Digest{6}}, {Digest{7}, Digest{8}}},
+		Statement: Statement{
+			Application: "pir",
+			Scheme:      "s/1",
+			Layout:      []byte{1},
+			Header:      []byte{2},
+			Root:        Digest{3},
+			Shard:       1,
+			Shards:      2,
+		},
+		Nonce: Nonce{4},
+		Calls: []Call{{Digest{5}, Digest{6}}, {Digest{7}, Digest{8}}},
 	}
 	r.Launch = Launch{Program: Digest{9}, Args: []string{"pir"}}
 	leaves := make([]Digest, size)
@@ -26,7 +34,8 @@ func sample(index, size int) *Receipt {
 	}
 	leaves[index] = r.Leaf()
 	tree := NewTree(leaves)
-	r.Index, r.Proof = uint64(index), tree.Prove(index)
+	r.Index = uint64(index)
+	r.Proof = tree.Prove(index)
 	r.Batch = Batch{
 		Head:  Head{Start: [16]byte{1}, Sequence: 2, Previous: Digest{3}, Size: uint64(size), Root: tree.Root()},
 		Quote: Quote{Key: Digest{4}, Attest: make([]byte, 145), Signature: make([]byte, 72), Bank: 11},
@@ -38,7 +47,8 @@ func sample(index, size int) *Receipt {
 }
 
 func TestTreeAgreesWithTheReference(t *testing.T) {
-	reference, leaves := testonly.New(rfc6962.DefaultHasher), []Digest{}
+	reference := testonly.New(rfc6962.DefaultHasher)
+	var leaves []Digest
 	for size := range 70 {
 		if root := NewTree(leaves).Root(); !bytes.Equal(root[:], reference.Hash()) {
 			t.Fatalf("size %d: wrong root", size)
@@ -77,7 +87,8 @@ func TestLeafCoversEverything(t *testing.T) {
 		"shortened proof": func(r *Receipt) { r.Proof = r.Proof[:2] },
 	} {
 		r := sample(2, 7)
-		if change(r); r.CheckInclusion() == nil {
+		change(r)
+		if r.CheckInclusion() == nil {
 			t.Errorf("a changed %s passes", name)
 		}
 	}

@@ -22,7 +22,8 @@ func NewTree(exchanges []Digest) *Tree {
 				above[i] = Digest(rfc6962.DefaultHasher.HashChildren(level[2*i][:], level[2*i+1][:]))
 			}
 		}
-		t.levels, level = append(t.levels, above), above
+		t.levels = append(t.levels, above)
+		level = above
 	}
 	return t
 }
