@@ -19,6 +19,8 @@ type loading struct {
 
 var errUnread = wire.Refuse(wire.Invalid, "the dataset goes on past the point where the program stopped reading")
 
+// startLoad runs the program's loader in the background, on a whole dataset if
+// parent is 0, and otherwise on a delta to that version.
 func (s *server) startLoad(handle, parent uint64) error {
 	load := s.load
 	if parent != 0 {
@@ -28,18 +30,16 @@ func (s *server) startLoad(handle, parent uint64) error {
 		}
 		load = func(delta io.Reader) (Version, error) {
 			defer base.release()
-			updater, ok := base.Version.(Updater)
-			if !ok {
-				return nil, errors.New("this application takes no deltas: publish the whole dataset")
-			}
-			return updater.Update(delta)
+			return base.update(delta)
 		}
 	}
+
 	r, w := io.Pipe()
 	l := &loading{pipe: w, done: make(chan struct{})}
 	s.mu.Lock()
 	s.loads[handle] = l
 	s.mu.Unlock()
+
 	go func() {
 		l.run(load, r)
 		if l.err != nil {
@@ -50,6 +50,14 @@ func (s *server) startLoad(handle, parent uint64) error {
 		close(l.done)
 	}()
 	return nil
+}
+
+func (v *version) update(delta io.Reader) (Version, error) {
+	updater, ok := v.Version.(Updater)
+	if !ok {
+		return nil, errors.New("this application takes no deltas: publish the whole dataset")
+	}
+	return updater.Update(delta)
 }
 
 func (l *loading) run(load func(io.Reader) (Version, error), r io.Reader) {
@@ -71,31 +79,38 @@ func (l *loading) abandon() {
 	}
 }
 
-func (s *server) write(handle uint64, chunk []byte) error {
+func (s *server) findLoad(handle uint64) (*loading, error) {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	l := s.loads[handle]
-	s.mu.Unlock()
 	if l == nil {
-		return errGone
+		return nil, errGone
+	}
+	return l, nil
+}
+
+func (s *server) write(handle uint64, chunk []byte) error {
+	l, err := s.findLoad(handle)
+	if err != nil {
+		return err
 	}
 	if len(chunk) == 0 {
 		return nil
 	}
-	_, err := l.pipe.Write(chunk)
-	if err != nil {
+	if _, err := l.pipe.Write(chunk); err != nil {
 		l.unread.Store(true)
+		return err
 	}
-	return err
+	return nil
 }
 
 // commit leaves the load in place until it is over, so that a drop finds it.
 func (s *server) commit(handle uint64) ([]byte, error) {
-	s.mu.Lock()
-	l := s.loads[handle]
-	s.mu.Unlock()
-	if l == nil {
-		return nil, errGone
+	l, err := s.findLoad(handle)
+	if err != nil {
+		return nil, err
 	}
+
 	l.pipe.Close()
 	<-l.done
 	if l.err != nil {

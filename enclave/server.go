@@ -38,7 +38,12 @@ type exchange struct {
 }
 
 func newServer(load func(io.Reader) (Version, error)) *server {
-	return &server{load: load, loads: map[uint64]*loading{}, versions: map[uint64]*version{}, exchanges: map[uint64]*exchange{}}
+	return &server{
+		load:      load,
+		loads:     map[uint64]*loading{},
+		versions:  map[uint64]*version{},
+		exchanges: map[uint64]*exchange{},
+	}
 }
 
 func (s *server) handle(ctx context.Context, req wire.Request) (reply []byte, err error) {
@@ -82,11 +87,13 @@ func (s *server) use(handle uint64) (*version, error) {
 	return v, nil
 }
 
+// release closes the version when its last user has gone.
 func (v *version) release() {
-	if v.users.Add(-1) == 0 {
-		if c, ok := v.Version.(io.Closer); ok {
-			c.Close()
-		}
+	if v.users.Add(-1) != 0 {
+		return
+	}
+	if c, ok := v.Version.(io.Closer); ok {
+		c.Close()
 	}
 }
 
@@ -108,6 +115,7 @@ func (s *server) call(ctx context.Context, handle uint64, input []byte) ([]byte,
 	if x == nil {
 		return nil, errGone
 	}
+
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.ended {
@@ -135,11 +143,14 @@ func (x *exchange) end() {
 
 func (s *server) drop(handle uint64) {
 	s.mu.Lock()
-	l, v, x := s.loads[handle], s.versions[handle], s.exchanges[handle]
+	l := s.loads[handle]
+	v := s.versions[handle]
+	x := s.exchanges[handle]
 	delete(s.loads, handle)
 	delete(s.versions, handle)
 	delete(s.exchanges, handle)
 	s.mu.Unlock()
+
 	switch {
 	case l != nil:
 		l.abandon()

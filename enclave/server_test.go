@@ -21,8 +21,17 @@ type text struct {
 func (v *text) Statement() transcript.Statement {
 	return transcript.Statement{Application: "text", Scheme: "1", Header: []byte(v.content)}
 }
-func (v *text) Open() Exchange { v.live.Add(1); return &text{v.content, v.live} }
-func (v *text) Close() error   { v.content = "closed"; v.live.Add(-1); return nil }
+
+func (v *text) Open() Exchange {
+	v.live.Add(1)
+	return &text{v.content, v.live}
+}
+
+func (v *text) Close() error {
+	v.content = "closed"
+	v.live.Add(-1)
+	return nil
+}
 
 func (v *text) Update(delta io.Reader) (Version, error) {
 	more, err := io.ReadAll(io.LimitReader(delta, 8))
@@ -78,22 +87,27 @@ func (d *driver) do(op wire.Op, handle, parent uint64, body string) string {
 
 func (d *driver) load(handle, parent uint64, content string) error {
 	d.do(wire.OpLoad, handle, parent, "")
-	_, err := d.try(wire.OpWrite, handle, 0, content)
-	if err == nil {
-		_, err = d.try(wire.OpCommit, handle, 0, "")
+	if _, err := d.try(wire.OpWrite, handle, 0, content); err != nil {
+		return err
 	}
+	_, err := d.try(wire.OpCommit, handle, 0, "")
 	return err
 }
 
 func TestAnOpenExchangeKeepsItsVersion(t *testing.T) {
 	d := newDriver(t)
-	if err := errors.Join(d.load(1, 0, "old"), d.load(2, 1, "+new")); err != nil {
+	if err := d.load(1, 0, "old"); err != nil {
+		t.Fatal(err)
+	}
+	if err := d.load(2, 1, "+new"); err != nil {
 		t.Fatal(err)
 	}
 	d.do(wire.OpOpen, 3, 1, "")
 	d.do(wire.OpDrop, 1, 0, "")
 	d.do(wire.OpOpen, 4, 2, "")
-	if before, after := d.do(wire.OpCall, 3, 0, ""), d.do(wire.OpCall, 4, 0, ""); before != "old" || after != "old+new" {
+	before := d.do(wire.OpCall, 3, 0, "")
+	after := d.do(wire.OpCall, 4, 0, "")
+	if before != "old" || after != "old+new" {
 		t.Errorf("got %q and %q", before, after)
 	}
 	if _, err := d.try(wire.OpOpen, 5, 1, ""); wire.CodeOf(err) != wire.Gone {
@@ -108,7 +122,11 @@ func TestAnOpenExchangeKeepsItsVersion(t *testing.T) {
 }
 
 func TestFailedLoadsLeaveNothing(t *testing.T) {
-	for content, code := range map[string]wire.Code{"bad": wire.Invalid, "panic": wire.Failed, "more than it reads": wire.Invalid} {
+	for content, code := range map[string]wire.Code{
+		"bad":                wire.Invalid,
+		"panic":              wire.Failed,
+		"more than it reads": wire.Invalid,
+	} {
 		d := newDriver(t)
 		if err := d.load(1, 0, content); wire.CodeOf(err) != code {
 			t.Errorf("%s: %v", content, err)
@@ -119,7 +137,8 @@ func TestFailedLoadsLeaveNothing(t *testing.T) {
 		if _, err := d.try(wire.OpCommit, 1, 0, ""); err == nil {
 			t.Error("a load commits after a refused write")
 		}
-		if d.do(wire.OpDrop, 1, 0, ""); d.live.Load() != 0 {
+		d.do(wire.OpDrop, 1, 0, "")
+		if d.live.Load() != 0 {
 			t.Error("the version was not closed")
 		}
 	}
@@ -132,7 +151,8 @@ func TestErrorsBecomeRefusals(t *testing.T) {
 	}
 	d.do(wire.OpOpen, 2, 1, "")
 	for input, code := range map[string]wire.Code{"panic": wire.Failed, "keys": wire.KeysMissing, "bad": wire.Invalid} {
-		if _, err := d.try(wire.OpCall, 2, 0, input); wire.CodeOf(err) != code || strings.Contains(err.Error(), "secret") {
+		_, err := d.try(wire.OpCall, 2, 0, input)
+		if wire.CodeOf(err) != code || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: %v", input, err)
 		}
 	}

@@ -61,7 +61,7 @@ func (b *batcher) join(exchange transcript.Digest) (*pool, int, error) {
 	defer b.mu.Unlock()
 	if b.pool == nil {
 		b.pool = &pool{done: make(chan struct{})}
-		b.wake <- struct{}{} // never blocks: the last pool's wake-up was taken before that pool was
+		b.wake <- struct{}{} // never blocks: run takes each pool's wake-up before it takes the pool
 	}
 	if len(b.pool.exchanges) >= maxBatch {
 		return nil, 0, wire.Refuse(wire.Busy, "the next batch is full")
@@ -72,13 +72,14 @@ func (b *batcher) join(exchange transcript.Digest) (*pool, int, error) {
 
 // run seals batches until the link ends, which also cancels every waiter.
 func (b *batcher) run(peer *link.Peer) {
+	record := func(req wire.Request) error {
+		_, err := peer.Call(context.Background(), req)
+		return err
+	}
 	for {
 		select {
 		case <-b.wake:
-			b.seal(func(req wire.Request) error {
-				_, err := peer.Call(context.Background(), req)
-				return err
-			})
+			b.seal(record)
 		case <-peer.Done():
 			return
 		}
@@ -97,20 +98,28 @@ func (b *batcher) seal(record func(wire.Request) error) {
 
 	p.tree = transcript.NewTree(p.exchanges)
 	head := b.next
-	head.Size, head.Root = uint64(len(p.exchanges)), p.tree.Root()
+	head.Size = uint64(len(p.exchanges))
+	head.Root = p.tree.Root()
+
 	began := time.Now()
 	quote, err := b.quote(head)
 	if err != nil {
 		p.err = wire.Refuse(wire.Busy, "the TPM gave no quote: %v", err)
 		return
 	}
-	b.next.Sequence, b.next.Previous = head.Sequence+1, head.Digest()
+	b.next.Sequence = head.Sequence + 1
+	b.next.Previous = head.Digest()
+
 	p.batch = transcript.Batch{Head: head, Quote: quote}
-	encoded, err := p.batch.MarshalBinary()
-	if err == nil {
-		err = record(wire.Request{Op: wire.OpRecord, Handle: uint64(time.Since(began).Microseconds()), Body: encoded})
-	}
-	if err != nil {
+	if err := logBatch(record, p.batch, time.Since(began)); err != nil {
 		p.err = wire.Refuse(wire.Busy, "the batch could not be logged: %v", err)
 	}
+}
+
+func logBatch(record func(wire.Request) error, batch transcript.Batch, quoteTime time.Duration) error {
+	encoded, err := batch.MarshalBinary()
+	if err != nil {
+		return err
+	}
+	return record(wire.Request{Op: wire.OpRecord, Handle: uint64(quoteTime.Microseconds()), Body: encoded})
 }

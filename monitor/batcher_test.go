@@ -13,11 +13,11 @@ func step(t *testing.T, b *batcher, record error, exchanges ...transcript.Digest
 	t.Helper()
 	var p *pool
 	for i, x := range exchanges {
-		var index int
-		var err error
-		if p, index, err = b.join(x); err != nil || index != i {
+		joined, index, err := b.join(x)
+		if err != nil || index != i {
 			t.Fatalf("joined at %d: %v", index, err)
 		}
+		p = joined
 	}
 	<-b.wake
 	b.seal(func(wire.Request) error {
@@ -40,7 +40,8 @@ func TestOneQuoteServesABatchAndHeadsChain(t *testing.T) {
 		return transcript.Quote{}, fault
 	})
 	first := step(t, b, nil, transcript.Digest{1}, transcript.Digest{2}, transcript.Digest{3}).batch.Head
-	if root := transcript.NewTree([]transcript.Digest{{1}, {2}, {3}}).Root(); len(quoted) != 1 || quoted[0] != first || first.Root != root || first.Size != 3 {
+	root := transcript.NewTree([]transcript.Digest{{1}, {2}, {3}}).Root()
+	if len(quoted) != 1 || quoted[0] != first || first.Root != root || first.Size != 3 {
 		t.Fatalf("quoted %+v", quoted)
 	}
 

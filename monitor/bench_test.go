@@ -16,13 +16,16 @@ import (
 func BenchmarkCrossing(b *testing.B) {
 	for _, size := range []int{32, 500_000, 4_000_000} {
 		b.Run(fmt.Sprint(2*size, "B"), func(b *testing.B) {
-			o, input, handle := start(b), make([]byte, size), uint64(anExchange)
+			o := start(b)
+			input := make([]byte, size)
+			handle := uint64(anExchange)
 			for calls := 1; b.Loop(); calls++ {
 				if calls%10_000 == 0 {
 					handle++
 					o.do(wire.OpOpen, handle, aVersion, nonce)
 				}
-				if _, err := o.peer.Call(b.Context(), wire.Request{Op: wire.OpCall, Handle: handle, Body: input}); err != nil {
+				request := wire.Request{Op: wire.OpCall, Handle: handle, Body: input}
+				if _, err := o.peer.Call(b.Context(), request); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -9,8 +9,8 @@ import (
 	"github.com/argos/argos/transcript"
 )
 
-// hashAside is the input size from which hashing runs beside the enclave's work.
-const hashAside = 32 << 10
+// largeInput is the size from which an input is hashed while the enclave works on it.
+const largeInput = 32 << 10
 
 // An exchange is one client's run of calls to one version in one process.
 type exchange struct {
@@ -49,7 +49,7 @@ func (m *monitor) open(handle, parent uint64, nonce []byte) error {
 		return err
 	}
 	x := &exchange{
-		resident: resident{v.enclave, m.inner.Add(1)},
+		resident: m.newResident(v.enclave),
 		digest:   transcript.Begin(v.enclave.launch.Digest(), v.statement, transcript.Nonce(nonce)),
 	}
 	if err := x.control(wire.OpOpen, v.inner); err != nil {
@@ -67,16 +67,18 @@ func (m *monitor) call(ctx context.Context, handle uint64, input []byte) ([]byte
 		return nil, err
 	}
 	defer x.mu.Unlock()
-	if x.calls++; x.calls > transcript.MaxCalls {
+	x.calls++
+	if x.calls > transcript.MaxCalls {
 		return nil, wire.Refuse(wire.Invalid, "an exchange has at most %d calls", transcript.MaxCalls)
 	}
 
 	var call transcript.Call
 	var hashing sync.WaitGroup
-	if hash := func() { call.Input = sha256.Sum256(input) }; len(input) < hashAside {
-		hash()
+	hashInput := func() { call.Input = sha256.Sum256(input) }
+	if len(input) < largeInput {
+		hashInput()
 	} else {
-		hashing.Go(hash)
+		hashing.Go(hashInput)
 	}
 	output, err := x.ask(ctx, wire.OpCall, input)
 	if err != nil {
@@ -84,7 +86,9 @@ func (m *monitor) call(ctx context.Context, handle uint64, input []byte) ([]byte
 	}
 	call.Output = sha256.Sum256(output)
 	hashing.Wait()
-	x.digest, x.over = x.digest.Extend(call), false
+
+	x.digest = x.digest.Extend(call)
+	x.over = false
 	return output, nil
 }
 
@@ -97,10 +101,12 @@ func (m *monitor) finish(ctx context.Context, handle uint64) ([]byte, error) {
 		return nil, err
 	}
 	defer x.mu.Unlock()
+
 	_, _ = m.exchanges.take(handle) // a drop may have taken it first
 	if err := x.release(); err != nil {
 		return nil, err // the process died, and the exchange with it
 	}
+
 	evidence, err := m.batcher.add(ctx, x.digest)
 	if err != nil {
 		return nil, err

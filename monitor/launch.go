@@ -12,9 +12,9 @@ import (
 	"github.com/argos/argos/transcript"
 )
 
-// patience is how long an enclave may take to open or drop something, which
-// includes winding up a cancelled call, before it counts as hung.
-const patience = 2 * time.Minute
+// controlTimeout is how long an enclave may take to open or drop something,
+// which includes winding up a cancelled call, before it counts as hung.
+const controlTimeout = 2 * time.Minute
 
 // An enclave is one measured process.
 type enclave struct {
@@ -26,27 +26,48 @@ type enclave struct {
 
 func (m *monitor) launch(handle uint64, command string) ([]byte, error) {
 	words := strings.Split(command, "\x00")
-	program := m.programs[words[0]]
+	name, args := words[0], words[1:]
+	program := m.programs[name]
 	if program == nil {
-		return nil, wire.Refuse(wire.NotFound, "the monitor was not started with a program named %.80q", words[0])
+		return nil, wire.Refuse(wire.NotFound, "the monitor was not started with a program named %.80q", name)
 	}
-	e := &enclave{launch: transcript.Launch{Program: program.Digest(), Args: words[1:]}, ended: make(chan struct{})}
-	encoded, err := e.launch.MarshalBinary()
+	launch := transcript.Launch{Program: program.Digest(), Args: args}
+	encoded, err := launch.MarshalBinary()
 	if err != nil {
 		return nil, wire.AsRefusal(err, wire.Invalid)
 	}
 
+	e, err := m.startEnclave(program, launch)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.enclaves.put(handle, e); err != nil {
+		e.stop()
+		return nil, err
+	}
+	return encoded, nil
+}
+
+// startEnclave runs a program in the sandbox. Its process and its link end
+// together, whichever goes first.
+func (m *monitor) startEnclave(program *sandbox.Program, launch transcript.Launch) (*enclave, error) {
 	ours, theirs, err := link.Pair()
 	if err != nil {
 		return nil, err
 	}
 	defer theirs.Close()
-	process, err := sandbox.Start(program, sandbox.Config{Args: e.launch.Args, Socket: theirs, Memory: m.config.EnclaveMemory, Strict: m.config.Strict})
+	process, err := sandbox.Start(program, sandbox.Config{
+		Args:   launch.Args,
+		Socket: theirs,
+		Memory: m.config.EnclaveMemory,
+		Strict: m.config.Strict,
+	})
 	if err != nil {
 		ours.Close()
 		return nil, err
 	}
-	e.peer = link.New(ours, nil)
+
+	e := &enclave{launch: launch, peer: link.New(ours, nil), ended: make(chan struct{})}
 	go func() {
 		<-e.peer.Done()
 		process.Kill()
@@ -56,11 +77,7 @@ func (m *monitor) launch(handle uint64, command string) ([]byte, error) {
 		e.peer.Close()
 		close(e.ended)
 	}()
-	if err := m.enclaves.put(handle, e); err != nil {
-		e.stop()
-		return nil, err
-	}
-	return encoded, nil
+	return e, nil
 }
 
 func (e *enclave) stop() {
@@ -87,7 +104,11 @@ func (m *monitor) wait(ctx context.Context, handle uint64) ([]byte, error) {
 // A resident is a load, version or exchange inside an enclave.
 type resident struct {
 	enclave *enclave
-	inner   uint64
+	inner   uint64 // its handle on the enclave's socket
+}
+
+func (m *monitor) newResident(e *enclave) resident {
+	return resident{enclave: e, inner: m.inner.Add(1)}
 }
 
 func (r resident) ask(ctx context.Context, op wire.Op, body []byte) ([]byte, error) {
@@ -97,7 +118,8 @@ func (r resident) ask(ctx context.Context, op wire.Op, body []byte) ([]byte, err
 // control cannot be cancelled, so that a drop never overtakes the operation
 // that made its handle. It stops an enclave that does not answer.
 func (r resident) control(op wire.Op, parent uint64) error {
-	defer time.AfterFunc(patience, r.enclave.peer.Close).Stop()
+	watchdog := time.AfterFunc(controlTimeout, r.enclave.peer.Close)
+	defer watchdog.Stop()
 	_, err := r.enclave.peer.Call(context.Background(), wire.Request{Op: op, Handle: r.inner, Parent: parent})
 	return err
 }
@@ -106,9 +128,9 @@ func (r resident) release() error { return r.control(wire.OpDrop, 0) }
 
 // keep stores item under handle, or else releases it in its enclave.
 func keep[T interface{ release() error }](t *table[T], handle uint64, item T) error {
-	err := t.put(handle, item)
-	if err != nil {
+	if err := t.put(handle, item); err != nil {
 		_ = item.release()
+		return err
 	}
-	return err
+	return nil
 }

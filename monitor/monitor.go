@@ -1,6 +1,6 @@
-// Package monitor is the security monitor. It launches and measures enclaves,
-// records everything that goes in and out of them, and has the TPM quote each
-// batch of finished exchanges.
+// Package monitor is the security monitor, which [Serve] runs. It launches and
+// measures enclaves, records everything that goes in and out of them, and has
+// the TPM quote each batch of finished exchanges.
 //
 // The monitor trusts nothing that arrives on its socket. Names, scheduling,
 // relaunching and storage are left to the untrusted side, since getting them
@@ -11,7 +11,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"sync"
 	"sync/atomic"
 
 	"github.com/argos/argos/internal/trusted/link"
@@ -40,6 +39,14 @@ type Config struct {
 	Strict bool
 }
 
+// The most of each that the monitor holds at once.
+const (
+	maxEnclaves  = 1024
+	maxLoads     = 1024
+	maxVersions  = 1 << 14
+	maxExchanges = 1 << 16
+)
+
 type monitor struct {
 	config   Config
 	programs map[string]*sandbox.Program
@@ -58,24 +65,39 @@ type monitor struct {
 // enclave. Only cmd/argos-monitor can call it: the sandbox runs that program
 // again as each enclave's first step.
 func Serve(conn io.ReadWriteCloser, config Config) error {
-	m := &monitor{config: config, programs: map[string]*sandbox.Program{}}
-	m.enclaves.limit, m.loads.limit, m.versions.limit, m.exchanges.limit = 1024, 1024, 1<<14, 1<<16
-	for name, path := range config.Programs {
-		program, err := sandbox.Seal(path)
-		if err != nil {
-			return fmt.Errorf("enclave program %s: %w", name, err)
-		}
-		m.programs[name] = program
+	programs, err := sealPrograms(config.Programs)
+	if err != nil {
+		return err
 	}
-	m.batcher = newBatcher(config.TPM.Quote)
+	m := &monitor{
+		config:    config,
+		programs:  programs,
+		batcher:   newBatcher(config.TPM.Quote),
+		enclaves:  table[*enclave]{limit: maxEnclaves},
+		loads:     table[*load]{limit: maxLoads},
+		versions:  table[*version]{limit: maxVersions},
+		exchanges: table[*exchange]{limit: maxExchanges},
+	}
 	peer := link.New(conn, m.handle)
 	go m.batcher.run(peer)
 
-	err := peer.Wait()
+	err = peer.Wait()
 	for _, e := range m.enclaves.takeAll(func(*enclave) bool { return true }) {
 		e.stop()
 	}
 	return err
+}
+
+func sealPrograms(paths map[string]string) (map[string]*sandbox.Program, error) {
+	programs := map[string]*sandbox.Program{}
+	for name, path := range paths {
+		program, err := sandbox.Seal(path)
+		if err != nil {
+			return nil, fmt.Errorf("enclave program %s: %w", name, err)
+		}
+		programs[name] = program
+	}
+	return programs, nil
 }
 
 func (m *monitor) handle(ctx context.Context, req wire.Request) ([]byte, error) {
@@ -102,79 +124,38 @@ func (m *monitor) handle(ctx context.Context, req wire.Request) ([]byte, error) 
 	case wire.OpIdentity:
 		return m.config.TPM.Identity()
 	case wire.OpActivate:
-		secret, err := m.config.TPM.Activate(req.Body)
-		if err != nil {
-			return nil, wire.AsRefusal(err, wire.Invalid)
-		}
-		return secret, nil
+		return m.activate(req.Body)
 	}
 	return nil, wire.Refuse(wire.Invalid, "the monitor does not know operation %d", req.Op)
 }
 
+func (m *monitor) activate(challenge []byte) ([]byte, error) {
+	secret, err := m.config.TPM.Activate(challenge)
+	if err != nil {
+		return nil, wire.AsRefusal(err, wire.Invalid)
+	}
+	return secret, nil
+}
+
+// drop ends whatever has the handle. It ignores a release that fails, which
+// happens only if the enclave has gone, and all that it held with it.
 func (m *monitor) drop(handle uint64) {
 	if x, err := m.exchanges.take(handle); err == nil {
-		_ = x.release() // it fails only if the enclave has gone, and all with it
-	} else if v, err := m.versions.take(handle); err == nil {
+		_ = x.release()
+		return
+	}
+	if v, err := m.versions.take(handle); err == nil {
 		_ = v.release()
-	} else if l, err := m.loads.take(handle); err == nil {
+		return
+	}
+	if l, err := m.loads.take(handle); err == nil {
 		_ = l.release()
-	} else if e, err := m.enclaves.take(handle); err == nil {
+		return
+	}
+	if e, err := m.enclaves.take(handle); err == nil {
 		e.stop()
 		m.loads.takeAll(func(l *load) bool { return l.enclave == e })
 		m.versions.takeAll(func(v *version) bool { return v.enclave == e })
 		m.exchanges.takeAll(func(x *exchange) bool { return x.enclave == e })
 	}
-}
-
-// A table maps the caller's handles to a bounded number of things.
-type table[T any] struct {
-	limit int
-	mu    sync.Mutex
-	items map[uint64]T
-}
-
-var errGone = wire.Refuse(wire.Gone, "the monitor no longer holds this enclave, version or exchange")
-
-func (t *table[T]) put(handle uint64, item T) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if _, used := t.items[handle]; used {
-		return wire.Refuse(wire.Invalid, "handle %d is in use", handle)
-	}
-	if len(t.items) >= t.limit {
-		return wire.Refuse(wire.Busy, "the monitor is full")
-	}
-	if t.items == nil {
-		t.items = map[uint64]T{}
-	}
-	t.items[handle] = item
-	return nil
-}
-
-func (t *table[T]) get(handle uint64) (T, error)  { return t.find(handle, false) }
-func (t *table[T]) take(handle uint64) (T, error) { return t.find(handle, true) }
-
-func (t *table[T]) find(handle uint64, remove bool) (T, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	item, ok := t.items[handle]
-	if !ok {
-		return item, errGone
-	}
-	if remove {
-		delete(t.items, handle)
-	}
-	return item, nil
-}
-
-func (t *table[T]) takeAll(match func(T) bool) (taken []T) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for handle, item := range t.items {
-		if match(item) {
-			taken = append(taken, item)
-			delete(t.items, handle)
-		}
-	}
-	return taken
 }

@@ -44,9 +44,16 @@ var nonce = strings.Repeat("n", 32)
 
 func start(t testing.TB) *operator {
 	program, err := os.ReadFile(testenv.Program(t, "./internal/test/testenv/testenclave"))
+	if err != nil {
+		t.Fatal(err)
+	}
 	o := &operator{TB: t, path: filepath.Join(t.TempDir(), "echo"), program: sha256.Sum256(program)}
-	ours, theirs, pairErr := link.Pair()
-	if err := errors.Join(err, pairErr, os.WriteFile(o.path, program, 0o700)); err != nil {
+	if err := os.WriteFile(o.path, program, 0o700); err != nil {
+		t.Fatal(err)
+	}
+
+	ours, theirs, err := link.Pair()
+	if err != nil {
 		t.Fatal(err)
 	}
 	ended := make(chan error)
@@ -54,7 +61,11 @@ func start(t testing.TB) *operator {
 		ended <- monitor.Serve(theirs, monitor.Config{TPM: silentTPM{}, Programs: map[string]string{"echo": o.path}})
 	}()
 	o.peer = link.New(ours, func(context.Context, wire.Request) ([]byte, error) { return nil, nil })
-	t.Cleanup(func() { o.peer.Close(); <-ended })
+	t.Cleanup(func() {
+		o.peer.Close()
+		<-ended
+	})
+
 	o.do(wire.OpLaunch, anEnclave, 0, "echo\x00arg")
 	o.load(aVersion, "first")
 	o.do(wire.OpOpen, anExchange, aVersion, nonce)
@@ -95,9 +106,15 @@ func (o *operator) finish(handle uint64, header string, messages ...string) {
 		Nonce:     transcript.Nonce([]byte(nonce)),
 	}
 	for i := 0; i < len(messages); i += 2 {
-		r.Calls = append(r.Calls, transcript.Call{Input: sha256.Sum256([]byte(messages[i])), Output: sha256.Sum256([]byte(messages[i+1]))})
+		r.Calls = append(r.Calls, transcript.Call{
+			Input:  sha256.Sum256([]byte(messages[i])),
+			Output: sha256.Sum256([]byte(messages[i+1])),
+		})
 	}
-	if err := errors.Join(r.Evidence.UnmarshalBinary(o.do(wire.OpFinish, handle, 0, "")), r.CheckInclusion()); err != nil {
+	if err := r.Evidence.UnmarshalBinary(o.do(wire.OpFinish, handle, 0, "")); err != nil {
+		o.Error(err)
+	}
+	if err := r.CheckInclusion(); err != nil {
 		o.Error(err)
 	}
 	if r.Launch.Digest() != (transcript.Launch{Program: o.program, Args: []string{"arg"}}).Digest() {
@@ -106,7 +123,8 @@ func (o *operator) finish(handle uint64, header string, messages ...string) {
 }
 
 func TestTheMonitorRecordsWhatCrossed(t *testing.T) {
-	o, big := start(t), strings.Repeat("x", 1<<20)
+	o := start(t)
+	big := strings.Repeat("x", 1<<20)
 	o.do(wire.OpCall, anExchange, 0, big)
 	o.do(wire.OpCall, anExchange, 0, "count")
 	o.finish(anExchange, "first", big, big, "count", "2")

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"slices"
 
 	"github.com/google/go-tpm/tpm2"
 	"github.com/google/go-tpm/tpm2/transport"
@@ -24,9 +23,11 @@ type endorsementKey struct {
 // the TPM's NV memory, in the versioned form that enrolment reads.
 func (t *TPM) Identity() (identity []byte, err error) {
 	err = t.do("reading the endorsement keys", func() error {
-		err := t.identify()
+		if err := t.identify(); err != nil {
+			return err
+		}
 		identity = bytes.Clone(t.identity)
-		return err
+		return nil
 	})
 	return identity, err
 }
@@ -45,52 +46,75 @@ func (t *TPM) Activate(challenge []byte) (secret []byte, err error) {
 	return secret, err
 }
 
+// identify sets t.identity and t.eks, unless they are known already.
 func (t *TPM) identify() error {
 	if t.identity != nil {
 		return nil
 	}
-	indexes, err := t.link.Handles(tpm2.TPMHTNVIndex)
+	nv, chain, err := t.readProfileNV()
 	if err != nil {
 		return err
 	}
-	id := tpmid.Identity{Version: tpmid.Version, AK: t.akPublic}
-	nv := map[tpm2.TPMHandle][]byte{}
-	for _, index := range indexes {
-		if index < ekSlots[0].certificate || index > chainLast {
-			continue
-		}
-		// An index that is unwritten or protected counts as absent.
-		if nv[index], err = t.link.ReadNV(index); err != nil && !errors.As(err, new(tpm2.TPMRC)) {
-			return err
-		}
-		if index >= chainFirst {
-			id.Chain = append(id.Chain, nv[index]...)
-		}
-	}
+
+	id := tpmid.Identity{Version: tpmid.Version, AK: t.akPublic, Chain: chain}
 	var eks []*endorsementKey
 	for _, slot := range ekSlots {
 		// The low-range keys are offered even without a certificate, which
 		// some makers hand out on the web instead.
-		if slot.certificate >= highRange && !slices.Contains(indexes, slot.certificate) {
+		certificate, defined := nv[slot.certificate]
+		if slot.certificate >= highRange && !defined {
 			continue
 		}
 		ek := &endorsementKey{template: slot.template}
 		if override, err := tpm2.Unmarshal[tpm2.TPMTPublic](nv[slot.override]); err == nil {
 			ek.template = *override
 		}
+
 		key, err := t.createEK(ek)
-		if errors.Is(err, tpm2.TPMRCType) || errors.Is(err, tpm2.TPMRCCurve) || errors.Is(err, tpm2.TPMRCValue) {
-			continue // the TPM lacks this algorithm
-		} else if err != nil {
+		if lacksAlgorithm(err) {
+			continue
+		}
+		if err != nil {
 			return err
 		}
 		t.flush(key.ObjectHandle)
 		eks = append(eks, ek)
-		id.EKs = append(id.EKs, tpmid.EK{Public: key.OutPublic.Bytes(), Certificate: nv[slot.certificate]})
+		id.EKs = append(id.EKs, tpmid.EK{Public: key.OutPublic.Bytes(), Certificate: certificate})
 	}
+
 	t.eks = eks
 	t.identity, err = json.Marshal(id)
 	return err
+}
+
+// readProfileNV reads every NV index that the TPM defines in the range of the EK
+// Credential Profile. One that is unwritten or protected is in nv with no
+// content. chain joins those that hold intermediate certificates.
+func (t *TPM) readProfileNV() (nv map[tpm2.TPMHandle][]byte, chain []byte, err error) {
+	indexes, err := t.link.Handles(tpm2.TPMHTNVIndex)
+	if err != nil {
+		return nil, nil, err
+	}
+	nv = map[tpm2.TPMHandle][]byte{}
+	for _, index := range indexes {
+		if index < ekSlots[0].certificate || index > chainLast {
+			continue
+		}
+		content, err := t.link.ReadNV(index)
+		refused := errors.As(err, new(tpm2.TPMRC))
+		if err != nil && !refused {
+			return nil, nil, err
+		}
+		nv[index] = content
+		if index >= chainFirst {
+			chain = append(chain, content...)
+		}
+	}
+	return nv, chain, nil
+}
+
+func lacksAlgorithm(err error) bool {
+	return errors.Is(err, tpm2.TPMRCType) || errors.Is(err, tpm2.TPMRCCurve) || errors.Is(err, tpm2.TPMRCValue)
 }
 
 func (t *TPM) createEK(ek *endorsementKey) (*tpm2.CreatePrimaryResponse, error) {
@@ -99,10 +123,25 @@ func (t *TPM) createEK(ek *endorsementKey) (*tpm2.CreatePrimaryResponse, error) 
 		return nil, err
 	}
 	ek.name = key.Name
-	if saved, err := (tpm2.ContextSave{SaveHandle: key.ObjectHandle}).Execute(t.link); err == nil {
+	saved, err := tpm2.ContextSave{SaveHandle: key.ObjectHandle}.Execute(t.link)
+	if err == nil { // without it, loadEK derives the key again
 		ek.saved = saved.Context
 	}
 	return key, nil
+}
+
+// loadEK returns a handle that the caller must flush.
+func (t *TPM) loadEK(ek *endorsementKey) (tpm2.TPMHandle, error) {
+	loaded, err := tpm2.ContextLoad{Context: ek.saved}.Execute(t.link)
+	if err == nil {
+		return loaded.LoadedHandle, nil
+	}
+	// A restart voids saved contexts.
+	created, err := t.createEK(ek)
+	if err != nil {
+		return 0, err
+	}
+	return created.ObjectHandle, nil
 }
 
 func (t *TPM) activate(challenge tpmid.Challenge) ([]byte, error) {
@@ -115,21 +154,23 @@ func (t *TPM) activate(challenge tpmid.Challenge) ([]byte, error) {
 	if !t.loaded() { // or the EK could take the lost AK's handle
 		return nil, errors.New("the attestation key is gone")
 	}
+
 	ek := t.eks[challenge.EK]
 	key := tpm2.AuthHandle{Name: ek.name, Auth: tpm2.PasswordAuth(nil)}
-	if loaded, err := (tpm2.ContextLoad{Context: ek.saved}).Execute(t.link); err == nil {
-		key.Handle = loaded.LoadedHandle
-	} else if created, err := t.createEK(ek); err == nil { // a restart voids saved contexts
-		key.Handle = created.ObjectHandle
-	} else {
+	if !ek.template.ObjectAttributes.UserWithAuth {
+		const nonceSize = 16
+		key.Auth = tpm2.Policy(ek.template.NameAlg, nonceSize, endorsementPolicy)
+	}
+	handle, err := t.loadEK(ek)
+	if err != nil {
 		return nil, err
 	}
-	defer t.flush(key.Handle)
-	if !ek.template.ObjectAttributes.UserWithAuth {
-		key.Auth = tpm2.Policy(ek.template.NameAlg, 16, endorsementPolicy)
-	}
+	defer t.flush(handle)
+	key.Handle = handle
+
 	activated, err := tpm2.ActivateCredential{
-		ActivateHandle: t.ak, KeyHandle: key,
+		ActivateHandle: t.ak,
+		KeyHandle:      key,
 		CredentialBlob: tpm2.TPM2BIDObject{Buffer: challenge.Credential},
 		Secret:         tpm2.TPM2BEncryptedSecret{Buffer: challenge.Seed},
 	}.Execute(t.link)
@@ -140,6 +181,10 @@ func (t *TPM) activate(challenge tpmid.Challenge) ([]byte, error) {
 }
 
 func endorsementPolicy(link transport.TPM, session tpm2.TPMISHPolicy, nonce tpm2.TPM2BNonce) error {
-	_, err := tpm2.PolicySecret{AuthHandle: tpm2.TPMRHEndorsement, PolicySession: session, NonceTPM: nonce}.Execute(link)
+	_, err := tpm2.PolicySecret{
+		AuthHandle:    tpm2.TPMRHEndorsement,
+		PolicySession: session,
+		NonceTPM:      nonce,
+	}.Execute(link)
 	return err
 }

@@ -6,12 +6,17 @@ import (
 	"github.com/google/go-tpm/tpm2"
 )
 
-// Without NoDA, a few unclean restarts would lock the key out.
 var akTemplate = tpm2.TPMTPublic{
-	Type: tpm2.TPMAlgECC, NameAlg: tpm2.TPMAlgSHA256,
+	Type:    tpm2.TPMAlgECC,
+	NameAlg: tpm2.TPMAlgSHA256,
 	ObjectAttributes: tpm2.TPMAObject{
-		FixedTPM: true, FixedParent: true, SensitiveDataOrigin: true, UserWithAuth: true,
-		NoDA: true, Restricted: true, SignEncrypt: true,
+		FixedTPM:            true,
+		FixedParent:         true,
+		SensitiveDataOrigin: true,
+		UserWithAuth:        true,
+		NoDA:                true, // or a few unclean restarts would lock the key out
+		Restricted:          true,
+		SignEncrypt:         true,
 	},
 	Parameters: tpm2.NewTPMUPublicParms(tpm2.TPMAlgECC, &tpm2.TPMSECCParms{
 		CurveID: tpm2.TPMECCNistP256,
@@ -20,11 +25,23 @@ var akTemplate = tpm2.TPMTPublic{
 			Details: tpm2.NewTPMUAsymScheme(tpm2.TPMAlgECDSA, &tpm2.TPMSSigSchemeECDSA{HashAlg: tpm2.TPMAlgSHA256}),
 		},
 	}),
-	Unique: tpm2.NewTPMUPublicID(tpm2.TPMAlgECC, &tpm2.TPMSECCPoint{X: tpm2.TPM2BECCParameter{Buffer: []byte("argos attestation key/1")}}),
+	Unique: tpm2.NewTPMUPublicID(tpm2.TPMAlgECC, &tpm2.TPMSECCPoint{
+		X: tpm2.TPM2BECCParameter{Buffer: []byte("argos attestation key/1")},
+	}),
 }
 
 // NV indexes from the TCG EK Credential Profile.
-const highRange, chainFirst, chainLast = 0x1c00012, 0x1c00100, 0x1c001ff
+const (
+	highRange  = 0x1c00012 // where the high-range certificates begin
+	chainFirst = 0x1c00100 // intermediate certificates lie from here to chainLast
+	chainLast  = 0x1c001ff
+)
+
+// That profile's PolicyB, which the high-range templates carry, for each hash.
+const (
+	policyBSHA256 = "ca3d0a99a2b93906f7a3342414efcfb3a385d44cd1fd459089d19b5071c0b7a0"
+	policyBSHA384 = "b26e7d28d11a50bc53d882bcf5fd3a1a074148bb35d3b4e4cb1c0ad9bde419cacb47ba09699646150f9fc000f3f80e12"
+)
 
 // ekSlots are that profile's templates L-1, L-2, H-1, H-2, H-3 and H-6, each
 // with the NV index of its certificate and of the template that may replace it.
@@ -40,23 +57,29 @@ var ekSlots = []struct {
 	{0x1c0001c, 0x1c0001d, highTemplate(tpm2.TPMAlgSHA384, 3072, 0)},
 }
 
+// highTemplate describes an RSA key of rsaBits, or if that is 0 a key on curve.
 func highTemplate(hash tpm2.TPMAlgID, rsaBits tpm2.TPMKeyBits, curve tpm2.TPMECCCurve) tpm2.TPMTPublic {
-	aesBits, policyB := tpm2.TPMKeyBits(128), "ca3d0a99a2b93906f7a3342414efcfb3a385d44cd1fd459089d19b5071c0b7a0"
+	aesBits := tpm2.TPMKeyBits(128)
+	policyB := policyBSHA256
 	if hash == tpm2.TPMAlgSHA384 {
-		aesBits, policyB = 256, "b26e7d28d11a50bc53d882bcf5fd3a1a074148bb35d3b4e4cb1c0ad9bde419cacb47ba09699646150f9fc000f3f80e12"
+		aesBits = 256
+		policyB = policyBSHA384
 	}
 	aes := tpm2.TPMTSymDefObject{
 		Algorithm: tpm2.TPMAlgAES,
 		KeyBits:   tpm2.NewTPMUSymKeyBits(tpm2.TPMAlgAES, aesBits),
 		Mode:      tpm2.NewTPMUSymMode(tpm2.TPMAlgAES, tpm2.TPMAlgCFB),
 	}
-	public := tpm2.TPMTPublic{Type: tpm2.TPMAlgECC, NameAlg: hash, ObjectAttributes: tpm2.RSAEKTemplate.ObjectAttributes}
+
+	public := tpm2.TPMTPublic{NameAlg: hash, ObjectAttributes: tpm2.RSAEKTemplate.ObjectAttributes}
 	public.ObjectAttributes.UserWithAuth = true
 	public.AuthPolicy.Buffer, _ = hex.DecodeString(policyB)
-	public.Parameters = tpm2.NewTPMUPublicParms(tpm2.TPMAlgECC, &tpm2.TPMSECCParms{Symmetric: aes, CurveID: curve})
 	if rsaBits != 0 {
 		public.Type = tpm2.TPMAlgRSA
-		public.Parameters = tpm2.NewTPMUPublicParms(tpm2.TPMAlgRSA, &tpm2.TPMSRSAParms{Symmetric: aes, KeyBits: rsaBits})
+		public.Parameters = tpm2.NewTPMUPublicParms(public.Type, &tpm2.TPMSRSAParms{Symmetric: aes, KeyBits: rsaBits})
+	} else {
+		public.Type = tpm2.TPMAlgECC
+		public.Parameters = tpm2.NewTPMUPublicParms(public.Type, &tpm2.TPMSECCParms{Symmetric: aes, CurveID: curve})
 	}
 	return public
 }

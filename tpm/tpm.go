@@ -1,5 +1,6 @@
-// Package tpm is the monitor's use of a TPM 2.0: it records the monitor's
-// digest, quotes batch heads, and answers an auditor's enrolment.
+// Package tpm is the monitor's use of a TPM 2.0. After [Open],
+// [TPM.MeasureSelf] records the monitor's digest, [TPM.Quote] quotes batch
+// heads, and [TPM.Identity] and [TPM.Activate] answer an auditor's enrolment.
 //
 // The attestation key (AK) is a restricted ECC P-256 primary key in the
 // endorsement hierarchy, so it is the same after every reboot with nothing
@@ -22,7 +23,11 @@ import (
 	"github.com/argos/argos/transcript"
 )
 
-const monitorPCR = 23
+const (
+	monitorPCR = 23
+	// quoteAttempts bounds how often a quote is repeated because the PCRs changed.
+	quoteAttempts = 4
+)
 
 // quoted lists the firmware's PCRs (0, 2, 7), the appliance image's (4, 9,
 // 11, 12, 13) and the monitor's.
@@ -86,27 +91,37 @@ func (t *TPM) Quote(head transcript.Head) (quote transcript.Quote, err error) {
 	return quote, err
 }
 
-// do runs an operation, and once more if it failed because the TPM has lost
-// our state.
+// do runs an operation alone, and names it in its error.
 func (t *TPM) do(doing string, operation func() error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	err := operation()
-	if err != nil && !errors.Is(err, tpmlink.ErrStalled) && (exhausted(err) || !t.loaded()) {
-		if err = t.prepare(); err == nil {
-			err = operation()
-		}
-	}
-	if err != nil {
+	if err := t.withRecovery(operation); err != nil {
 		return fmt.Errorf("%s with the TPM: %w", doing, err)
 	}
 	return nil
 }
 
-func exhausted(err error) bool {
+// withRecovery runs an operation, and once more if it failed because the TPM
+// has lost our state or has no free slot.
+func (t *TPM) withRecovery(operation func() error) error {
+	err := operation()
+	if err == nil || errors.Is(err, tpmlink.ErrStalled) {
+		return err
+	}
+	if !outOfSlots(err) && t.loaded() {
+		return err
+	}
+	if err := t.prepare(); err != nil {
+		return err
+	}
+	return operation()
+}
+
+func outOfSlots(err error) bool {
 	return errors.Is(err, tpm2.TPMRCObjectMemory) || errors.Is(err, tpm2.TPMRCSessionMemory)
 }
 
+// loaded reports whether the AK is still at its handle.
 func (t *TPM) loaded() bool {
 	read, err := tpm2.ReadPublic{ObjectHandle: t.ak.Handle}.Execute(t.link)
 	return err == nil && bytes.Equal(read.QualifiedName.Buffer, t.akSigner)
@@ -117,16 +132,26 @@ func (t *TPM) flush(handle tpm2.TPMHandle) {
 	_, _ = tpm2.FlushContext{FlushHandle: handle}.Execute(t.link)
 }
 
+// prepare brings the TPM from any state to one in which it can quote.
 func (t *TPM) prepare() error {
-	banks, err := t.link.Banks()
-	if errors.Is(err, tpm2.TPMRCInitialize) { // a software TPM that no firmware has started
-		if _, err = (tpm2.Startup{StartupType: tpm2.TPMSUClear}).Execute(t.link); err == nil {
-			banks, err = t.link.Banks()
-		}
+	if err := t.chooseBank(); err != nil {
+		return err
+	}
+	if err := t.clearSlots(); err != nil {
+		return err
+	}
+	if err := t.loadAK(); err != nil {
+		return err
+	}
+	return t.refresh()
+}
+
+func (t *TPM) chooseBank() error {
+	banks, err := t.banks()
+	if err != nil {
+		return err
 	}
 	switch {
-	case err != nil:
-		return err
 	case slices.Contains(banks, tpm2.TPMAlgSHA256):
 		t.bank = tpm2.TPMAlgSHA256
 	case slices.Contains(banks, tpm2.TPMAlgSHA1):
@@ -134,8 +159,25 @@ func (t *TPM) prepare() error {
 	default:
 		return errors.New("it has no SHA-256 PCR bank: turn that on in the firmware's settings")
 	}
-	// A TPM may have just three slots. Without a resource manager, those of
-	// a killed process stay taken; with one, these lists hold only our own.
+	return nil
+}
+
+// banks lists the PCR banks. It first starts a software TPM that no firmware has started.
+func (t *TPM) banks() ([]tpm2.TPMAlgID, error) {
+	banks, err := t.link.Banks()
+	if !errors.Is(err, tpm2.TPMRCInitialize) {
+		return banks, err
+	}
+	if _, err := (tpm2.Startup{StartupType: tpm2.TPMSUClear}).Execute(t.link); err != nil {
+		return nil, err
+	}
+	return t.link.Banks()
+}
+
+// clearSlots unloads every key and session, since a TPM may have just three
+// slots. Without a resource manager, those of a killed process stay taken; with
+// one, these lists hold only our own.
+func (t *TPM) clearSlots() error {
 	for _, kind := range []tpm2.TPMHT{tpm2.TPMHTTransient, tpm2.TPMHTHMACSession} {
 		handles, err := t.link.Handles(kind)
 		if err != nil {
@@ -145,6 +187,10 @@ func (t *TPM) prepare() error {
 			t.flush(handle)
 		}
 	}
+	return nil
+}
+
+func (t *TPM) loadAK() error {
 	key, err := t.createPrimary(akTemplate)
 	if err != nil {
 		return err
@@ -153,18 +199,22 @@ func (t *TPM) prepare() error {
 	if err != nil {
 		return err
 	}
-	if !bytes.Equal(t.akPublic, key.OutPublic.Bytes()) {
-		t.eks, t.identity = nil, nil
+
+	public := key.OutPublic.Bytes()
+	if !bytes.Equal(t.akPublic, public) { // what we knew is of another TPM, or of other seeds
+		t.eks = nil
+		t.identity = nil
 	}
 	t.ak = tpm2.NamedHandle{Handle: key.ObjectHandle, Name: key.Name}
-	t.akPublic, t.akSigner = key.OutPublic.Bytes(), read.QualifiedName.Buffer
-	return t.refresh()
+	t.akPublic = public
+	t.akSigner = read.QualifiedName.Buffer
+	return nil
 }
 
 func (t *TPM) createPrimary(template tpm2.TPMTPublic) (*tpm2.CreatePrimaryResponse, error) {
 	key, err := tpm2.CreatePrimary{PrimaryHandle: tpm2.TPMRHEndorsement, InPublic: tpm2.New2B(template)}.Execute(t.link)
 	if errors.Is(err, tpm2.TPMRCBadAuth) {
-		err = fmt.Errorf("the endorsement hierarchy has a password, which Argos cannot give: %w", err)
+		return nil, fmt.Errorf("the endorsement hierarchy has a password, which Argos cannot give: %w", err)
 	}
 	return key, err
 }
@@ -177,11 +227,15 @@ func (t *TPM) measure() error {
 	if t.bank == tpm2.TPMAlgSHA1 {
 		digest.Digest = digest.Digest[:sha1.Size]
 	}
+
 	pcr := tpm2.AuthHandle{Handle: monitorPCR, Auth: tpm2.PasswordAuth(nil)}
 	if _, err := (tpm2.PCRReset{PCRHandle: pcr}).Execute(t.link); err != nil {
 		return err
 	}
-	_, err := tpm2.PCRExtend{PCRHandle: pcr, Digests: tpm2.TPMLDigestValues{Digests: []tpm2.TPMTHA{digest}}}.Execute(t.link)
+	_, err := tpm2.PCRExtend{
+		PCRHandle: pcr,
+		Digests:   tpm2.TPMLDigestValues{Digests: []tpm2.TPMTHA{digest}},
+	}.Execute(t.link)
 	return err
 }
 
@@ -189,29 +243,27 @@ func (t *TPM) measure() error {
 // When they have changed, the TPM may have resumed from sleep, which keeps
 // the AK and clears PCR 23, so it measures the monitor again.
 func (t *TPM) quote(head transcript.Digest) (transcript.Quote, error) {
-	for range 4 {
+	for range quoteAttempts {
 		signed, err := tpm2.Quote{
-			SignHandle: t.ak, QualifyingData: tpm2.TPM2BData{Buffer: head[:]}, PCRSelect: tpmlink.Select(t.bank, quoted...),
+			SignHandle:     t.ak,
+			QualifyingData: tpm2.TPM2BData{Buffer: head[:]},
+			PCRSelect:      tpmlink.Select(t.bank, quoted...),
 		}.Execute(t.link)
 		if err != nil {
 			return transcript.Quote{}, err
 		}
-		attest, err := signed.Quoted.Contents()
+		pcrDigest, err := t.quotedPCRDigest(signed)
 		if err != nil {
 			return transcript.Quote{}, err
 		}
-		info, err := attest.Attested.Quote()
-		if err != nil || !bytes.Equal(attest.QualifiedSigner.Buffer, t.akSigner) {
-			return transcript.Quote{}, errors.New("the answer is not the attestation key's quote")
-		}
-		values := sha256.New()
-		for _, pcr := range t.pcrs {
-			values.Write(pcr.Value)
-		}
-		if bytes.Equal(values.Sum(nil), info.PCRDigest.Buffer) {
+
+		if bytes.Equal(pcrDigest, hashPCRs(t.pcrs)) {
 			return transcript.Quote{
-				Key: sha256.Sum256(t.akPublic), Attest: signed.Quoted.Bytes(), Signature: tpm2.Marshal(signed.Signature),
-				Bank: uint16(t.bank), PCRs: slices.Clone(t.pcrs),
+				Key:       sha256.Sum256(t.akPublic),
+				Attest:    signed.Quoted.Bytes(),
+				Signature: tpm2.Marshal(signed.Signature),
+				Bank:      uint16(t.bank),
+				PCRs:      slices.Clone(t.pcrs),
 			}, nil
 		}
 		if err := t.refresh(); err != nil {
@@ -219,6 +271,27 @@ func (t *TPM) quote(head transcript.Digest) (transcript.Quote, error) {
 		}
 	}
 	return transcript.Quote{}, errors.New("the PCRs keep changing")
+}
+
+// quotedPCRDigest returns the PCR digest of an answer, if that is the AK's quote.
+func (t *TPM) quotedPCRDigest(signed *tpm2.QuoteResponse) ([]byte, error) {
+	attest, err := signed.Quoted.Contents()
+	if err != nil {
+		return nil, err
+	}
+	info, err := attest.Attested.Quote()
+	if err != nil || !bytes.Equal(attest.QualifiedSigner.Buffer, t.akSigner) {
+		return nil, errors.New("the answer is not the attestation key's quote")
+	}
+	return info.PCRDigest.Buffer, nil
+}
+
+func hashPCRs(pcrs []transcript.PCR) []byte {
+	h := sha256.New()
+	for _, pcr := range pcrs {
+		h.Write(pcr.Value)
+	}
+	return h.Sum(nil)
 }
 
 // refresh measures the monitor and reads the PCRs.

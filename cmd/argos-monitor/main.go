@@ -43,6 +43,7 @@ func run() error {
 	if len(config.Programs) == 0 {
 		return errors.New("no --program was given; to start a server, run `argos serve`")
 	}
+
 	const httpSideFD = 3
 	conn := link.Inherit(httpSideFD)
 
@@ -70,6 +71,8 @@ func hashSelf() (transcript.Digest, error) {
 	}
 	defer f.Close()
 	h := sha256.New()
-	_, err = io.Copy(h, f)
-	return transcript.Digest(h.Sum(nil)), err
+	if _, err := io.Copy(h, f); err != nil {
+		return transcript.Digest{}, err
+	}
+	return transcript.Digest(h.Sum(nil)), nil
 }
