@@ -11,9 +11,10 @@ import (
 
 // An auditor copies the EK fingerprint from the console, so nobody else may put
 // a line like it there. The log therefore takes only our own words. Whatever the
-// settings, the network or another process worded goes to hearsay, which never
-// reaches the screen.
-var hearsay = quoter{io.Discard}
+// a line like it there. The log therefore takes only our own words. Whatever the
+// settings, the network or another process worded goes to foreignLog, which
+// never reaches the screen.
+var foreignLog = quoter{io.Discard}
 
 // A quoter writes printable ASCII in marked lines too short to wrap.
 type quoter struct{ to io.Writer }
@@ -27,7 +28,8 @@ func (q *quoter) Write(p []byte) (int, error) {
 		return r
 	}
 	for line := range strings.Lines(string(p)) {
-		for part := range slices.Chunk([]byte(strings.Map(printable, strings.TrimSuffix(line, "\n"))), width) {
+		text := strings.Map(printable, strings.TrimSuffix(line, "\n"))
+		for part := range slices.Chunk([]byte(text), width) {
 			_, _ = io.WriteString(q.to, "| "+string(part)+"\n")
 		}
 	}

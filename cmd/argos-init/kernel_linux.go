@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -16,14 +15,11 @@ import (
 	"github.com/argos/argos/internal/trusted/appliance"
 )
 
-const inert = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+// dataOnly are the flags of a file system that holds no device and no program.
+const dataOnly = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
 
 func mountAll() error {
-	// The sandbox's pivot_root refuses the kernel's first file system, so mount
-	// that over itself and move in.
-	err := errors.Join(unix.Mount("/", "/run", "", unix.MS_BIND, ""), unix.Chdir("/run"),
-		unix.Mount(".", "/", "", unix.MS_MOVE, ""), unix.Chroot("."), unix.Chdir("/"))
-	if err != nil {
+	if err := changeRoot(); err != nil {
 		return fmt.Errorf("changing the root: %w", err)
 	}
 	for _, m := range []struct {
@@ -32,18 +28,36 @@ func mountAll() error {
 		options      string
 	}{
 		{"devtmpfs", "/dev", unix.MS_NOSUID | unix.MS_NOEXEC, ""}, // the TPM's nodes are root's alone
-		{"proc", "/proc", inert, "hidepid=invisible"},
-		{"sysfs", "/sys", inert, ""},
-		{"securityfs", "/sys/kernel/security", inert, ""},
-		{"tmpfs", "/etc", inert, "mode=0755"},
-		{"tmpfs", "/run", inert, "mode=0755"},
-		{"tmpfs", "/tmp", inert, "mode=1777"},
+		{"proc", "/proc", dataOnly, "hidepid=invisible"},
+		{"sysfs", "/sys", dataOnly, ""},
+		{"securityfs", "/sys/kernel/security", dataOnly, ""},
+		{"tmpfs", "/etc", dataOnly, "mode=0755"},
+		{"tmpfs", "/run", dataOnly, "mode=0755"},
+		{"tmpfs", "/tmp", dataOnly, "mode=1777"},
 	} {
 		if err := unix.Mount(m.kind, m.folder, m.kind, m.flags, m.options); err != nil {
 			return fmt.Errorf("mounting %s: %w", m.folder, err)
 		}
 	}
 	return nil
+}
+
+// changeRoot mounts the kernel's first file system over itself and moves in,
+// because the sandbox's pivot_root refuses that file system.
+func changeRoot() error {
+	if err := unix.Mount("/", "/run", "", unix.MS_BIND, ""); err != nil {
+		return err
+	}
+	if err := unix.Chdir("/run"); err != nil {
+		return err
+	}
+	if err := unix.Mount(".", "/", "", unix.MS_MOVE, ""); err != nil {
+		return err
+	}
+	if err := unix.Chroot("."); err != nil {
+		return err
+	}
+	return unix.Chdir("/")
 }
 
 // loadDrivers loads those of the image's drivers whose devices are present. A
@@ -57,22 +71,31 @@ func loadDrivers() error {
 	if err := json.Unmarshal(manifest, &waiting); err != nil {
 		return err
 	}
-	for before := -1; len(waiting) != before; {
-		before = len(waiting)
+
+	for {
 		devices := presentDevices()
-		waiting = slices.DeleteFunc(waiting, func(driver appliance.Driver) bool {
-			if !servesAny(driver, devices) {
-				return false
+		var unused []appliance.Driver
+		for _, driver := range waiting {
+			if servesAny(driver, devices) {
+				loadDriver(driver)
+			} else {
+				unused = append(unused, driver)
 			}
-			for _, file := range driver.Files {
-				if err := loadModule(file); err != nil && !errors.Is(err, unix.EEXIST) {
-					log.Printf("loading %s: %v", file, err) // another card may still work
-				}
-			}
-			return true
-		})
+		}
+		if len(unused) == len(waiting) {
+			return nil
+		}
+		waiting = unused
 	}
-	return nil
+}
+
+// loadDriver only logs a failure, since another card may still work.
+func loadDriver(driver appliance.Driver) {
+	for _, file := range driver.Files {
+		if err := loadModule(file); err != nil && !errors.Is(err, unix.EEXIST) {
+			log.Printf("loading %s: %v", file, err)
+		}
+	}
 }
 
 func presentDevices() (aliases []string) {
@@ -126,8 +149,12 @@ func lockDown() error {
 			return err
 		}
 	}
+
 	// Suspend has no switch. It would hand memory back to the firmware, and can be
 	// asked for only in /sys/power, which goes away here with the UEFI variables.
-	return errors.Join(unix.Unmount("/sys", unix.MNT_DETACH),
-		unix.Mount("", "/", "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY|unix.MS_NOSUID|unix.MS_NODEV, ""))
+	if err := unix.Unmount("/sys", unix.MNT_DETACH); err != nil {
+		return err
+	}
+	const readOnly = unix.MS_REMOUNT | unix.MS_BIND | unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NODEV
+	return unix.Mount("", "/", "", readOnly, "")
 }

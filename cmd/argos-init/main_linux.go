@@ -29,7 +29,9 @@ func main() {
 	if os.Getpid() != 1 {
 		log.Fatal("this is the first process of the appliance; `argos image build` puts it into an image")
 	}
-	log.Printf("fatal: %s; serving nothing, and rebooting in %v", boot(), rebootDelay)
+
+	err := boot()
+	log.Printf("fatal: %s; serving nothing, and rebooting in %v", err, rebootDelay)
 	_ = unix.Kill(-1, unix.SIGKILL)
 	time.Sleep(rebootDelay)
 	_ = unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART) // failing that, our exit makes the kernel panic and reboot
@@ -41,35 +43,55 @@ func boot() error {
 		return err
 	}
 	log.SetOutput(openConsoles("/dev/tty0", "/dev/ttyS0"))
-	hearsay.to = openConsoles("/dev/ttyS0")
-	for _, step := range []func() error{checkKernel, checkMeasurements, showFingerprints, loadDrivers} {
-		if err := step(); err != nil {
-			return err
-		}
+	foreignLog.to = openConsoles("/dev/ttyS0")
+
+	if err := checkKernel(); err != nil {
+		return err
+	}
+	if err := checkIOMMU(); err != nil {
+		return err
+	}
+	if err := checkMeasurements(); err != nil {
+		return err
+	}
+	if err := showFingerprints(); err != nil {
+		return err
+	}
+	if err := loadDrivers(); err != nil {
+		return err
 	}
 	eventLog, err := os.ReadFile("/sys/kernel/security/tpm0/binary_bios_measurements")
 	if err != nil {
 		return fmt.Errorf("the firmware left no event log, which enrolment needs: %w", err)
 	}
-	// The settings are the operator's, and so hostile. They are decoded last.
-	blob, blobErr := readSettings()
+
+	// The settings are the operator's, and so hostile. They are read while /sys
+	// is still there, and decoded only once the kernel is locked down.
+	blob, readErr := readSettings()
 	if err := lockDown(); err != nil {
 		return err
 	}
-	settings, err := appliance.ParseSettings(blob)
-	if blobErr != nil {
-		err = blobErr
-	}
-	if err != nil {
-		settings = withoutSettings(err)
-	}
+	settings := decodeSettings(blob, readErr)
+
 	go keepNetwork(settings.Network)
 	return serve(settings.Server, eventLog)
 }
 
+// decodeSettings takes the results of readSettings, and falls back to no settings.
+func decodeSettings(blob []byte, readErr error) *appliance.Settings {
+	if readErr != nil {
+		return withoutSettings(readErr)
+	}
+	settings, err := appliance.ParseSettings(blob)
+	if err != nil {
+		return withoutSettings(err)
+	}
+	return settings
+}
+
 func withoutSettings(reason error) *appliance.Settings {
 	log.Print("the settings are missing or damaged: admin routes are off, and there is no TLS")
-	fmt.Fprintln(&hearsay, reason)
+	fmt.Fprintln(&foreignLog, reason)
 	return &appliance.Settings{}
 }
 
@@ -83,9 +105,14 @@ func checkKernel() error {
 	if strings.Join(strings.Fields(string(line)), " ") != appliance.CommandLine {
 		return errors.New("the kernel command line was replaced; give the boot entry no arguments")
 	}
-	if mode, _ := os.ReadFile("/sys/kernel/security/lockdown"); !strings.Contains(string(mode), "[confidentiality]") {
+	mode, _ := os.ReadFile("/sys/kernel/security/lockdown")
+	if !strings.Contains(string(mode), "[confidentiality]") {
 		return errors.New("this kernel has no lockdown")
 	}
+	return nil
+}
+
+func checkIOMMU() error {
 	if units, _ := os.ReadDir("/sys/class/iommu"); len(units) > 0 {
 		log.Print("the IOMMU is on")
 		return nil
@@ -105,7 +132,8 @@ func checkMeasurements() error {
 	for _, index := range []string{"0", "4", "9", "11"} {
 		value, _ := os.ReadFile("/sys/class/tpm/tpm0/pcr-sha256/" + index)
 		if strings.Trim(string(value), "0\n") == "" {
-			return fmt.Errorf("there are no SHA-256 measurements in PCR %s; turn on the TPM's SHA-256 bank in the firmware", index)
+			return fmt.Errorf("there are no SHA-256 measurements in PCR %s; "+
+				"turn on the TPM's SHA-256 bank in the firmware", index)
 		}
 	}
 	return nil
@@ -125,6 +153,7 @@ func showFingerprints() error {
 	if err != nil {
 		return err
 	}
+
 	for _, ek := range identity.EKs {
 		fingerprint, err := ek.Fingerprint()
 		if err != nil {
@@ -141,12 +170,12 @@ func showFingerprints() error {
 
 func readSettings() ([]byte, error) {
 	const folder = "/sys/firmware/efi/efivars"
-	if err := unix.Mount("efivarfs", folder, "efivarfs", unix.MS_RDONLY|inert, ""); err != nil {
+	if err := unix.Mount("efivarfs", folder, "efivarfs", unix.MS_RDONLY|dataOnly, ""); err != nil {
 		return nil, fmt.Errorf("reading UEFI variables: %w", err)
 	}
 	blob, err := os.ReadFile(folder + "/" + appliance.SettingsName + "-" + appliance.SettingsGUID)
 	if errors.Is(err, os.ErrNotExist) {
-		err = fmt.Errorf("the UEFI variable %s is missing", appliance.SettingsName)
+		return nil, fmt.Errorf("the UEFI variable %s is missing", appliance.SettingsName)
 	}
 	return blob, err
 }

@@ -22,33 +22,63 @@ import (
 // machine runs. The HTTP side listens meanwhile.
 func keepNetwork(static appliance.Network) {
 	_, _ = unix.Getrandom(make([]byte, 1), 0) // DHCP's own reads give up before the pool is ready
-	var current appliance.Network
-	var chosen, lastFailure string
+
+	keeper := networkKeeper{static: static}
+	lastFailure := ""
 	for {
-		pause, failure := time.Second, errors.New("no network card has a link")
-		for _, link := range raiseCards(static.Card) {
-			if chosen != "" && link.Attrs().Name != chosen {
-				continue
-			}
-			next, renewal := static, time.Hour
-			if failure = nil; !static.Address.IsValid() {
-				next, renewal, failure = lease(link, current.Address.Addr())
-			}
-			if failure == nil {
-				failure = configure(link, current, next)
-			}
-			if failure == nil {
-				current, chosen, pause, lastFailure = next, link.Attrs().Name, renewal, ""
-				break
-			}
+		renewal, err := keeper.connect()
+		if err == nil {
+			lastFailure = ""
+			time.Sleep(renewal)
+			continue
 		}
-		if failure != nil && failure.Error() != lastFailure {
-			lastFailure = failure.Error()
+		if err.Error() != lastFailure {
+			lastFailure = err.Error()
 			log.Print("waiting for the network")
-			fmt.Fprintln(&hearsay, failure)
+			fmt.Fprintln(&foreignLog, err)
 		}
-		time.Sleep(pause)
+		time.Sleep(time.Second)
 	}
+}
+
+// A networkKeeper stays with the first card that it could configure.
+type networkKeeper struct {
+	static  appliance.Network // from the settings
+	current appliance.Network
+	card    string // empty until one has worked
+}
+
+// connect configures a card, and says when to do so again. If none works, the
+// error is the last one's.
+func (k *networkKeeper) connect() (renewal time.Duration, err error) {
+	err = errors.New("no network card has a link")
+	for _, link := range raiseCards(k.static.Card) {
+		if k.card != "" && link.Attrs().Name != k.card {
+			continue
+		}
+		renewal, err = k.connectCard(link)
+		if err == nil {
+			return renewal, nil
+		}
+	}
+	return 0, err
+}
+
+func (k *networkKeeper) connectCard(link netlink.Link) (renewal time.Duration, err error) {
+	next := k.static
+	renewal = time.Hour
+	if !k.static.Address.IsValid() {
+		next, renewal, err = lease(link, k.current.Address.Addr())
+		if err != nil {
+			return 0, err
+		}
+	}
+	if err := configure(link, k.current, next); err != nil {
+		return 0, err
+	}
+	k.current = next
+	k.card = link.Attrs().Name
+	return renewal, nil
 }
 
 // raiseCards turns on every card, or the one with the given hardware address,
@@ -56,13 +86,20 @@ func keepNetwork(static appliance.Network) {
 func raiseCards(only string) (cards []netlink.Link) {
 	links, _ := netlink.LinkList()
 	for _, link := range links {
-		a := link.Attrs()
-		if a.Flags&net.FlagLoopback != 0 {
+		attrs := link.Attrs()
+		if attrs.Flags&net.FlagLoopback != 0 {
 			_ = netlink.LinkSetUp(link)
-		} else if (only == "" || only == a.HardwareAddr.String()) && netlink.LinkSetUp(link) == nil {
-			if now, err := netlink.LinkByIndex(a.Index); err == nil && now.Attrs().RawFlags&unix.IFF_LOWER_UP != 0 {
-				cards = append(cards, now)
-			}
+			continue
+		}
+		if only != "" && only != attrs.HardwareAddr.String() {
+			continue
+		}
+		if err := netlink.LinkSetUp(link); err != nil {
+			continue
+		}
+		raised, err := netlink.LinkByIndex(attrs.Index)
+		if err == nil && raised.Attrs().RawFlags&unix.IFF_LOWER_UP != 0 {
+			cards = append(cards, raised)
 		}
 	}
 	return cards
@@ -76,20 +113,27 @@ func lease(link netlink.Link, have netip.Addr) (n appliance.Network, renewal tim
 		return n, 0, err
 	}
 	defer client.Close()
-	wishes := []dhcpv4.Modifier{dhcpv4.WithRequestedOptions(dhcpv4.OptionInterfaceMTU)}
+
+	askMTU := dhcpv4.WithRequestedOptions(dhcpv4.OptionInterfaceMTU)
+	options := []dhcpv4.Modifier{askMTU}
 	if have.IsValid() {
-		wishes = append(wishes, dhcpv4.WithOption(dhcpv4.OptRequestedIPAddress(have.AsSlice())))
+		options = append(options, dhcpv4.WithOption(dhcpv4.OptRequestedIPAddress(have.AsSlice())))
 	}
-	offer, err := client.DiscoverOffer(context.Background(), wishes...)
+	offer, err := client.DiscoverOffer(context.Background(), options...)
 	if err != nil {
 		return n, 0, fmt.Errorf("DHCP: %w", err)
 	}
-	granted, err := client.RequestFromOffer(context.Background(), offer, wishes[0])
+	granted, err := client.RequestFromOffer(context.Background(), offer, askMTU)
 	if err != nil {
 		return n, 0, fmt.Errorf("DHCP: %w", err)
 	}
-	ipv4 := func(ip net.IP) netip.Addr { address, _ := netip.AddrFromSlice(ip.To4()); return address }
-	ack := granted.ACK
+
+	renewal = max(granted.ACK.IPAddressLeaseTime(time.Hour)/2, 10*time.Second)
+	return leasedNetwork(granted.ACK), renewal, nil
+}
+
+func leasedNetwork(ack *dhcpv4.DHCPv4) appliance.Network {
+	var n appliance.Network
 	bits, _ := ack.SubnetMask().Size()
 	n.Address = netip.PrefixFrom(ipv4(ack.YourIPAddr), bits)
 	if routers := ack.Router(); len(routers) > 0 {
@@ -99,35 +143,52 @@ func lease(link netlink.Link, have netip.Addr) (n appliance.Network, renewal tim
 		n.DNS = ipv4(servers[0])
 	}
 	n.MTU, _ = dhcpv4.GetUint16(dhcpv4.OptionInterfaceMTU, ack.Options)
-	return n, max(ack.IPAddressLeaseTime(time.Hour)/2, 10*time.Second), nil
+	return n
 }
 
+// ipv4 gives the zero Addr for anything but an IPv4 address.
+func ipv4(ip net.IP) netip.Addr {
+	address, _ := netip.AddrFromSlice(ip.To4())
+	return address
+}
+
+// configure moves a card from the old configuration to n.
 func configure(link netlink.Link, old, n appliance.Network) error {
 	if n == old {
 		return nil
 	}
-	address := func(p netip.Prefix) *netlink.Addr {
-		return &netlink.Addr{IPNet: &net.IPNet{IP: p.Addr().AsSlice(), Mask: net.CIDRMask(p.Bits(), p.Addr().BitLen())}}
-	}
 	if !n.Address.IsValid() {
 		return errors.New("DHCP gave no address")
 	}
+
 	if old.Address.IsValid() && old.Address != n.Address {
-		_ = netlink.AddrDel(link, address(old.Address))
+		_ = netlink.AddrDel(link, linkAddress(old.Address))
 	}
 	if n.MTU != 0 {
 		_ = netlink.LinkSetMTU(link, int(n.MTU)) // a card that refuses keeps its own
 	}
-	err := netlink.AddrReplace(link, address(n.Address))
-	if err == nil && n.Gateway.IsValid() {
+	if err := netlink.AddrReplace(link, linkAddress(n.Address)); err != nil {
+		return err
+	}
+	if n.Gateway.IsValid() {
 		// Clouds lease single addresses, whose gateway lies outside the prefix.
-		err = netlink.RouteReplace(&netlink.Route{LinkIndex: link.Attrs().Index, Gw: n.Gateway.AsSlice(), Flags: unix.RTNH_F_ONLINK})
+		route := &netlink.Route{LinkIndex: link.Attrs().Index, Gw: n.Gateway.AsSlice(), Flags: unix.RTNH_F_ONLINK}
+		if err := netlink.RouteReplace(route); err != nil {
+			return err
+		}
 	}
-	if err == nil && n.DNS.IsValid() {
-		err = os.WriteFile("/etc/resolv.conf", fmt.Appendf(nil, "nameserver %s\n", n.DNS.WithZone("")), 0o644)
+	if n.DNS.IsValid() {
+		line := fmt.Appendf(nil, "nameserver %s\n", n.DNS.WithZone(""))
+		if err := os.WriteFile("/etc/resolv.conf", line, 0o644); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		log.Printf("address %s on card %s", n.Address, link.Attrs().HardwareAddr)
-	}
-	return err
+
+	log.Printf("address %s on card %s", n.Address, link.Attrs().HardwareAddr)
+	return nil
+}
+
+func linkAddress(p netip.Prefix) *netlink.Addr {
+	mask := net.CIDRMask(p.Bits(), p.Addr().BitLen())
+	return &netlink.Addr{IPNet: &net.IPNet{IP: p.Addr().AsSlice(), Mask: mask}}
 }

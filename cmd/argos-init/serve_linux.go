@@ -1,8 +1,6 @@
 package main
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -38,14 +36,24 @@ func serve(settings appliance.Server, eventLog []byte) error {
 	if err != nil {
 		return err
 	}
-	monitor := exec.Command(appliance.MonitorPath, "--strict", "--tpm", tpmDevice, "--program", "argos-enclave="+appliance.EnclavePath)
+	monitor := exec.Command(appliance.MonitorPath,
+		"--strict", "--tpm", tpmDevice, "--program", "argos-enclave="+appliance.EnclavePath)
 	server := unprivileged("serve", "--monitor-fd", "3", "--config", configPath)
 	ended := make(chan error)
-	for cmd, socket := range map[*exec.Cmd]*os.File{monitor: monitorEnd, server: serverEnd} {
-		cmd.Env, cmd.ExtraFiles, cmd.Stderr = []string{}, []*os.File{socket}, &hearsay
-		go func() { ended <- fmt.Errorf("%s ended: %w", cmd.Path, cmp.Or(cmd.Run(), errors.New("exit status 0"))) }()
-	}
+	go func() { ended <- run(monitor, monitorEnd) }()
+	go func() { ended <- run(server, serverEnd) }()
 	return <-ended
+}
+
+// run runs a program with a socket as descriptor 3. Any end of it is an error.
+func run(cmd *exec.Cmd, socket *os.File) error {
+	cmd.Env = []string{}
+	cmd.ExtraFiles = []*os.File{socket}
+	cmd.Stderr = &foreignLog
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("%s ended: %w", cmd.Path, err)
+	}
+	return fmt.Errorf("%s ended: exit status 0", cmd.Path)
 }
 
 func unprivileged(args ...string) *exec.Cmd {
@@ -56,9 +64,17 @@ func unprivileged(args ...string) *exec.Cmd {
 
 func writeConfig(settings appliance.Server, eventLog []byte) error {
 	files, err := settings.Files(eventLog)
+	if err != nil {
+		return err
+	}
 	for name, content := range files {
 		path := filepath.Join(configFolder, name)
-		err = errors.Join(err, os.WriteFile(path, content, 0o440), os.Chown(path, 0, serverID))
+		if err := os.WriteFile(path, content, 0o440); err != nil {
+			return err
+		}
+		if err := os.Chown(path, 0, serverID); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }

@@ -35,6 +35,9 @@ type site struct {
 // TestBoot boots the real image under QEMU, OVMF and swtpm: first honestly, and
 // then on copies of that machine whose operator cheats or whose parts are missing.
 func TestBoot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long: run without -short")
+	}
 	s := build(t)
 	if !t.Run("honest", s.testHonest) {
 		return
@@ -63,9 +66,13 @@ func build(t *testing.T) *site {
 	dir := t.TempDir()
 	s := &site{machine: machine(filepath.Join(dir, "vm")), port: freePort()}
 	s.shell = shell{dir: dir, env: []string{
-		"PATH=" + dir + "/bin:" + os.Getenv("PATH"), "KERNEL=" + root + "/.tools/kernel", "VM=" + string(s.machine),
-		"ARGOS_HOME=" + dir + "/home", "ARGOS_POLICY=" + dir + "/policy.yaml",
-		"ARGOS_SERVER=https://127.0.0.1:" + s.port, "SSL_CERT_FILE=" + s.machine.path("tls.pem"),
+		"PATH=" + dir + "/bin:" + os.Getenv("PATH"),
+		"KERNEL=" + root + "/.tools/kernel",
+		"VM=" + string(s.machine),
+		"ARGOS_HOME=" + dir + "/home",
+		"ARGOS_POLICY=" + dir + "/policy.yaml",
+		"ARGOS_SERVER=https://127.0.0.1:" + s.port,
+		"SSL_CERT_FILE=" + s.machine.path("tls.pem"),
 		"VM_CORES=1", "VM_MEMORY=1G", // the same for every boot, or OVMF's PCR 0 differs
 	}}
 	s.run(t, scripts+"/fetch-kernel.sh $KERNEL")
@@ -100,7 +107,8 @@ func (s *site) testHonest(t *testing.T) {
 		argos dataset build pir capitals.csv --key code -o capitals.argos
 		argos dataset publish capitals capitals.argos --token-file $VM/admin.token
 		echo KE,Nairobi >>capitals.csv
-		argos policy pin capitals "$(argos dataset build pir capitals.csv --key code --previous capitals.argos -o next.argos)"
+		next=$(argos dataset build pir capitals.csv --key code --previous capitals.argos -o next.argos)
+		argos policy pin capitals "$next"
 		argos dataset publish capitals next.argos --token-file $VM/admin.token
 		argos pir get capitals KE`, "sent a delta", "Nairobi")
 	s.run(t, "curl -sSf --noproxy '*' --cacert $VM/tls.pem $ARGOS_SERVER/metrics", "argos_batch_size")
@@ -119,7 +127,8 @@ func (s *site) testHonest(t *testing.T) {
 		return strings.Contains(stdout, "Nairobi")
 	})
 	s.run(t, "argos dataset publish words words.argos --token-file $VM/admin.token")
-	if _, stderr, status := s.try(`seq 100 | argos psi match words -`); status != 4 || !strings.Contains(stderr, "quota") {
+	_, stderr, status := s.try(`seq 100 | argos psi match words -`)
+	if status != 4 || !strings.Contains(stderr, "quota") {
 		t.Errorf("the new quota is not in force: status %d, %s", status, stderr)
 	}
 }
@@ -174,7 +183,8 @@ func (s *site) serving(t *testing.T, m machine) (console, address string) {
 
 func (s *site) adminIsOff(t *testing.T, console, address, why string) {
 	contains(t, console, why, "admin routes are off")
-	_, stderr, status := s.with("ARGOS_SERVER=http://" + address).try("argos dataset publish words words.argos --token-file $VM/admin.token")
+	operator := s.with("ARGOS_SERVER=http://" + address)
+	_, stderr, status := operator.try("argos dataset publish words words.argos --token-file $VM/admin.token")
 	if status != 4 {
 		t.Errorf("publishing ended with status %d: %s", status, stderr)
 	}
@@ -206,7 +216,8 @@ func (s *site) testReplacedCommandLine(t *testing.T) {
 
 func (s *site) testExtraFile(t *testing.T) {
 	m := s.machine.clone(t)
-	s.run(t, fmt.Sprintf("mkdir %[1]s.extra.d; echo extra >%[1]s.extra.d/a.cred; echo extra >%[1]s.extra.d/a.raw", m.image()))
+	extra := m.image() + ".extra.d"
+	s.run(t, fmt.Sprintf("mkdir %[1]s; echo extra >%[1]s/a.cred; echo extra >%[1]s/a.raw", extra))
 	damaged := must(new(appliance.Settings).Marshal())
 	m.setVariable(appliance.SettingsName, appliance.SettingsGUID, damaged[:len(damaged)-1])
 	console, address := s.serving(t, m)
@@ -239,12 +250,17 @@ func (s *site) testOrdinaryServer(t *testing.T) {
 }
 
 func (s *site) testFleetWorker(t *testing.T) {
-	m, nats, gateway := s.machine.clone(t), freePort(), "127.0.0.1:"+freePort()
-	s.start(t, must(loopback.NATSServer())+" --addr 127.0.0.1 --port "+nats+" --jetstream --store_dir "+t.TempDir()).await(t, "Server is ready")
+	m := s.machine.clone(t)
+	nats := freePort()
+	gateway := "127.0.0.1:" + freePort()
+	natsOptions := " --addr 127.0.0.1 --port " + nats + " --jetstream --store_dir " + t.TempDir()
+	s.start(t, must(loopback.NATSServer())+natsOptions).await(t, "Server is ready")
 	s.start(t, "argos gateway --nats nats://127.0.0.1:"+nats+" --listen "+gateway)
-	s.run(t, fmt.Sprintf("argos image settings --nats nats://10.0.2.100:4222 --ovmf-vars %[1]s -o %[1]s", m.path("vars.fd")))
+	vars := m.path("vars.fd")
+	s.run(t, "argos image settings --nats nats://10.0.2.100:4222 --ovmf-vars "+vars+" -o "+vars)
 	// QEMU runs this for each connection that the machine makes to that address.
-	check(os.WriteFile(m.path("relay"), []byte("exec 3<>/dev/tcp/127.0.0.1/"+nats+"; cat <&3 & cat >&3; kill $!"), 0o600))
+	relay := "exec 3<>/dev/tcp/127.0.0.1/" + nats + "; cat <&3 & cat >&3; kill $!"
+	check(os.WriteFile(m.path("relay"), []byte(relay), 0o600))
 	vm := m.boot(t, s.with("VM_NETWORK=guestfwd=tcp:10.0.2.100:4222-cmd:bash relay"), freePort(), "")
 	vm.await(t, addressed)
 	eventually(t, "the worker to join", func() bool {
@@ -259,7 +275,8 @@ func (s *site) testFleetWorker(t *testing.T) {
 
 func (s *site) stops(t *testing.T, m machine, sh shell, options, why string) {
 	console := m.boot(t, sh, freePort(), options).await(t, rebooting)
-	if contains(t, console, why); strings.Contains(console, listening) {
+	contains(t, console, why)
+	if strings.Contains(console, listening) {
 		t.Error("the machine served")
 	}
 }
@@ -292,7 +309,8 @@ func (s *site) testHTTPSide(t *testing.T) {
 	vm := m.boot(t, s.shell, freePort(), "")
 	contains(t, vm.await(t, rebooting), "| user 1000 1000 []",
 		"/dev/tpmrm0: permission denied", "/dev/tpm0: permission denied", "/dev/mem: permission denied",
-		"/proc/1/mem: no such file", "/sys/power/state: no such file", "open /bin/argos-monitor:", "/run/argos.yaml: permission denied",
+		"/proc/1/mem: no such file", "/sys/power/state: no such file",
+		"open /bin/argos-monitor:", "/run/argos.yaml: permission denied",
 		"modules_disabled 1", "kexec_load_disabled 1", "sysrq 0")
 	eventually(t, "the reboot", func() bool { return !vm.running() })
 }

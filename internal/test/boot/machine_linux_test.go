@@ -17,8 +17,8 @@ import (
 	"github.com/argos/argos/internal/audit/image"
 )
 
-// patience is far above a boot's time, because the machine may be loaded.
-const patience = 8 * time.Minute
+// waitTimeout is far above a boot's time, because the machine may be loaded.
+const waitTimeout = 8 * time.Minute
 
 var (
 	root    = must(filepath.Abs("../../.."))
@@ -55,7 +55,8 @@ func (s shell) with(env ...string) shell {
 
 func (s shell) command(line string) *exec.Cmd {
 	cmd := exec.Command("sh", "-ec", line)
-	cmd.Dir, cmd.Env = s.dir, append(os.Environ(), s.env...)
+	cmd.Dir = s.dir
+	cmd.Env = append(os.Environ(), s.env...)
 	return cmd
 }
 
@@ -108,7 +109,8 @@ func (s shell) start(t *testing.T, line string) *process {
 		close(p.ended)
 	}()
 	t.Cleanup(func() {
-		if p.stop(); t.Failed() {
+		p.stop()
+		if t.Failed() {
 			t.Logf("%s\n%s", line, p.output())
 		}
 	})
@@ -139,7 +141,8 @@ func (p *process) await(t *testing.T, want ...string) (output string) {
 	for _, w := range want {
 		eventually(t, w, func() bool {
 			running := p.running()
-			if output = p.output(); strings.Contains(output, w) {
+			output = p.output()
+			if strings.Contains(output, w) {
 				return true
 			}
 			if !running || strings.Contains(output, rebooting) || strings.Contains(output, "UEFI Interactive Shell") {
@@ -153,10 +156,12 @@ func (p *process) await(t *testing.T, want ...string) (output string) {
 
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(200 * time.Millisecond) {
+	deadline := time.Now().Add(waitTimeout)
+	for !done() {
 		if time.Now().After(deadline) {
 			t.Fatalf("still waiting for %q", what)
 		}
+		time.Sleep(200 * time.Millisecond)
 	}
 }
 
@@ -191,7 +196,10 @@ func (m machine) setVariable(name, vendor string, value []byte) {
 
 // bootNext makes the firmware start a file first, as `efibootmgr --bootnext` does.
 func (m machine) bootNext(file, arguments string) {
-	const global, attributes = "8be4df61-93ca-11d2-aa0d-00e098032b8c", "\x07\x00\x00\x00"
+	const (
+		global     = "8be4df61-93ca-11d2-aa0d-00e098032b8c"
+		attributes = "\x07\x00\x00\x00"
+	)
 	wide := func(s string) string { return strings.Join(strings.Split(s, ""), "\x00") + "\x00\x00\x00" }
 	size := func(n int) string { return string([]byte{byte(n), byte(n >> 8)}) }
 	devicePath := "\x04\x04" + size(4+len(wide(file))) + wide(file) + "\x7f\xff\x04\x00"

@@ -82,6 +82,7 @@ const ConfigFile = "argos.yaml"
 // settings fill fields of one fixed document, and choose none of its file names.
 func (s Server) Files(eventLog []byte) (map[string][]byte, error) {
 	files := map[string][]byte{}
+	// file adds a file, unless it would be empty, and returns what the configuration says for it.
 	file := func(name, content string) string {
 		if content == "" {
 			return ""
@@ -89,27 +90,43 @@ func (s Server) Files(eventLog []byte) (map[string][]byte, error) {
 		files[name] = []byte(content)
 		return name
 	}
+
 	if s.Listen == "" && s.NATS.URL == "" { // a worker's own port would bypass its gateways' tokens
 		s.Listen = ":8080"
 	}
-	n := s.NATS
-	n.Credentials, n.CA = file("nats.creds", n.Credentials), file("nats-ca.pem", n.CA)
-	n.Cert, n.Key = file("nats-cert.pem", n.Cert), file("nats-key.pem", n.Key)
-	var err error
-	files[ConfigFile], err = json.Marshal(struct { // JSON is YAML
-		Listen       string            `json:"listen"`
-		TLS          map[string]string `json:"tls"`
-		SignedPolicy string            `json:"signed-policy"`
-		EventLog     string            `json:"event-log"`
-		Tokens       []Token           `json:"tokens,omitempty"`
-		Limits       json.RawMessage   `json:"limits,omitempty"`
-		Log          Log               `json:"log"`
-		NATS         NATS              `json:"nats"`
-	}{
-		s.Listen, map[string]string{"cert": file("cert.pem", s.Cert), "key": file("key.pem", s.Key)},
-		file("policy.signed", s.SignedPolicy), file("event-log", string(eventLog)), s.Tokens, s.Limits, s.Log, n,
+	nats := s.NATS
+	nats.Credentials = file("nats.creds", nats.Credentials)
+	nats.CA = file("nats-ca.pem", nats.CA)
+	nats.Cert = file("nats-cert.pem", nats.Cert)
+	nats.Key = file("nats-key.pem", nats.Key)
+
+	text, err := json.Marshal(config{
+		Listen:       s.Listen,
+		TLS:          map[string]string{"cert": file("cert.pem", s.Cert), "key": file("key.pem", s.Key)},
+		SignedPolicy: file("policy.signed", s.SignedPolicy),
+		EventLog:     file("event-log", string(eventLog)),
+		Tokens:       s.Tokens,
+		Limits:       s.Limits,
+		Log:          s.Log,
+		NATS:         nats,
 	})
-	return files, err
+	if err != nil {
+		return nil, err
+	}
+	files[ConfigFile] = text
+	return files, nil
+}
+
+// A config is the content of [ConfigFile]. It is written as JSON, which is YAML too.
+type config struct {
+	Listen       string            `json:"listen"`
+	TLS          map[string]string `json:"tls"`
+	SignedPolicy string            `json:"signed-policy"`
+	EventLog     string            `json:"event-log"`
+	Tokens       []Token           `json:"tokens,omitempty"`
+	Limits       json.RawMessage   `json:"limits,omitempty"`
+	Log          Log               `json:"log"`
+	NATS         NATS              `json:"nats"`
 }
 
 // Marshal encodes the settings as the variable's value.
@@ -139,6 +156,7 @@ func ParseSettings(blob []byte) (*Settings, error) {
 	if sha256.Sum256(blob[:end]) != [sha256.Size]byte(blob[end:]) {
 		return nil, errors.New("the settings are damaged: their checksum is wrong")
 	}
+
 	var s Settings
 	decoder := json.NewDecoder(bytes.NewReader(blob[len(settingsHeader):end]))
 	decoder.DisallowUnknownFields()

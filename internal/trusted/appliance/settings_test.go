@@ -22,7 +22,12 @@ func seal(body string) []byte {
 func TestSettingsSurviveOnlyIntact(t *testing.T) {
 	want := &Settings{
 		Network: Network{Address: netip.MustParsePrefix("192.0.2.7/24"), MTU: 1460},
-		Server:  Server{Listen: ":443", Key: "key\n", Tokens: []Token{{"a", "00", true}}, Limits: []byte(`{"rate":5}`)},
+		Server: Server{
+			Listen: ":443",
+			Key:    "key\n",
+			Tokens: []Token{{"a", "00", true}},
+			Limits: []byte(`{"rate":5}`),
+		},
 	}
 	blob, err := want.Marshal()
 	if err != nil {
@@ -65,11 +70,16 @@ func TestSettingsNameNoProgram(t *testing.T) {
 
 // FuzzSettings checks that no settings add a field or a file to the configuration.
 func FuzzSettings(f *testing.F) {
-	f.Add(`{"network":{"address":"192.0.2.7/24"},"server":{"cert":"../c","limits":{"rate":1},"tokens":[{"name":"a"}]}}`)
+	f.Add(`{"network":{"address":"192.0.2.7/24"},` +
+		`"server":{"cert":"../c","limits":{"rate":1},"tokens":[{"name":"a"}]}}`)
 	f.Add(`{"server":{"nats":{"url":"nats://a","credentials":"/dev/tpm0","ca":"c","cert":"c","key":"k","shard":0}}}`)
 	f.Add(`{"server":{"listen":"\",\"tpm\":\"x\nenclaves: {}","limits":"},\u0085tpm: x"}}`)
 	fields := []string{"listen", "tls", "signed-policy", "event-log", "tokens", "limits", "log", "nats"}
-	names := []string{ConfigFile, "cert.pem", "key.pem", "policy.signed", "event-log", "nats.creds", "nats-ca.pem", "nats-cert.pem", "nats-key.pem"}
+	names := []string{
+		ConfigFile, "cert.pem", "key.pem", "policy.signed", "event-log",
+		"nats.creds", "nats-ca.pem", "nats-cert.pem", "nats-key.pem",
+	}
+	fileField := regexp.MustCompile(`"(?:cert|key|ca|credentials|signed-policy)":"([^"]+)"`)
 	f.Fuzz(func(t *testing.T, body string) {
 		settings, err := ParseSettings(seal(body))
 		if err != nil {
@@ -79,7 +89,7 @@ func FuzzSettings(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, path := range regexp.MustCompile(`"(?:cert|key|ca|credentials|signed-policy)":"([^"]+)"`).FindAllSubmatch(files[ConfigFile], -1) {
+		for _, path := range fileField.FindAllSubmatch(files[ConfigFile], -1) {
 			if settings.Server.Limits == nil && files[string(path[1])] == nil {
 				t.Errorf("the configuration names the outside file %q", path[1])
 			}

@@ -33,11 +33,12 @@ const (
 )
 
 func (f *frame) write(w io.Writer) error {
-	h := append(make([]byte, 0, headerSize), frameVersion, byte(f.kind), byte(f.Op), 0)
+	h := make([]byte, 0, headerSize)
+	h = append(h, frameVersion, byte(f.kind), byte(f.Op), 0)
 	h = binary.BigEndian.AppendUint32(h, uint32(len(f.Body)))
-	for _, n := range []uint64{f.call, f.Handle, f.Parent} {
-		h = binary.BigEndian.AppendUint64(h, n)
-	}
+	h = binary.BigEndian.AppendUint64(h, f.call)
+	h = binary.BigEndian.AppendUint64(h, f.Handle)
+	h = binary.BigEndian.AppendUint64(h, f.Parent)
 	if _, err := w.Write(h); err != nil {
 		return err
 	}
@@ -50,14 +51,22 @@ func readFrame(r io.Reader) (frame, error) {
 	if _, err := io.ReadFull(r, h[:]); err != nil {
 		return frame{}, err
 	}
-	f := frame{kind: kind(h[1]), call: binary.BigEndian.Uint64(h[8:])}
-	f.Op, f.Handle, f.Parent = wire.Op(h[2]), binary.BigEndian.Uint64(h[16:]), binary.BigEndian.Uint64(h[24:])
+	f := frame{
+		kind: kind(h[1]),
+		call: binary.BigEndian.Uint64(h[8:]),
+		Request: wire.Request{
+			Op:     wire.Op(h[2]),
+			Handle: binary.BigEndian.Uint64(h[16:]),
+			Parent: binary.BigEndian.Uint64(h[24:]),
+		},
+	}
 	size := binary.BigEndian.Uint32(h[4:])
 	if h[0] != frameVersion || f.kind < kindRequest || f.kind > kindCancel || h[3] != 0 || size > wire.MaxMessage {
 		return frame{}, fmt.Errorf("malformed frame header %x", h[:8])
 	}
-	if size >= largeBody && f.Op != wire.OpWrite && largeCalls.Add(1) == manyLarge { // a load happens once
-		reserveHeap()
+
+	if size >= largeBody && f.Op != wire.OpWrite { // a load happens once
+		countLargeCall()
 	}
 	f.Body = make([]byte, size)
 	_, err := io.ReadFull(r, f.Body)

@@ -1,6 +1,7 @@
 // Package link carries requests in both directions over one stream socket, with
-// many in flight and cancellation. It joins the HTTP side to the monitor, and
-// the monitor to each enclave.
+// many in flight and cancellation. Start a [Peer] at each end with [New], and ask
+// with [Peer.Call]. Links join the HTTP side to the monitor, and the monitor to
+// each enclave.
 package link
 
 import (
@@ -21,7 +22,7 @@ const (
 	maxDetail    = 1024    // bytes of a refusal's text
 	maxUnflushed = 16      // frames
 	bufferSize   = 32 << 10
-	stalled      = time.Minute // a peer always reads, so one write this slow means that it hangs
+	writeTimeout = time.Minute // a peer always reads, so one write this slow means that it hangs
 )
 
 var errStalled = errors.New("the other side has stopped reading")
@@ -46,7 +47,7 @@ type Peer struct {
 	watchdog  *time.Timer
 
 	mu      sync.Mutex
-	last    uint64
+	last    uint64 // the number of the latest call
 	waiting map[uint64]chan frame
 	serving map[uint64]context.CancelFunc
 }
@@ -54,11 +55,14 @@ type Peer struct {
 // New starts a peer on conn. With a nil handler, a request ends the link.
 func New(conn io.ReadWriteCloser, handler Handler) *Peer {
 	p := &Peer{
-		conn: conn, handler: handler, out: bufio.NewWriterSize(conn, bufferSize),
-		waiting: map[uint64]chan frame{}, serving: map[uint64]context.CancelFunc{},
+		conn:    conn,
+		handler: handler,
+		out:     bufio.NewWriterSize(conn, bufferSize),
+		waiting: map[uint64]chan frame{},
+		serving: map[uint64]context.CancelFunc{},
 	}
 	p.ctx, p.stop = context.WithCancelCause(context.Background())
-	p.watchdog = time.AfterFunc(stalled, func() { p.fail(errStalled) })
+	p.watchdog = time.AfterFunc(writeTimeout, func() { p.fail(errStalled) })
 	p.watchdog.Stop()
 	go func() { p.fail(p.read()) }()
 	return p
@@ -88,21 +92,11 @@ func (p *Peer) fail(err error) {
 // ctx. When ctx ends, the other side's handler is cancelled too.
 func (p *Peer) Call(ctx context.Context, req wire.Request) ([]byte, error) {
 	if len(req.Body) > wire.MaxMessage {
-		return nil, wire.Refuse(wire.TooLarge, "an input of %d bytes is over the limit of %d", len(req.Body), wire.MaxMessage)
+		return nil, wire.Refuse(wire.TooLarge, "an input of %d bytes is over the limit of %d",
+			len(req.Body), wire.MaxMessage)
 	}
-	answer := make(chan frame, 1)
-	p.mu.Lock()
-	p.last++
-	call := p.last
-	if p.waiting[call] = answer; len(p.waiting) == manyCalls {
-		reserveHeap()
-	}
-	p.mu.Unlock()
-	defer func() {
-		p.mu.Lock()
-		delete(p.waiting, call)
-		p.mu.Unlock()
-	}()
+	call, answer := p.beginCall()
+	defer p.endCall(call)
 
 	p.send(frame{kind: kindRequest, call: call, Request: req})
 	select {
@@ -119,12 +113,32 @@ func (p *Peer) Call(ctx context.Context, req wire.Request) ([]byte, error) {
 	}
 }
 
+// beginCall numbers a call, and returns the channel on which its answer will come.
+func (p *Peer) beginCall() (uint64, <-chan frame) {
+	answer := make(chan frame, 1)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.last++
+	p.waiting[p.last] = answer
+	if len(p.waiting) == manyCalls {
+		reserveHeap()
+	}
+	return p.last, answer
+}
+
+func (p *Peer) endCall(call uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.waiting, call)
+}
+
 func (p *Peer) send(f frame) {
 	p.writers.Add(1)
 	p.write(f.write)
 	// Others that are ready to send go first, so that one system call serves all.
 	runtime.Gosched()
-	if p.writers.Add(-1) == 0 || p.unflushed.Add(1) >= maxUnflushed {
+	lastWriter := p.writers.Add(-1) == 0
+	if lastWriter || p.unflushed.Add(1) >= maxUnflushed {
 		p.unflushed.Store(0)
 		p.write(func(io.Writer) error { return p.out.Flush() })
 	}
@@ -133,7 +147,7 @@ func (p *Peer) send(f frame) {
 func (p *Peer) write(step func(io.Writer) error) {
 	p.writing.Lock()
 	defer p.writing.Unlock()
-	p.watchdog.Reset(stalled)
+	p.watchdog.Reset(writeTimeout)
 	defer p.watchdog.Stop()
 	if err := step(p.out); err != nil {
 		p.fail(err)
@@ -145,10 +159,10 @@ func (p *Peer) read() error {
 	in := bufio.NewReaderSize(p.conn, bufferSize)
 	for {
 		f, err := readFrame(in)
-		if err == nil {
-			err = p.dispatch(f)
-		}
 		if err != nil {
+			return err
+		}
+		if err := p.dispatch(f); err != nil {
 			return err
 		}
 	}
@@ -163,7 +177,8 @@ func (p *Peer) dispatch(f frame) error {
 			return errors.New("unexpected, repeated or excess request")
 		}
 		ctx, cancel := context.WithCancel(p.ctx)
-		if p.serving[f.call] = cancel; len(p.serving) == manyCalls {
+		p.serving[f.call] = cancel
+		if len(p.serving) == manyCalls {
 			reserveHeap()
 		}
 		go p.answer(ctx, f)
@@ -188,13 +203,15 @@ func (p *Peer) answer(ctx context.Context, f frame) {
 	reply := frame{kind: kindReply, call: f.call, Request: wire.Request{Body: body}}
 	if err != nil {
 		refusal := wire.AsRefusal(err, wire.Failed)
-		reply.kind, reply.Op = kindRefusal, wire.Op(refusal.Code)
+		reply.kind = kindRefusal
+		reply.Op = wire.Op(refusal.Code)
 		reply.Body = []byte(refusal.Detail[:min(len(refusal.Detail), maxDetail)])
 	}
 	p.send(reply)
 
 	p.mu.Lock()
-	p.serving[f.call]()
+	cancel := p.serving[f.call]
+	cancel()
 	delete(p.serving, f.call)
 	p.mu.Unlock()
 }

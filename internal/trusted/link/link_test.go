@@ -36,7 +36,11 @@ func TestRepliesFindTheirCallers(t *testing.T) {
 		done.Go(func() {
 			body := bytes.Repeat([]byte{byte(i)}, int(i)*1000)
 			reply, err := caller.Call(t.Context(), wire.Request{Handle: i, Body: body})
-			if i%2 == 1 && (wire.CodeOf(err) != wire.Gone || err.Error() != fmt.Sprint("odd: ", i)) || i%2 == 0 && !bytes.Equal(reply, body) {
+			answered := bytes.Equal(reply, body)
+			if i%2 == 1 {
+				answered = wire.CodeOf(err) == wire.Gone && err.Error() == fmt.Sprint("odd: ", i)
+			}
+			if !answered {
 				t.Errorf("call %d: %d bytes, %v", i, len(reply), err)
 			}
 		})
@@ -66,7 +70,10 @@ func TestClosingFailsEveryCall(t *testing.T) {
 		<-t.Context().Done()
 		return nil, nil
 	})
-	go func() { <-called; server.Close() }()
+	go func() {
+		<-called
+		server.Close()
+	}()
 	for range 2 {
 		if _, err := caller.Call(t.Context(), wire.Request{}); !errors.Is(err, ErrClosed) {
 			t.Errorf("got %v", err)
@@ -97,7 +104,8 @@ func TestAFalseLengthIsRefusedUnread(t *testing.T) {
 
 func FuzzFrame(f *testing.F) {
 	var seed bytes.Buffer
-	_ = (&frame{kind: kindRequest, call: 1, Request: wire.Request{Op: wire.OpCall, Handle: 2, Parent: 3, Body: []byte("x")}}).write(&seed)
+	request := wire.Request{Op: wire.OpCall, Handle: 2, Parent: 3, Body: []byte("x")}
+	_ = (&frame{kind: kindRequest, call: 1, Request: request}).write(&seed)
 	f.Add(seed.Bytes())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		read, err := readFrame(bytes.NewReader(data))

@@ -15,6 +15,12 @@ const (
 
 var largeCalls atomic.Int64
 
+func countLargeCall() {
+	if largeCalls.Add(1) == manyLarge {
+		reserveHeap()
+	}
+}
+
 // reserveHeap keeps an untouched allocation, which raises the collector's goal.
 // These processes have little live data, so on a busy link they would otherwise
 // collect all the time, and give pages back only to fault them in again.

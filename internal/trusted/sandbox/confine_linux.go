@@ -62,6 +62,7 @@ func Init() {
 	os.Exit(0)
 }
 
+// child confines this process and executes the enclave. It returns nil only for a probe.
 func child(reports *json.Encoder) error {
 	var o order
 	if err := json.Unmarshal([]byte(os.Args[1]), &o); err != nil {
@@ -83,9 +84,13 @@ func child(reports *json.Encoder) error {
 		return fmt.Errorf("this system lacks %s", strings.Join(lacks, "; "))
 	}
 	// This also fails if the parent died before its death could kill us.
-	if err := reports.Encode(report{Lacks: lacks}); err != nil || o.Probe {
+	if err := reports.Encode(report{Lacks: lacks}); err != nil {
 		return err
 	}
+	if o.Probe {
+		return nil
+	}
+
 	var emptyPath byte
 	var emptyEnvironment *byte
 	_, _, errno := unix.RawSyscall6(unix.SYS_EXECVEAT, programFD, uintptr(unsafe.Pointer(&emptyPath)),
@@ -101,54 +106,75 @@ func confine(o order, ticket uintptr) (lacks []string, err error) {
 			lacks = append(lacks, fmt.Sprintf("%s (%v)", layer, err))
 		}
 	}
-	// /proc is still the parent's, so it gives our ID outside the new namespace.
-	self, err := os.Readlink("/proc/self")
-	if err != nil {
-		return nil, err
-	}
-	pid, err := strconv.Atoi(self)
+	pid, err := outerPID()
 	if err != nil {
 		return nil, err
 	}
 	if err := closeInherited(); err != nil {
 		return nil, err
 	}
+
 	if o.NoNamespaces != "" {
 		try("namespaces", errors.New(o.NoNamespaces))
 	} else {
 		try("an empty root", emptyRoot())
 	}
 	try("a user ID for each enclave", becomeUser(firstUID+pid))
-
-	var noCapabilities [2]unix.CapUserData
-	err = errors.Join(
-		unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &noCapabilities[0]),
-		unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0),
-		unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0), // a change of user would clear it
-		lowerLimit(unix.RLIMIT_CORE, 0),
-	)
-	if err == nil && o.Memory != 0 {
-		// Not RLIMIT_AS: Go reserves far more address space than it uses.
-		err = lowerLimit(unix.RLIMIT_DATA, o.Memory)
-	}
-	if err != nil {
+	if err := dropPrivileges(); err != nil {
 		return nil, err
+	}
+	if o.Memory != 0 {
+		// Not RLIMIT_AS: Go reserves far more address space than it uses.
+		if err := lowerLimit(unix.RLIMIT_DATA, o.Memory); err != nil {
+			return nil, err
+		}
 	}
 	try("Landlock", denyFiles())
 	try("a system-call filter", filterCalls(ticket))
 	return lacks, nil
 }
 
+// outerPID returns our process ID outside the new namespace. It must run while
+// /proc is still the parent's.
+func outerPID() (int, error) {
+	self, err := os.Readlink("/proc/self")
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(self)
+}
+
+// dropPrivileges gives up every capability for good, ties this process's life to
+// its parent's, and forbids core dumps. It must follow any change of user, which
+// would clear the parent-death signal.
+func dropPrivileges() error {
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var noCapabilities [2]unix.CapUserData
+	if err := unix.Capset(&header, &noCapabilities[0]); err != nil {
+		return err
+	}
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return err
+	}
+	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0); err != nil {
+		return err
+	}
+	return lowerLimit(unix.RLIMIT_CORE, 0)
+}
+
 // closeInherited keeps from the enclave every descriptor after its socket. The
 // monitor may itself have inherited some, such as its connection to the TPM.
 func closeInherited() error {
 	entries, err := os.ReadDir("/proc/self/fd")
+	if err != nil {
+		return err
+	}
 	for _, entry := range entries {
 		if fd, _ := strconv.Atoi(entry.Name()); fd > socketFD {
 			unix.CloseOnExec(fd)
 		}
 	}
-	return err
+	return nil
 }
 
 // emptyRoot replaces the whole file tree with one empty, read-only folder.
@@ -157,7 +183,8 @@ func emptyRoot() error {
 		return err
 	}
 	const folder = "/proc" // any folder would do, and this one is known to exist
-	if err := unix.Mount("empty", folder, "tmpfs", unix.MS_RDONLY|unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "mode=0555"); err != nil {
+	const flags = unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+	if err := unix.Mount("empty", folder, "tmpfs", flags, "mode=0555"); err != nil {
 		return err
 	}
 	if err := unix.Chdir(folder); err != nil {
@@ -195,7 +222,8 @@ func lowerLimit(resource int, value uint64) error {
 // that the first version of Landlock knows, and tracing anything outside.
 func denyFiles() error {
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_MAKE_SYM<<1 - 1}
-	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET,
+		uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return errno
 	}

@@ -42,14 +42,16 @@ func filterCalls(ticket uintptr) error {
 		_, exists := machine.SyscallNames[name]
 		return !exists
 	})
+
 	// Each condition gets a filter of its own. After a condition that does not
 	// hold, the library's code compares the argument, not the call's number,
 	// with the rules that follow.
 	for name, condition := range refusals {
 		names = append(names, name)
+		rule := seccomp.NameWithConditions{Name: name, Conditions: seccomp.ArgumentConditions{condition}}
 		err := load(seccomp.ActionAllow, seccomp.SyscallGroup{
 			Action:             seccomp.ActionErrno,
-			NamesWithCondtions: []seccomp.NameWithConditions{{Name: name, Conditions: seccomp.ArgumentConditions{condition}}},
+			NamesWithCondtions: []seccomp.NameWithConditions{rule},
 		})
 		if err != nil {
 			return err
@@ -59,5 +61,6 @@ func filterCalls(ticket uintptr) error {
 }
 
 func load(otherwise seccomp.Action, group seccomp.SyscallGroup) error {
-	return seccomp.LoadFilter(seccomp.Filter{Policy: seccomp.Policy{DefaultAction: otherwise, Syscalls: []seccomp.SyscallGroup{group}}})
+	policy := seccomp.Policy{DefaultAction: otherwise, Syscalls: []seccomp.SyscallGroup{group}}
+	return seccomp.LoadFilter(seccomp.Filter{Policy: policy})
 }

@@ -36,7 +36,8 @@ func TestMain(m *testing.M) {
 	switch os.Getenv(roleVariable) {
 	case "no namespaces":
 		forbid(seccomp.SyscallGroup{NamesWithCondtions: []seccomp.NameWithConditions{{
-			Name: "clone", Conditions: seccomp.ArgumentConditions{{Operation: seccomp.BitsSet, Value: unix.CLONE_NEWNS}},
+			Name:       "clone",
+			Conditions: seccomp.ArgumentConditions{{Operation: seccomp.BitsSet, Value: unix.CLONE_NEWNS}},
 		}}})
 	case "no filter":
 		forbid(seccomp.SyscallGroup{Names: []string{"seccomp"}})
@@ -56,7 +57,8 @@ func TestMain(m *testing.M) {
 		check(err)
 		defer os.RemoveAll(folder)
 		build := exec.Command("go", "build", "-trimpath", "-o", prisoner(), "./testdata/prisoner")
-		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+		build.Env = append(os.Environ(), "CGO_ENABLED=0")
+		build.Stderr = os.Stderr
 		check(build.Run())
 		self, err := os.ReadFile("/proc/self/exe")
 		check(err)
@@ -78,13 +80,17 @@ func check(err error) {
 
 func forbid(group seccomp.SyscallGroup) {
 	group.Action = seccomp.ActionErrno
-	check(seccomp.LoadFilter(seccomp.Filter{NoNewPrivs: true, Flag: seccomp.FilterFlagTSync,
-		Policy: seccomp.Policy{DefaultAction: seccomp.ActionAllow, Syscalls: []seccomp.SyscallGroup{group}}}))
+	check(seccomp.LoadFilter(seccomp.Filter{
+		NoNewPrivs: true,
+		Flag:       seccomp.FilterFlagTSync,
+		Policy:     seccomp.Policy{DefaultAction: seccomp.ActionAllow, Syscalls: []seccomp.SyscallGroup{group}},
+	}))
 }
 
 func again(role string, args ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(folder, "test"), args...)
-	cmd.Dir, cmd.Env = folder, []string{folderVariable + "=" + folder, roleVariable + "=" + role}
+	cmd.Dir = folder
+	cmd.Env = []string{folderVariable + "=" + folder, roleVariable + "=" + role}
 	return cmd
 }
 
@@ -107,7 +113,10 @@ func start(t testing.TB, c Config) (*Process, *os.File) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { process.Kill(); ours.Close() })
+	t.Cleanup(func() {
+		process.Kill()
+		ours.Close()
+	})
 	return process, ours
 }
 
@@ -231,7 +240,8 @@ func TestLayersBehindTheFilter(t *testing.T) {
 	}
 	want := unix.ENOENT.Error()
 	if lacks("namespaces") || lacks("an empty root") {
-		if want = unix.EACCES.Error(); lacks("Landlock") {
+		want = unix.EACCES.Error()
+		if lacks("Landlock") {
 			want = "<nil>"
 		}
 	}
@@ -242,6 +252,9 @@ func TestLayersBehindTheFilter(t *testing.T) {
 }
 
 func TestPoorerSystems(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long: run without -short")
+	}
 	users := []*syscall.Credential{nil}
 	if os.Geteuid() == 0 {
 		users = append(users, &syscall.Credential{Uid: 65534, Gid: 65534})

@@ -26,30 +26,49 @@ func Seal(path string) (*Program, error) {
 	}
 	defer source.Close()
 
+	file, err := newMemoryFile()
+	if err != nil {
+		return nil, fmt.Errorf("sealing %s: %w", path, err)
+	}
+	p := &Program{file: file}
+	if err := p.fill(source); err != nil {
+		p.Close()
+		return nil, fmt.Errorf("sealing %s: %w", path, err)
+	}
+	return p, nil
+}
+
+// newMemoryFile makes an empty file that can be sealed and executed.
+func newMemoryFile() (*os.File, error) {
 	const flags = unix.MFD_CLOEXEC | unix.MFD_ALLOW_SEALING
 	fd, err := unix.MemfdCreate("enclave", flags|unix.MFD_EXEC)
 	if errors.Is(err, unix.EINVAL) { // before Linux 6.3 every memfd is executable
 		fd, err = unix.MemfdCreate("enclave", flags)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("sealing %s: %w", path, err)
+		return nil, err
 	}
-	p := &Program{file: os.NewFile(uintptr(fd), "enclave")}
-	_, err = io.Copy(p.file, source)
-	if err == nil {
-		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SEAL|unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_WRITE)
+	return os.NewFile(uintptr(fd), "enclave"), nil
+}
+
+// fill copies, seals and hashes the program, in that order: until it is sealed,
+// another process could change the copy.
+func (p *Program) fill(source io.Reader) error {
+	if _, err := io.Copy(p.file, source); err != nil {
+		return err
 	}
-	// Hash after sealing: until then another process could change the copy.
+
+	const seals = unix.F_SEAL_SEAL | unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_WRITE
+	if _, err := unix.FcntlInt(p.file.Fd(), unix.F_ADD_SEALS, seals); err != nil {
+		return err
+	}
+
 	hash := sha256.New()
-	if err == nil {
-		_, err = io.Copy(hash, io.NewSectionReader(p.file, 0, math.MaxInt64))
-	}
-	if err != nil {
-		p.file.Close()
-		return nil, fmt.Errorf("sealing %s: %w", path, err)
+	if _, err := io.Copy(hash, io.NewSectionReader(p.file, 0, math.MaxInt64)); err != nil {
+		return err
 	}
 	hash.Sum(p.digest[:0])
-	return p, nil
+	return nil
 }
 
 // Start runs p confined, and returns once p's own code is running.
@@ -67,15 +86,20 @@ func Start(p *Program, c Config) (*Process, error) {
 func Lacks() []string { return slices.Clone(probe()) }
 
 var probe = sync.OnceValue(func() []string {
-	process, lacks, err := launch(order{Probe: true}, nil, nil)
-	if err == nil {
-		err = process.Wait()
-	}
+	lacks, err := runProbe()
 	if err != nil {
 		return []string{fmt.Sprintf("a sandbox (%v)", err)}
 	}
 	return lacks
 })
+
+func runProbe() (lacks []string, err error) {
+	process, lacks, err := launch(order{Probe: true}, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	return lacks, process.Wait()
+}
 
 // launch starts a child in new namespaces, or without where they are forbidden,
 // and waits until it has executed the program or given up.
@@ -88,7 +112,8 @@ func launch(o order, socket, program *os.File) (*Process, []string, error) {
 		return nil, nil, err
 	}
 	defer reports.Close()
-	files := []*os.File{socket, program, reporter}
+
+	files := []*os.File{socket, program, reporter} // socketFD, programFD and reportFD
 	process, err := spawn(o, files, namespaces())
 	if err != nil {
 		o.NoNamespaces = err.Error()
@@ -99,21 +124,26 @@ func launch(o order, socket, program *os.File) (*Process, []string, error) {
 		return nil, nil, err
 	}
 
-	// The child reports just before it executes the program, which closes the
-	// pipe, and once more if that fails.
-	last := report{Failure: "the confining process died"}
-	for decoder := json.NewDecoder(reports); decoder.More(); {
-		if err := decoder.Decode(&last); err != nil {
-			last.Failure = err.Error()
-			break
-		}
-	}
+	last := lastReport(reports)
 	if last.Failure != "" {
 		process.Kill()
 		_ = process.Wait()
 		return nil, nil, errors.New(last.Failure)
 	}
 	return process, last.Lacks, nil
+}
+
+// lastReport reads the pipe to its end. The child reports just before it
+// executes the program, which closes the pipe, and once more if that fails.
+func lastReport(reports io.Reader) report {
+	last := report{Failure: "the confining process died"}
+	decoder := json.NewDecoder(reports)
+	for decoder.More() {
+		if err := decoder.Decode(&last); err != nil {
+			return report{Failure: err.Error()}
+		}
+	}
+	return last
 }
 
 func namespaces() *syscall.SysProcAttr {
@@ -144,6 +174,7 @@ func spawn(o order, files []*os.File, attr *syscall.SysProcAttr) (*Process, erro
 		ExtraFiles:  files,
 		SysProcAttr: attr,
 	}
+
 	p := &Process{done: make(chan struct{})}
 	started := make(chan error)
 	go func() {

@@ -18,6 +18,12 @@ import (
 // Version is the version of both messages.
 const Version = 1
 
+const (
+	maxEKs              = 16
+	challengeHeaderSize = 4 // the version, EK and Credential's length
+	maxChallengeSize    = 768
+)
+
 // An Identity is a TPM's unproved account of its keys. It travels as JSON.
 type Identity struct {
 	Version int    `json:"version"`
@@ -41,9 +47,10 @@ func Parse(data []byte) (*Identity, error) {
 		return nil, fmt.Errorf("malformed TPM identity: %w", err)
 	}
 	if id.Version != Version {
-		return nil, fmt.Errorf("the TPM identity has version %d, and this program reads version %d", id.Version, Version)
+		return nil, fmt.Errorf("the TPM identity has version %d, and this program reads version %d",
+			id.Version, Version)
 	}
-	if len(id.EKs) == 0 || len(id.EKs) > 16 {
+	if len(id.EKs) == 0 || len(id.EKs) > maxEKs {
 		return nil, fmt.Errorf("the TPM identity lists %d endorsement keys", len(id.EKs))
 	}
 	return &id, nil
@@ -60,7 +67,10 @@ func (ek EK) Fingerprint() (transcript.Digest, error) {
 		return transcript.Digest{}, fmt.Errorf("unusable endorsement key: %w", err)
 	}
 	der, err := x509.MarshalPKIXPublicKey(key)
-	return sha256.Sum256(der), err
+	if err != nil {
+		return transcript.Digest{}, err
+	}
+	return sha256.Sum256(der), nil
 }
 
 // A Challenge is a secret that only the TPM with both keys can recover. Its
@@ -74,16 +84,23 @@ type Challenge struct {
 
 // Marshal encodes the challenge.
 func (c Challenge) Marshal() []byte {
-	data := binary.BigEndian.AppendUint16([]byte{Version, c.EK}, uint16(len(c.Credential)))
-	return append(append(data, c.Credential...), c.Seed...)
+	data := []byte{Version, c.EK}
+	data = binary.BigEndian.AppendUint16(data, uint16(len(c.Credential)))
+	data = append(data, c.Credential...)
+	return append(data, c.Seed...)
 }
+
+var errChallenge = errors.New("malformed activation challenge")
 
 // ParseChallenge decodes a challenge from hostile bytes.
 func ParseChallenge(data []byte) (Challenge, error) {
-	if len(data) >= 4 && len(data) <= 768 && data[0] == Version {
-		if end := 4 + int(binary.BigEndian.Uint16(data[2:])); end < len(data) {
-			return Challenge{EK: data[1], Credential: data[4:end], Seed: data[end:]}, nil
-		}
+	if len(data) < challengeHeaderSize || len(data) > maxChallengeSize || data[0] != Version {
+		return Challenge{}, errChallenge
 	}
-	return Challenge{}, errors.New("malformed activation challenge")
+	credentialSize := int(binary.BigEndian.Uint16(data[2:]))
+	body := data[challengeHeaderSize:]
+	if credentialSize >= len(body) { // the seed is never empty
+		return Challenge{}, errChallenge
+	}
+	return Challenge{EK: data[1], Credential: body[:credentialSize], Seed: body[credentialSize:]}, nil
 }

@@ -1,5 +1,6 @@
-// Package tpmlink carries commands to a TPM 2.0 and smooths over what real
-// ones do: stall, ask for a retry, page their lists and cap NV reads.
+// Package tpmlink carries commands to a TPM 2.0. [Open] returns a [Link], a go-tpm
+// transport that smooths over what real ones do: stall, ask for a retry, page
+// their lists and cap NV reads.
 package tpmlink
 
 import (
@@ -44,23 +45,27 @@ func Open(spec string) (*Link, error) {
 		return New(Socket(path)), nil
 	}
 	if number, ok := strings.CutPrefix(spec, "fd:"); ok {
-		fd, err := strconv.ParseUint(number, 10, 31)
-		if err != nil {
-			return nil, fmt.Errorf("%q names no file descriptor", spec)
-		}
-		file := os.NewFile(uintptr(fd), spec)
-		defer file.Close() // the copy below is closed on exec, so no enclave inherits it
-		conn, err := net.FileConn(file)
-		if err != nil {
-			return nil, err
-		}
-		return New(stream{conn}), nil
+		return openDescriptor(spec, number)
 	}
 	device, err := openDevice(spec)
 	if err != nil {
 		return nil, err
 	}
 	return New(device), nil
+}
+
+func openDescriptor(spec, number string) (*Link, error) {
+	fd, err := strconv.ParseUint(number, 10, 31)
+	if err != nil {
+		return nil, fmt.Errorf("%q names no file descriptor", spec)
+	}
+	file := os.NewFile(uintptr(fd), spec)
+	defer file.Close() // the copy below is closed on exec, so no enclave inherits it
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return nil, err
+	}
+	return New(stream{conn}), nil
 }
 
 // New wraps a raw transport.
@@ -83,9 +88,7 @@ func (l *Link) Send(command []byte) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		// go-tpm's device transport returns nothing once it tires of TPM_RC_RETRY.
-		code := tpm2.TPMRC(Code(response))
-		if len(response) > 0 && code != tpm2.TPMRCRetry && code != tpm2.TPMRCYielded && code != tpm2.TPMRCTesting {
+		if !asksForRetry(response) {
 			return response, nil
 		}
 		select {
@@ -94,6 +97,14 @@ func (l *Link) Send(command []byte) ([]byte, error) {
 			return nil, fmt.Errorf("%w: it keeps asking for a retry", ErrStalled)
 		}
 	}
+}
+
+func asksForRetry(response []byte) bool {
+	if len(response) == 0 { // go-tpm's device transport returns nothing once it tires of TPM_RC_RETRY
+		return true
+	}
+	code := tpm2.TPMRC(Code(response))
+	return code == tpm2.TPMRCRetry || code == tpm2.TPMRCYielded || code == tpm2.TPMRCTesting
 }
 
 func (l *Link) sendOnce(command []byte, deadline <-chan time.Time) ([]byte, error) {

@@ -11,7 +11,9 @@ import (
 // Handles lists the handles of one kind, over as many pages as the TPM uses.
 func (l *Link) Handles(kind tpm2.TPMHT) ([]tpm2.TPMHandle, error) {
 	var all []tpm2.TPMHandle
-	for next := uint32(kind) << 24; ; {
+	first := uint32(kind) << 24 // a handle's top byte is its kind
+	next := first
+	for {
 		page, err := tpm2.GetCapability{Capability: tpm2.TPMCapHandles, Property: next, PropertyCount: 64}.Execute(l)
 		if err != nil {
 			return nil, err
@@ -24,13 +26,18 @@ func (l *Link) Handles(kind tpm2.TPMHT) ([]tpm2.TPMHandle, error) {
 		if !page.MoreData || len(list.Handle) == 0 {
 			return all, nil
 		}
-		next = uint32(kind)<<24 | (uint32(all[len(all)-1])&0xffffff + 1)
+		last := uint32(all[len(all)-1])
+		next = first | (last&0xffffff + 1)
 	}
 }
 
 // Property reads one fixed or variable property.
 func (l *Link) Property(property tpm2.TPMPT) (uint32, error) {
-	page, err := tpm2.GetCapability{Capability: tpm2.TPMCapTPMProperties, Property: uint32(property), PropertyCount: 1}.Execute(l)
+	page, err := tpm2.GetCapability{
+		Capability:    tpm2.TPMCapTPMProperties,
+		Property:      uint32(property),
+		PropertyCount: 1,
+	}.Execute(l)
 	if err != nil {
 		return 0, err
 	}
@@ -65,7 +72,8 @@ func (l *Link) Banks() ([]tpm2.TPMAlgID, error) {
 
 // Select names PCRs of one bank.
 func Select(bank tpm2.TPMAlgID, indexes ...uint) tpm2.TPMLPCRSelection {
-	return tpm2.TPMLPCRSelection{PCRSelections: []tpm2.TPMSPCRSelection{{Hash: bank, PCRSelect: tpm2.PCClientCompatible.PCRs(indexes...)}}}
+	selection := tpm2.TPMSPCRSelection{Hash: bank, PCRSelect: tpm2.PCClientCompatible.PCRs(indexes...)}
+	return tpm2.TPMLPCRSelection{PCRSelections: []tpm2.TPMSPCRSelection{selection}}
 }
 
 // ReadPCR returns one PCR's value.
@@ -91,6 +99,7 @@ func (l *Link) ReadNV(index tpm2.TPMHandle) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	limit, err := l.Property(tpm2.TPMPTNVBufferMax)
 	if err != nil || limit == 0 {
 		limit = 512 // TPMs older than revision 1.22 do not say
@@ -99,11 +108,14 @@ func (l *Link) ReadNV(index tpm2.TPMHandle) ([]byte, error) {
 	if !public.Attributes.AuthRead {
 		auth = tpm2.AuthHandle{Handle: tpm2.TPMRHOwner, Auth: tpm2.PasswordAuth(nil)}
 	}
+
 	var data []byte
 	for len(data) < int(public.DataSize) {
 		part, err := tpm2.NVRead{
-			AuthHandle: auth, NVIndex: tpm2.NamedHandle{Handle: index, Name: read.NVName},
-			Size: uint16(min(int(limit), int(public.DataSize)-len(data))), Offset: uint16(len(data)),
+			AuthHandle: auth,
+			NVIndex:    tpm2.NamedHandle{Handle: index, Name: read.NVName},
+			Size:       uint16(min(int(limit), int(public.DataSize)-len(data))),
+			Offset:     uint16(len(data)),
 		}.Execute(l)
 		if err != nil {
 			return nil, err

@@ -14,7 +14,10 @@ func main() {
 	}
 	groups, _ := os.Getgroups()
 	fmt.Fprintln(os.Stderr, "user", os.Getuid(), os.Getgid(), groups)
-	for _, path := range []string{"/dev/tpmrm0", "/dev/tpm0", "/dev/mem", "/proc/1/mem", "/sys/power/state", "/bin/argos-monitor", "/run/argos.yaml"} {
+	for _, path := range []string{
+		"/dev/tpmrm0", "/dev/tpm0", "/dev/mem", "/proc/1/mem",
+		"/sys/power/state", "/bin/argos-monitor", "/run/argos.yaml",
+	} {
 		_, err := os.OpenFile(path, os.O_RDWR, 0)
 		fmt.Fprintln(os.Stderr, err)
 	}

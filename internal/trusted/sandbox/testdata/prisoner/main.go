@@ -72,7 +72,10 @@ func work() {
 // Signal 0 and an empty read ask for permission and do nothing.
 func escape(out io.Writer, parent int, folder, program string) {
 	try := func(name string, err error) { fmt.Fprintf(out, "%s: %v\n", name, err) }
-	open := func(path string, flags int) error { _, err := unix.Open(path, flags, 0o600); return err }
+	open := func(path string, flags int) error {
+		_, err := unix.Open(path, flags, 0o600)
+		return err
+	}
 	call := func(number uintptr, a ...uintptr) error {
 		a = append(a, 0, 0, 0, 0, 0, 0)
 		if _, _, errno := unix.RawSyscall6(number, a[0], a[1], a[2], a[3], a[4], a[5]); errno != 0 {
