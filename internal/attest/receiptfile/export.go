@@ -24,40 +24,55 @@ func (v *Verified) Export(dir string) ([][]string, error) {
 	}
 	var commands [][]string
 	for i, x := range v.file.Exchanges() {
-		folder, q, nonce := dir, x.Receipt.Batch.Quote, x.Receipt.Batch.Head.Digest().String()
+		folder := dir
 		if len(v.Verdicts) > 1 {
 			folder = filepath.Join(dir, fmt.Sprint(i+1))
 		}
-		if err := os.MkdirAll(folder, 0o755); err != nil {
-			return nil, err
-		}
-		ak := doc.Machines[slices.IndexFunc(doc.Machines, func(m policyfile.Machine) bool { return m.Key() == q.Key })].AK
-		key, err := quote.ParseKey(ak)
+		batch := &x.Receipt.Batch
+		// The receipt passed this policy, so its machine is there.
+		machine := slices.IndexFunc(doc.Machines, func(m policyfile.Machine) bool { return m.Key() == batch.Quote.Key })
+		args, err := exportQuote(folder, batch, doc.Machines[machine].AK)
 		if err != nil {
 			return nil, err
 		}
-		var args []string
-		for _, file := range []struct {
-			flag, name string
-			data       []byte
-		}{
-			{"-u", "ak.pub", append(binary.BigEndian.AppendUint16(nil, uint16(len(ak))), ak...)},
-			{"-m", "quote.msg", q.Attest},
-			{"-s", "quote.sig", q.Signature},
-			{"-f", "quote.pcrs", serializePCRs(q)},
-			{"", "nonce.hex", []byte(nonce + "\n")},
-		} {
-			path := filepath.Join(folder, file.name)
-			if err := atomicfile.WriteFile(path, file.data, 0o644); err != nil {
-				return nil, err
-			}
-			if file.flag != "" {
-				args = append(args, file.flag, path)
-			}
-		}
-		commands = append(commands, append(args, "-g", key.Hash().String(), "-q", nonce))
+		commands = append(commands, args)
 	}
 	return commands, nil
+}
+
+// exportQuote writes one batch's files, and returns the arguments that name them.
+func exportQuote(folder string, batch *transcript.Batch, ak []byte) ([]string, error) {
+	if err := os.MkdirAll(folder, 0o755); err != nil {
+		return nil, err
+	}
+	key, err := quote.ParseKey(ak)
+	if err != nil {
+		return nil, err
+	}
+
+	nonce := batch.Head.Digest().String()
+	akSize := binary.BigEndian.AppendUint16(nil, uint16(len(ak)))
+	files := []struct {
+		flag, name string
+		data       []byte
+	}{
+		{"-u", "ak.pub", append(akSize, ak...)},
+		{"-m", "quote.msg", batch.Quote.Attest},
+		{"-s", "quote.sig", batch.Quote.Signature},
+		{"-f", "quote.pcrs", serializePCRs(batch.Quote)},
+		{"", "nonce.hex", []byte(nonce + "\n")},
+	}
+	var args []string
+	for _, file := range files {
+		path := filepath.Join(folder, file.name)
+		if err := atomicfile.WriteFile(path, file.data, 0o644); err != nil {
+			return nil, err
+		}
+		if file.flag != "" {
+			args = append(args, file.flag, path)
+		}
+	}
+	return append(args, "-g", key.Hash().String(), "-q", nonce), nil
 }
 
 // serializePCRs writes tpm2-tools' own format, which is its C structures as a
@@ -65,8 +80,13 @@ func (v *Verified) Export(dir string) ([][]string, error) {
 // many TPML_DIGESTs of up to eight values. Its format of bare values fails with
 // more than eight PCRs.
 func serializePCRs(q transcript.Quote) []byte {
-	const selectionSize, perList, slotSize = 4 + 16*8, 8, 2 + 64
+	const (
+		selectionSize = 4 + 16*8 // a count, and room for 16 banks
+		perList       = 8
+		slotSize      = 2 + 64 // a length, and room for any digest
+	)
 	le := binary.LittleEndian
+
 	out := make([]byte, selectionSize)
 	le.PutUint32(out, 1)
 	le.PutUint16(out[4:], q.Bank)
@@ -74,6 +94,7 @@ func serializePCRs(q transcript.Quote) []byte {
 	for _, pcr := range q.PCRs {
 		out[7+pcr.Index/8] |= 1 << (pcr.Index % 8)
 	}
+
 	out = le.AppendUint32(out, uint32((len(q.PCRs)+perList-1)/perList))
 	for pcrs := range slices.Chunk(q.PCRs, perList) {
 		list := make([]byte, perList*slotSize)
@@ -81,7 +102,8 @@ func serializePCRs(q transcript.Quote) []byte {
 			le.PutUint16(list[i*slotSize:], uint16(len(pcr.Value)))
 			copy(list[i*slotSize+2:], pcr.Value)
 		}
-		out = append(le.AppendUint32(out, uint32(len(pcrs))), list...)
+		out = le.AppendUint32(out, uint32(len(pcrs)))
+		out = append(out, list...)
 	}
 	return out
 }

@@ -1,6 +1,9 @@
-// Package receiptfile is the JSON file that --receipt and --evidence save: the
-// receipts of one command with all that checking them later needs. An evidence
-// file adds the messages and the client's key. docs/auditor.md has the format.
+// Package receiptfile is the JSON file that holds the receipts of one command,
+// with all that checking them later needs. An evidence file adds the messages
+// and the client's key.
+//
+// Make a file with [New] and [File.Save]. Check one with [Read] and then
+// [File.Verify]. Only the [Verified] that this returns can decrypt or export.
 package receiptfile
 
 import (
@@ -13,11 +16,9 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/argos/argos/internal/attest/policyfile"
 	"github.com/argos/argos/internal/base/atomicfile"
+	"github.com/argos/argos/internal/base/textfile"
 	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
 )
@@ -85,17 +86,14 @@ func (f *File) save(path, format string, perm os.FileMode) error {
 	out := fileJSON{Format: format, Policy: string(f.Policy), Runs: make([][]exchangeJSON, len(f.Runs))}
 	for i, run := range f.Runs {
 		for _, x := range run {
-			receipt, err := x.Receipt.MarshalBinary()
+			saved, err := x.toJSON(format)
 			if err != nil {
 				return err
-			}
-			saved := exchangeJSON{Receipt: receipt, Time: x.Time.UTC(), Dataset: x.Dataset.Name, Publication: string(x.Dataset.Publication)}
-			if format == evidenceFormat {
-				saved.Inputs, saved.Outputs, saved.Secret = x.Inputs, x.Outputs, x.Secret
 			}
 			out.Runs[i] = append(out.Runs[i], saved)
 		}
 	}
+
 	data, err := json.MarshalIndent(out, "", "  ")
 	if err != nil {
 		return err
@@ -104,6 +102,40 @@ func (f *File) save(path, format string, perm os.FileMode) error {
 		return fmt.Errorf("%s would be over the limit of %d MiB: ask for less at a time", path, MaxSize>>20)
 	}
 	return atomicfile.WriteFile(path, append(data, '\n'), perm)
+}
+
+func (x Exchange) toJSON(format string) (exchangeJSON, error) {
+	receipt, err := x.Receipt.MarshalBinary()
+	if err != nil {
+		return exchangeJSON{}, err
+	}
+	saved := exchangeJSON{
+		Receipt:     receipt,
+		Time:        x.Time.UTC(),
+		Dataset:     x.Dataset.Name,
+		Publication: string(x.Dataset.Publication),
+	}
+	if format == evidenceFormat {
+		saved.Inputs = x.Inputs
+		saved.Outputs = x.Outputs
+		saved.Secret = x.Secret
+	}
+	return saved, nil
+}
+
+func (x exchangeJSON) toExchange() (Exchange, error) {
+	receipt := new(transcript.Receipt)
+	if err := receipt.UnmarshalBinary(x.Receipt); err != nil {
+		return Exchange{}, err
+	}
+	return Exchange{
+		Receipt: receipt,
+		Dataset: verifier.Dataset{Name: x.Dataset, Publication: []byte(x.Publication)},
+		Time:    x.Time.UTC(),
+		Inputs:  x.Inputs,
+		Outputs: x.Outputs,
+		Secret:  x.Secret,
+	}, nil
 }
 
 // Read reads a receipt or evidence file, and verifies nothing.
@@ -119,8 +151,38 @@ func Read(path string) (*File, error) {
 // Decode is Read for a stream. A receipt that is damaged inside a well-formed
 // file gives an error that wraps [verifier.ErrFailed].
 func Decode(r io.Reader) (*File, error) {
+	in, err := decodeJSON(r)
+	if err != nil {
+		return nil, err
+	}
+	if len(in.Runs) == 0 {
+		return nil, damaged(errors.New("it holds no exchange"))
+	}
+
+	f := &File{Private: in.Format == evidenceFormat, Runs: make([][]Exchange, len(in.Runs))}
+	if in.Policy != "" {
+		f.Policy = []byte(in.Policy)
+	}
+	for i, run := range in.Runs {
+		if len(run) == 0 {
+			return nil, damaged(errors.New("a run has no exchanges"))
+		}
+		for _, saved := range run {
+			x, err := saved.toExchange()
+			if err != nil {
+				return nil, damaged(err)
+			}
+			f.Runs[i] = append(f.Runs[i], x)
+		}
+	}
+	return f, nil
+}
+
+// decodeJSON looks at the format before any decoding error, to tell a damaged
+// receipt from a newer one and from some other file.
+func decodeJSON(r io.Reader) (*fileJSON, error) {
 	var in fileJSON
-	decoder := json.NewDecoder(transform.NewReader(io.LimitReader(r, MaxSize), unicode.BOMOverride(transform.Nop)))
+	decoder := json.NewDecoder(textfile.NewReader(io.LimitReader(r, MaxSize)))
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(&in)
 	known := in.Format == receiptFormat || in.Format == evidenceFormat
@@ -134,32 +196,11 @@ func Decode(r io.Reader) (*File, error) {
 	case err != nil:
 		return nil, damaged(err)
 	}
+
 	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
 		return nil, errors.New("the file goes on after the receipt")
 	}
-	f := &File{Private: in.Format == evidenceFormat, Runs: make([][]Exchange, len(in.Runs))}
-	if in.Policy != "" {
-		f.Policy = []byte(in.Policy)
-	}
-	for i, run := range in.Runs {
-		for _, x := range run {
-			receipt := new(transcript.Receipt)
-			if err := receipt.UnmarshalBinary(x.Receipt); err != nil {
-				return nil, damaged(err)
-			}
-			f.Runs[i] = append(f.Runs[i], Exchange{
-				Receipt: receipt, Dataset: verifier.Dataset{Name: x.Dataset, Publication: []byte(x.Publication)}, Time: x.Time.UTC(),
-				Inputs: x.Inputs, Outputs: x.Outputs, Secret: x.Secret,
-			})
-		}
-		if len(run) == 0 {
-			return nil, damaged(errors.New("a run has no exchanges"))
-		}
-	}
-	if len(f.Runs) == 0 {
-		return nil, damaged(errors.New("it holds no exchange"))
-	}
-	return f, nil
+	return &in, nil
 }
 
 func damaged(err error) error {

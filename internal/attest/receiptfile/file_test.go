@@ -24,8 +24,12 @@ var (
 
 func exchange(w *World) receiptfile.Exchange {
 	return receiptfile.Exchange{
-		Receipt: w.Receipt(3), Dataset: w.Dataset, Time: then,
-		Inputs: [][]byte{[]byte("question")}, Outputs: [][]byte{[]byte("answer")}, Secret: []byte("key"),
+		Receipt: w.Receipt(3),
+		Dataset: w.Dataset,
+		Time:    then,
+		Inputs:  [][]byte{[]byte("question")},
+		Outputs: [][]byte{[]byte("answer")},
+		Secret:  []byte("key"),
 	}
 }
 
@@ -33,11 +37,19 @@ func exchange(w *World) receiptfile.Exchange {
 func saved(t testing.TB, w *World, auditor Key) (receipt, private []byte) {
 	file := receiptfile.New(Must(verifier.ParsePolicy(w.Sign(auditor, 1, policyfile.At(then.AddDate(0, 3, 0))))))
 	file.Runs = [][]receiptfile.Exchange{{exchange(w)}}
-	a, b := filepath.Join(t.TempDir(), "receipt"), filepath.Join(t.TempDir(), "evidence")
-	if err := errors.Join(file.Save(a), file.SaveEvidence(b)); err != nil || Must(os.Stat(b)).Mode().Perm() != 0o600 {
-		t.Fatalf("saving: %v, or the evidence is not private", err)
+
+	receiptPath := filepath.Join(t.TempDir(), "receipt")
+	if err := file.Save(receiptPath); err != nil {
+		t.Fatal(err)
 	}
-	return Must(os.ReadFile(a)), Must(os.ReadFile(b))
+	evidencePath := filepath.Join(t.TempDir(), "evidence")
+	if err := file.SaveEvidence(evidencePath); err != nil {
+		t.Fatal(err)
+	}
+	if Must(os.Stat(evidencePath)).Mode().Perm() != 0o600 {
+		t.Fatal("the evidence is not private")
+	}
+	return Must(os.ReadFile(receiptPath)), Must(os.ReadFile(evidencePath))
 }
 
 func decode(data []byte) *receiptfile.File { return Must(receiptfile.Decode(bytes.NewReader(data))) }
@@ -47,24 +59,36 @@ func TestOldReceipt(t *testing.T) {
 		since func(*policyfile.Document)
 		want  error
 	}{
-		"nothing revoked":  {func(*policyfile.Document) {}, nil},
-		"machine gone":     {func(d *policyfile.Document) { d.Machines = nil }, nil},
-		"another revoked":  {func(d *policyfile.Document) { d.References[0].Name, d.References[0].Revoked = "v1", true }, nil},
-		"machine revoked":  {func(d *policyfile.Document) { d.Machines[0].Revoked, d.Expires = true, policyfile.At(then) }, verifier.ErrRevoked},
-		"firmware revoked": {func(d *policyfile.Document) { d.Machines[0].Firmware[0].Revoked = true }, verifier.ErrRevoked},
+		"nothing revoked": {func(*policyfile.Document) {}, nil},
+		"machine gone":    {func(d *policyfile.Document) { d.Machines = nil }, nil},
+		"another revoked": {func(d *policyfile.Document) {
+			d.References[0].Name = "v1"
+			d.References[0].Revoked = true
+		}, nil},
+		"machine revoked": {func(d *policyfile.Document) {
+			d.Machines[0].Revoked = true
+			d.Expires = policyfile.At(then)
+		}, verifier.ErrRevoked},
+		"firmware revoked": {func(d *policyfile.Document) {
+			d.Machines[0].Firmware[0].Revoked = true
+		}, verifier.ErrRevoked},
 		"renamed and revoked": {func(d *policyfile.Document) {
 			old := Reference("v1")
-			old.Name, old.Revoked = "bad", true
-			d.References, d.Machines = append(d.References, old), nil
+			old.Name = "bad"
+			old.Revoked = true
+			d.References = append(d.References, old)
+			d.Machines = nil
 		}, verifier.ErrRevoked},
 	} {
 		w, auditor, publisher := New(), NewKey(), NewKey()
 		w.Doc.Datasets["oui"] = policyfile.Pin{Publisher: publisher.Public}
-		w.Dataset.Publication = Must(publication.Publication{}.Next("oui", w.Statement.Commitment(), then.Add(48*time.Hour)).Sign(publisher))
+		published := publication.Publication{}.Next("oui", w.Statement.Commitment(), then.Add(48*time.Hour))
+		w.Dataset.Publication = Must(published.Sign(publisher))
 		receipt, _ := saved(t, w, auditor)
 		file := decode(receipt)
 
-		w.Doc.References, w.Doc.Datasets["oui"] = []policyfile.Reference{Reference("v2")}, policyfile.Pin{Commitment: new(Digest("new rows"))}
+		w.Doc.References = []policyfile.Reference{Reference("v2")}
+		w.Doc.Datasets["oui"] = policyfile.Pin{Commitment: new(Digest("new rows"))}
 		c.since(w.Doc)
 		trust := receiptfile.Trust{Current: w.Policy(), Auditor: auditor.Public}
 		if verified, err := file.Verify(trust, then); !errors.Is(err, c.want) || err == nil && !verified.Carried {
@@ -81,16 +105,34 @@ func TestOldReceipt(t *testing.T) {
 	}
 }
 
+func TestNothingToCheckAgainstOrOpen(t *testing.T) {
+	w, auditor := New(), NewKey()
+	unsigned := receiptfile.New(w.Policy())
+	unsigned.Runs = [][]receiptfile.Exchange{{exchange(w)}}
+	trust := receiptfile.Trust{Auditor: auditor.Public}
+	if _, err := unsigned.Verify(trust, then); !errors.Is(err, receiptfile.ErrNoPolicy) {
+		t.Errorf("verifying with no policy: %v", err)
+	}
+
+	receipt, _ := saved(t, w, auditor)
+	verified := Must(decode(receipt).Verify(trust, then))
+	if _, err := verified.Open(decode(receipt)); !errors.Is(err, receiptfile.ErrNoEvidence) {
+		t.Errorf("opening a receipt: %v", err)
+	}
+}
+
 func TestShardsMustBeComplete(t *testing.T) {
 	w := New()
 	w.Statement.Shards = 2
 	first := exchange(w)
 	w.Statement.Shard = 1
 	second := exchange(w)
-	w.Statement.Root, w.Dataset.Name = Digest("other rows"), "other"
+	w.Statement.Root = Digest("other rows")
+	w.Dataset.Name = "other"
 	w.Doc.Datasets["other"] = policyfile.Pin{Commitment: new(w.Statement.Commitment())}
 	for i, run := range [][]receiptfile.Exchange{{first, second}, {first}, {first, first}, {first, exchange(w)}} {
-		_, err := (&receiptfile.File{Runs: [][]receiptfile.Exchange{run}}).Verify(receiptfile.Trust{Current: w.Policy()}, then)
+		file := &receiptfile.File{Runs: [][]receiptfile.Exchange{run}}
+		_, err := file.Verify(receiptfile.Trust{Current: w.Policy()}, then)
 		if errors.Is(err, verifier.ErrDataset) != (i > 0) {
 			t.Errorf("run %d: %v", i, err)
 		}
@@ -101,7 +143,10 @@ func TestEvidenceOpensOnlyWhenItMatches(t *testing.T) {
 	opened := 0
 	evidence.Register("pir", func(run []evidence.Exchange) (evidence.Account, error) {
 		opened++
-		return evidence.Account{Asked: string(run[0].Inputs[0]), Answered: string(run[0].Outputs[0]) + " under " + string(run[0].Secret)}, nil
+		return evidence.Account{
+			Asked:    string(run[0].Inputs[0]),
+			Answered: string(run[0].Outputs[0]) + " under " + string(run[0].Secret),
+		}, nil
 	})
 	w, auditor := New(), NewKey()
 	receipt, private := saved(t, w, auditor)
@@ -113,7 +158,10 @@ func TestEvidenceOpensOnlyWhenItMatches(t *testing.T) {
 		"input":    func(x *receiptfile.Exchange) { x.Inputs[0][0]++ },
 		"output":   func(x *receiptfile.Exchange) { x.Outputs[0][0]++ },
 		"no reply": func(x *receiptfile.Exchange) { x.Outputs = nil },
-		"receipt":  func(x *receiptfile.Exchange) { x.Outputs[0], x.Receipt.Calls[0].Output = []byte("lie"), Digest("lie") },
+		"receipt": func(x *receiptfile.Exchange) {
+			x.Outputs[0] = []byte("lie")
+			x.Receipt.Calls[0].Output = Digest("lie")
+		},
 	} {
 		file := decode(private)
 		change(&file.Runs[0][0])
@@ -121,9 +169,19 @@ func TestEvidenceOpensOnlyWhenItMatches(t *testing.T) {
 			t.Errorf("changed %s: %v, after decrypting %d times", name, err, opened)
 		}
 	}
-	if got := Must(verified.Open(decode(private))); got[0] != (evidence.Account{Asked: "question", Answered: "answer under key"}) {
+	want := evidence.Account{Asked: "question", Answered: "answer under key"}
+	if got := Must(verified.Open(decode(private))); got[0] != want {
 		t.Errorf("got %v", got)
 	}
+}
+
+func verifyText(text string, policy *verifier.Policy) error {
+	file, err := receiptfile.Decode(strings.NewReader(text))
+	if err != nil {
+		return err
+	}
+	_, err = file.Verify(receiptfile.Trust{Current: policy}, then)
+	return err
 }
 
 func TestDamagedFiles(t *testing.T) {
@@ -143,10 +201,7 @@ func TestDamagedFiles(t *testing.T) {
 		strings.Replace(good, "level: host", "level: measured", 1):    "not as it was signed",
 		strings.Replace(good, `"dataset": "oui"`, `"dataset": ""`, 1): "wrong dataset",
 	} {
-		file, err := receiptfile.Decode(strings.NewReader(text))
-		if err == nil {
-			_, err = file.Verify(receiptfile.Trust{Current: w.Policy()}, then)
-		}
+		err := verifyText(text, w.Policy())
 		if (err == nil) != (says == "") || err != nil && !strings.Contains(err.Error(), says) {
 			t.Errorf("%.50q gave %v, want %q", text, err, says)
 		}
@@ -164,7 +219,8 @@ func FuzzDecode(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if verified, err := file.Verify(receiptfile.Trust{Current: policy}, then); err == nil && len(verified.Verdicts) == 0 {
+		verified, err := file.Verify(receiptfile.Trust{Current: policy}, then)
+		if err == nil && len(verified.Verdicts) == 0 {
 			t.Error("verified nothing")
 		}
 	})

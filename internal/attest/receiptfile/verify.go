@@ -1,18 +1,18 @@
 package receiptfile
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
-	"github.com/argos/argos/internal/attest/evidence"
 	"github.com/argos/argos/internal/attest/policyfile"
 	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
 )
+
+// ErrNoPolicy means that there is nothing to check a file against.
+var ErrNoPolicy = errors.New("the receipt carries no signed policy")
 
 // Trust is what a file is checked against. It needs Current or Auditor.
 type Trust struct {
@@ -35,61 +35,101 @@ type Verified struct {
 // Verify checks every receipt as of the given time, and that each run covers
 // all shards of one dataset.
 func (f *File) Verify(trust Trust, at time.Time) (*Verified, error) {
-	if f.Policy != nil {
-		if _, err := policyfile.Read(f.Policy); err != nil || !policyfile.IsSigned(f.Policy) {
-			return nil, damaged(errors.New("its policy is not as it was signed"))
-		}
-	}
-	err := errors.New("the receipt carries no signed policy: give the policy with --policy")
-	if trust.Current != nil {
-		var verified *Verified
-		if verified, err = f.verify(trust.Current, at); err == nil || errors.Is(err, verifier.ErrRevoked) {
-			return verified, err
-		}
-	}
-	if f.Policy == nil || trust.Auditor == "" {
+	if err := f.checkPolicyIntact(); err != nil {
 		return nil, err
 	}
-	carried, openErr := verifier.OpenPolicy(f.Policy, trust.Auditor)
-	if openErr != nil && trust.Current != nil {
-		return nil, err
-	} else if openErr != nil {
-		return nil, openErr
+	if trust.Current == nil {
+		carried, err := f.openPolicy(trust.Auditor)
+		if err != nil {
+			return nil, err
+		}
+		return f.verifyCarried(carried, at)
 	}
+
+	verified, currentErr := f.verify(trust.Current, at)
+	if currentErr == nil || errors.Is(currentErr, verifier.ErrRevoked) {
+		return verified, currentErr
+	}
+
+	// The current policy may have moved on since the receipt was made.
+	carried, err := f.openPolicy(trust.Auditor)
+	if err != nil {
+		return nil, currentErr
+	}
+	verified, err = f.verifyCarried(carried, at)
+	if err != nil {
+		return nil, err
+	}
+	if err := verified.checkRevocations(trust.Current); err != nil {
+		return nil, err
+	}
+	return verified, nil
+}
+
+// checkPolicyIntact catches damage to the file's own policy, whether or not it comes to be used.
+func (f *File) checkPolicyIntact() error {
+	if f.Policy == nil {
+		return nil
+	}
+	_, err := policyfile.Read(f.Policy)
+	if err != nil || !policyfile.IsSigned(f.Policy) {
+		return damaged(errors.New("its policy is not as it was signed"))
+	}
+	return nil
+}
+
+// openPolicy returns the file's own policy, if the auditor signed it.
+func (f *File) openPolicy(auditor string) (*verifier.Policy, error) {
+	if f.Policy == nil || auditor == "" {
+		return nil, ErrNoPolicy
+	}
+	return verifier.OpenPolicy(f.Policy, auditor)
+}
+
+func (f *File) verifyCarried(carried *verifier.Policy, at time.Time) (*Verified, error) {
 	verified, err := f.verify(carried, at)
 	if err != nil {
 		return nil, err
 	}
 	verified.Carried = true
-	if trust.Current != nil {
-		if err := verified.checkRevocations(trust.Current); err != nil {
-			return nil, err
-		}
-	}
 	return verified, nil
 }
 
 func (f *File) verify(policy *verifier.Policy, at time.Time) (*Verified, error) {
 	verified := &Verified{Policy: policy, file: f}
 	for _, run := range f.Runs {
-		first, shards := run[0].Receipt.Statement, map[uint32]bool{}
-		for _, x := range run {
-			verdict, err := policy.Verify(x.Receipt, x.Dataset, at)
-			if err != nil {
-				return nil, err
-			}
-			s := x.Receipt.Statement
-			if s.Application != first.Application || s.Shards != first.Shards || s.Commitment() != first.Commitment() {
-				return nil, fmt.Errorf("%w: %w: one run mixes datasets", verifier.ErrFailed, verifier.ErrDataset)
-			}
-			shards[s.Shard] = true
-			verified.Verdicts = append(verified.Verdicts, verdict)
+		verdicts, err := verifyRun(policy, run, at)
+		if err != nil {
+			return nil, err
 		}
-		if len(shards) != int(first.Shards) {
-			return nil, fmt.Errorf("%w: %w: the receipts cover %d of %d shards", verifier.ErrFailed, verifier.ErrDataset, len(shards), first.Shards)
-		}
+		verified.Verdicts = append(verified.Verdicts, verdicts...)
 	}
 	return verified, nil
+}
+
+// verifyRun checks each receipt, and that together they cover one dataset.
+func verifyRun(policy *verifier.Policy, run []Exchange, at time.Time) ([]*verifier.Verdict, error) {
+	first := run[0].Receipt.Statement
+	shards := map[uint32]bool{}
+	var verdicts []*verifier.Verdict
+	for _, x := range run {
+		verdict, err := policy.Verify(x.Receipt, x.Dataset, at)
+		if err != nil {
+			return nil, err
+		}
+		s := x.Receipt.Statement
+		if s.Application != first.Application || s.Shards != first.Shards || s.Commitment() != first.Commitment() {
+			return nil, fmt.Errorf("%w: %w: one run mixes datasets", verifier.ErrFailed, verifier.ErrDataset)
+		}
+		shards[s.Shard] = true
+		verdicts = append(verdicts, verdict)
+	}
+
+	if len(shards) != int(first.Shards) {
+		return nil, fmt.Errorf("%w: %w: the receipts cover %d of %d shards",
+			verifier.ErrFailed, verifier.ErrDataset, len(shards), first.Shards)
+	}
+	return verdicts, nil
 }
 
 // checkRevocations looks for the receipts' machines, firmware and software
@@ -104,62 +144,46 @@ func (v *Verified) checkRevocations(current *verifier.Policy) error {
 	if err != nil {
 		return err
 	}
-	revoked := func(kind, name string) error {
-		return fmt.Errorf("%w: %w: your policy revokes %s %s", verifier.ErrFailed, verifier.ErrRevoked, kind, name)
-	}
+
 	for i, x := range v.file.Exchanges() {
-		q := x.Receipt.Batch.Quote
-		for _, m := range now.Machines {
-			if m.Key() != q.Key {
-				continue
-			}
-			if m.Revoked {
-				return revoked("machine", m.Name)
-			}
-			if slices.ContainsFunc(m.Firmware, func(f policyfile.Firmware) bool { return f.Revoked && f.Matches(q.PCRs) }) {
-				return revoked("this firmware of machine", m.Name)
-			}
+		if err := checkMachineNotRevoked(now, &x.Receipt.Batch.Quote); err != nil {
+			return err
 		}
-		used := then.References[slices.IndexFunc(then.References, func(r policyfile.Reference) bool { return r.Name == v.Verdicts[i].Reference })]
-		for _, r := range now.References {
-			if r.Revoked && r.SameBase(&used) && r.Runs(x.Receipt.Statement.Application, x.Receipt.Launch) {
-				return revoked("reference", r.Name)
+		name := v.Verdicts[i].Reference
+		used := slices.IndexFunc(then.References, func(r policyfile.Reference) bool { return r.Name == name })
+		if err := checkSoftwareNotRevoked(now, &then.References[used], x.Receipt); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkMachineNotRevoked(now *policyfile.Document, q *transcript.Quote) error {
+	for _, m := range now.Machines {
+		if m.Key() != q.Key {
+			continue
+		}
+		if m.Revoked {
+			return revoked("machine", m.Name)
+		}
+		for _, firmware := range m.Firmware {
+			if firmware.Revoked && firmware.Matches(q.PCRs) {
+				return revoked("this firmware of machine", m.Name)
 			}
 		}
 	}
 	return nil
 }
 
-// Open checks an evidence file's messages against the verified receipts, and
-// only then has the application decrypt them. It returns an account of each run.
-func (v *Verified) Open(private *File) ([]evidence.Account, error) {
-	if !private.Private {
-		return nil, errors.New("the file holds only receipts: evidence is saved with --evidence")
-	}
-	sameRun := func(a, b []Exchange) bool {
-		return slices.EqualFunc(a, b, func(a, b Exchange) bool { return reflect.DeepEqual(a.Receipt, b.Receipt) })
-	}
-	if !slices.EqualFunc(v.file.Runs, private.Runs, sameRun) {
-		return nil, fmt.Errorf("%w: the evidence belongs to another receipt", verifier.ErrFailed)
-	}
-	runs := make([][]evidence.Exchange, len(private.Runs))
-	for i, run := range private.Runs {
-		for _, x := range run {
-			if !slices.EqualFunc(x.Receipt.Calls, x.Inputs, func(c transcript.Call, m []byte) bool { return c.Input == sha256.Sum256(m) }) ||
-				!slices.EqualFunc(x.Receipt.Calls, x.Outputs, func(c transcript.Call, m []byte) bool { return c.Output == sha256.Sum256(m) }) {
-				return nil, fmt.Errorf("%w: the saved messages are not the ones that the TPM attested", verifier.ErrFailed)
-			}
-			runs[i] = append(runs[i], evidence.Exchange{Statement: x.Receipt.Statement, Inputs: x.Inputs, Outputs: x.Outputs, Secret: x.Secret})
+func checkSoftwareNotRevoked(now *policyfile.Document, used *policyfile.Reference, receipt *transcript.Receipt) error {
+	for _, r := range now.References {
+		if r.Revoked && r.SameBase(used) && r.Runs(receipt.Statement.Application, receipt.Launch) {
+			return revoked("reference", r.Name)
 		}
 	}
-	accounts := make([]evidence.Account, len(runs))
-	for i, run := range runs {
-		var err error
-		if accounts[i], err = evidence.Open(run); errors.Is(err, verifier.ErrFailed) {
-			return nil, err
-		} else if err != nil {
-			return nil, fmt.Errorf("%w: the saved secret does not fit the messages: %w", verifier.ErrFailed, err)
-		}
-	}
-	return accounts, nil
+	return nil
+}
+
+func revoked(kind, name string) error {
+	return fmt.Errorf("%w: %w: your policy revokes %s %s", verifier.ErrFailed, verifier.ErrRevoked, kind, name)
 }
