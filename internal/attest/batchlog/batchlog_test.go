@@ -22,7 +22,10 @@ func check(t testing.TB, err error) {
 }
 
 func batch(sequence uint64) transcript.Batch {
-	return transcript.Batch{Head: transcript.Head{Sequence: sequence, Size: 1}, Quote: transcript.Quote{Attest: []byte("attest")}}
+	return transcript.Batch{
+		Head:  transcript.Head{Sequence: sequence, Size: 1},
+		Quote: transcript.Quote{Attest: []byte("attest")},
+	}
 }
 
 func fill(t testing.TB, log Log, sequences ...uint64) {
@@ -33,11 +36,13 @@ func fill(t testing.TB, log Log, sequences ...uint64) {
 }
 
 func read(data []byte) (sequences []uint64, breaks []Break, err error) {
-	for r := NewReader(bytes.NewReader(data)); ; {
+	r := NewReader(bytes.NewReader(data))
+	for {
 		entry, err := r.Next()
 		if errors.Is(err, io.EOF) {
 			return sequences, breaks, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return sequences, breaks, err
 		}
 		sequences = append(sequences, entry.Batch.Head.Sequence)
@@ -83,9 +88,14 @@ func mirror(t *testing.T, path string, log Log) {
 }
 
 func TestCrashAtEveryByte(t *testing.T) {
+	t.Parallel()
 	path := written(t, 0, 1)
 	whole := content(t, path)
-	for n := range len(whole) {
+	stride := 1
+	if testing.Short() {
+		stride = 7
+	}
+	for n := 0; n < len(whole); n += stride {
 		for _, garbage := range [][]byte{nil, bytes.Repeat([]byte{0xaa}, 300)} {
 			if garbage != nil && n < len(magic) {
 				continue
@@ -102,6 +112,7 @@ func TestCrashAtEveryByte(t *testing.T) {
 }
 
 func TestDamageIsNeverReadPastOrCutOff(t *testing.T) {
+	t.Parallel()
 	path := written(t, 0, 1)
 	whole := content(t, path)
 	last, _ := batchRecord(batch(1))
@@ -152,6 +163,7 @@ func TestFullDisk(t *testing.T) {
 }
 
 func TestConcurrentAppendsAcrossPages(t *testing.T) {
+	t.Parallel()
 	const total = 2*PageBatches + 10
 	path := written(t)
 	log, err := Open(path)
@@ -166,7 +178,8 @@ func TestConcurrentAppendsAcrossPages(t *testing.T) {
 	}
 	writers.Wait()
 	order, _, _ := read(content(t, path))
-	if distinct := slices.Compact(slices.Sorted(slices.Values(order))); len(order) != total || len(distinct) != total {
+	distinct := slices.Compact(slices.Sorted(slices.Values(order)))
+	if len(order) != total || len(distinct) != total {
 		t.Fatalf("%d batches, %d distinct", len(order), len(distinct))
 	}
 	for range 2 {
@@ -221,7 +234,8 @@ func TestJoinedLogs(t *testing.T) {
 }
 
 func TestNotesAreKeptOnce(t *testing.T) {
-	path, log := filepath.Join(t.TempDir(), "mirror"), NewMemory(1<<20)
+	path := filepath.Join(t.TempDir(), "mirror")
+	log := NewMemory(1 << 20)
 	one, two := []byte("one"), []byte("two")
 	for sequence, notes := range [][][]byte{{one, one}, {one, two}} {
 		m, err := OpenMirror(path)

@@ -21,14 +21,9 @@
 package batchlog
 
 import (
-	"bufio"
-	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
-	"io"
-	"strings"
 
 	"github.com/argos/argos/transcript"
 )
@@ -42,6 +37,7 @@ const (
 	kindNote     = 3
 
 	prefixSize   = 4
+	positionSize = 16 + 8
 	checksumSize = 4
 	maxRecord    = 8192 // the largest valid batch takes under half of this
 )
@@ -63,11 +59,19 @@ type position struct {
 
 func appendRecord(b []byte, kind byte, payload []byte) []byte {
 	length := uint16(1 + len(payload))
-	b = binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16(b, length), ^length)
+	b = binary.BigEndian.AppendUint16(b, length)
+	b = binary.BigEndian.AppendUint16(b, ^length)
 	start := len(b)
-	b = append(append(b, kind), payload...)
+	b = append(b, kind)
+	b = append(b, payload...)
 	return binary.BigEndian.AppendUint32(b, crc32.Checksum(b[start:], castagnoli))
 }
+
+// payloadOf returns what follows the kind in a whole record.
+func payloadOf(record []byte) []byte { return record[prefixSize+1 : len(record)-checksumSize] }
+
+// header returns the start of a log or page whose first batch is at p.
+func (p position) header() []byte { return p.append([]byte(magic)) }
 
 func (p position) append(b []byte) []byte {
 	return appendRecord(b, kindPosition, binary.BigEndian.AppendUint64(p.id[:], p.next))
@@ -118,112 +122,4 @@ func (p position) breakTo(q position) Break {
 		return Trimmed
 	}
 	return Rewritten
-}
-
-// An Entry is a batch read from a log.
-type Entry struct {
-	Batch transcript.Batch
-	Break Break // what happened just before it, if anything
-}
-
-// A Reader reads a log from its start. It keeps only the notes.
-type Reader struct {
-	in      *bufio.Reader
-	offset  int64 // of the first byte after the last whole record
-	at      position
-	placed  bool  // a position has been read
-	pending Break // since the last batch
-	joined  bool  // a second log has begun
-	notes   [][]byte
-	// kept and keptAt leave out a last position whose batch never came.
-	kept   int64
-	keptAt position
-}
-
-// NewReader reads the log in r.
-func NewReader(r io.Reader) *Reader { return &Reader{in: bufio.NewReaderSize(r, 16*maxRecord)} }
-
-// Next returns the next batch, or io.EOF.
-func (r *Reader) Next() (Entry, error) {
-	record, err := r.nextRecord()
-	if err != nil {
-		return Entry{}, err
-	}
-	entry := Entry{Break: r.pending}
-	r.pending = ""
-	if err := entry.Batch.UnmarshalBinary(record[prefixSize+1 : len(record)-checksumSize]); err != nil {
-		return Entry{}, fmt.Errorf("%w before byte %d: %w", ErrDamaged, r.offset, err)
-	}
-	return entry, nil
-}
-
-// Notes returns the publishers' notes that have been read past.
-func (r *Reader) Notes() [][]byte { return r.notes }
-
-// nextRecord returns the next batch record, which is valid until the next call.
-func (r *Reader) nextRecord() ([]byte, error) {
-	if r.offset == 0 {
-		if err := r.readMagic(); err != nil {
-			return nil, err
-		}
-	}
-	for {
-		ahead, err := r.in.Peek(maxRecord)
-		if err != nil && (len(ahead) == 0 || !errors.Is(err, io.EOF)) {
-			return nil, err
-		}
-		if bytes.HasPrefix(ahead, []byte(magic)) {
-			r.skip(len(magic))
-			r.placed, r.joined = false, true
-			continue
-		}
-		record, err := cutRecord(ahead)
-		if err != nil {
-			return nil, fmt.Errorf("%w at byte %d", err, r.offset)
-		}
-		kind, payload := record[prefixSize], record[prefixSize+1:len(record)-checksumSize]
-		switch {
-		case kind == kindBatch && r.placed:
-			r.at.next++
-			r.skip(len(record))
-			r.kept, r.keptAt = r.offset, r.at
-			return record, nil
-		case kind == kindNote:
-			r.notes = append(r.notes, bytes.Clone(payload))
-			r.skip(len(record))
-			r.kept = r.offset
-		case kind == kindPosition && len(payload) == 24:
-			to := position{[16]byte(payload), binary.BigEndian.Uint64(payload[16:])}
-			if r.placed {
-				r.pending = r.at.breakTo(to)
-			} else if to.next > 0 && !r.joined {
-				r.pending = Trimmed
-			}
-			r.at, r.placed = to, true
-			r.skip(len(record))
-		default:
-			return nil, fmt.Errorf("%w: it has an unexpected record at byte %d", ErrFormat, r.offset)
-		}
-	}
-}
-
-func (r *Reader) readMagic() error {
-	ahead, err := r.in.Peek(len(magic))
-	switch {
-	case err != nil && (len(ahead) == 0 || !errors.Is(err, io.EOF)):
-		return err
-	case string(ahead) == magic:
-		r.skip(len(magic))
-		return nil
-	case strings.HasPrefix(magic, string(ahead)):
-		return ErrTorn
-	case strings.HasPrefix(string(ahead), magicName):
-		return fmt.Errorf("%w: its version is newer", ErrFormat)
-	}
-	return ErrFormat
-}
-
-func (r *Reader) skip(n int) {
-	_, _ = r.in.Discard(n) // cannot fail after Peek
-	r.offset += int64(n)
 }

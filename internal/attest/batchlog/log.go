@@ -30,7 +30,7 @@ type Log interface {
 // EncodePage makes a page for a log that is stored elsewhere. The batches are
 // those from number first, at least PageBatches of them unless the log ends.
 func EncodePage(id [16]byte, first uint64, batches []transcript.Batch) ([]byte, error) {
-	page := position{id, first}.append([]byte(magic))
+	page := position{id, first}.header()
 	for _, batch := range batches {
 		record, err := batchRecord(batch)
 		if err != nil {
@@ -59,6 +59,7 @@ type File struct {
 	pages   []int64  // offset of every PageBatches-th batch
 }
 
+// A group is the appends that share one write and one sync.
 type group struct {
 	records [][]byte
 	done    bool
@@ -80,6 +81,7 @@ func Open(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	end := r.keptAt
 	if end.next != count || len(r.notes) > 0 {
 		store.close()
@@ -88,7 +90,9 @@ func Open(path string) (*File, error) {
 	if count == 0 {
 		end = newPosition()
 	}
-	f.store, f.end, f.size = store, end, store.size
+	f.store = store
+	f.end = end
+	f.size = store.size
 	return f, nil
 }
 
@@ -105,24 +109,27 @@ func (f *File) Append(batch transcript.Batch) error {
 
 	f.writing.Lock()
 	defer f.writing.Unlock()
-	if !mine.done {
-		f.mu.Lock()
-		f.waiting = new(group)
-		f.mu.Unlock()
-		mine.done, mine.err = true, f.commit(mine.records)
+	if mine.done { // another append of the group committed it
+		return mine.err
 	}
+	f.mu.Lock()
+	f.waiting = new(group)
+	f.mu.Unlock()
+	mine.err = f.commit(mine.records)
+	mine.done = true
 	return mine.err
 }
 
 func (f *File) commit(records [][]byte) error {
 	var header []byte
 	if f.store.size == 0 {
-		header = f.end.append([]byte(magic))
+		header = f.end.header()
 	}
 	offset := f.store.size + int64(len(header))
 	if err := f.store.write(append(header, slices.Concat(records...)...)); err != nil {
 		return fmt.Errorf("appending to the batch log: %w", err)
 	}
+
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, record := range records {
@@ -139,11 +146,16 @@ func (f *File) commit(records [][]byte) error {
 // Page implements Log.
 func (f *File) Page(from uint64) ([]byte, error) {
 	f.mu.Lock()
-	end, stop, pages := f.end, f.size, f.pages
+	end := f.end
+	stop := f.size
+	pages := f.pages
 	f.mu.Unlock()
 	if from >= end.next {
-		return end.append([]byte(magic)), nil
+		return end.header(), nil
 	}
+
+	// Offsets are known only for every PageBatches-th batch. So read two such
+	// runs, and drop the batches before from.
 	if next := from/PageBatches + 2; next < uint64(len(pages)) {
 		stop = pages[next]
 	}
@@ -159,7 +171,7 @@ func (f *File) Page(from uint64) ([]byte, error) {
 		}
 		data = data[len(record):]
 	}
-	return append(position{end.id, from}.append([]byte(magic)), data...), nil
+	return append(position{end.id, from}.header(), data...), nil
 }
 
 // Close implements Log.
@@ -188,10 +200,12 @@ func (m *Memory) Append(batch transcript.Batch) error {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.records, m.room = append(m.records, record), m.room-cap(record)
+	m.records = append(m.records, record)
+	m.room -= cap(record)
 	for m.room < 0 && len(m.records) > 1 {
 		m.room += cap(m.records[0])
-		m.records[0], m.records = nil, m.records[1:]
+		m.records[0] = nil // or the slice's array would keep it
+		m.records = m.records[1:]
 		m.first.next++
 	}
 	return nil
@@ -201,10 +215,11 @@ func (m *Memory) Append(batch transcript.Batch) error {
 func (m *Memory) Page(from uint64) ([]byte, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	from = min(max(from, m.first.next), m.first.next+uint64(len(m.records)))
+	end := m.first.next + uint64(len(m.records))
+	from = min(max(from, m.first.next), end)
 	records := m.records[from-m.first.next:]
-	page := position{m.first.id, from}.append([]byte(magic))
-	return append(page, slices.Concat(records[:min(len(records), PageBatches)]...)...), nil
+	records = records[:min(len(records), PageBatches)]
+	return append(position{m.first.id, from}.header(), slices.Concat(records...)...), nil
 }
 
 // Close implements Log.

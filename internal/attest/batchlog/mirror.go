@@ -32,7 +32,8 @@ func OpenMirror(path string) (*Mirror, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.store, m.at = store, r.keptAt
+	m.store = store
+	m.at = r.keptAt
 	for _, note := range r.notes {
 		m.notes[string(note)] = true
 	}
@@ -48,7 +49,8 @@ func (m *Mirror) AddNotes(notes [][]byte) (int, error) {
 			return 0, fmt.Errorf("a publisher's note of %d bytes is too long for the log", len(note))
 		}
 		if !m.notes[string(note)] && !fresh[string(note)] {
-			records, fresh[string(note)] = appendRecord(records, kindNote, note), true
+			records = appendRecord(records, kindNote, note)
+			fresh[string(note)] = true
 		}
 	}
 	if len(fresh) == 0 {
@@ -84,53 +86,67 @@ type Progress struct {
 }
 
 // Step durably copies one page, which it gets from a source like [Log.Page].
-func (m *Mirror) Step(source func(from uint64) ([]byte, error)) (p Progress, err error) {
-	// Asking again for the last batch shows whether the log was rewritten.
-	from := max(m.at.next, 1) - 1
-	first, records, err := readPage(source, from)
+func (m *Mirror) Step(source func(from uint64) ([]byte, error)) (Progress, error) {
+	first, records, gap, err := m.fetch(source)
 	if err != nil {
 		return Progress{}, err
 	}
-	switch {
-	case m.count == 0:
-		if first.next > 0 {
-			p.Break = Trimmed
-		}
-	case first == m.at:
-	case first.id == m.at.id && first.next > m.at.next:
-		p.Break = Trimmed
-	case first == position{m.at.id, from} && len(records) > 0 && bytes.Equal(records[0], m.last):
-		first, records = m.at, records[1:]
-	default:
-		if first, records, err = readPage(source, 0); err != nil {
-			return Progress{}, err
-		}
-		p.Break = m.at.breakTo(first)
-	}
 	if len(records) == 0 {
-		return p, nil
+		return Progress{Break: gap}, nil
 	}
 
 	var header []byte
-	if m.count == 0 || p.Break != "" {
+	if m.count == 0 || gap != "" {
 		header = first.append(nil)
 	}
 	if err := m.write(append(header, slices.Concat(records...)...)); err != nil {
 		return Progress{}, err
 	}
-	m.at, m.last = position{first.id, first.next + uint64(len(records))}, records[len(records)-1]
+	m.at = position{first.id, first.next + uint64(len(records))}
+	m.last = records[len(records)-1]
 	m.count += uint64(len(records))
-	p.Added, p.More = len(records), len(records) >= PageBatches-1
-	return p, nil
+
+	// One batch of a full page may be the one that was asked for again.
+	return Progress{Added: len(records), Break: gap, More: len(records) >= PageBatches-1}, nil
 }
 
+// fetch returns the next records to copy, where they start, and the break before them, if any.
+func (m *Mirror) fetch(source func(from uint64) ([]byte, error)) (position, [][]byte, Break, error) {
+	// Asking again for the last batch shows whether the log was rewritten.
+	from := max(m.at.next, 1) - 1
+	first, records, err := readPage(source, from)
+	if err != nil {
+		return position{}, nil, "", err
+	}
+	switch {
+	case m.count == 0 && first.next > 0:
+		return first, records, Trimmed, nil
+	case m.count == 0, first == m.at:
+		return first, records, "", nil
+	case first.id == m.at.id && first.next > m.at.next:
+		return first, records, Trimmed, nil
+	case first == position{m.at.id, from} && len(records) > 0 && bytes.Equal(records[0], m.last):
+		return m.at, records[1:], "", nil
+	}
+
+	// The log does not continue the copy, so copy it from its start.
+	first, records, err = readPage(source, 0)
+	if err != nil {
+		return position{}, nil, "", err
+	}
+	return first, records, m.at.breakTo(first), nil
+}
+
+// readPage gets a page, which must be one position and then batches alone.
 func readPage(source func(from uint64) ([]byte, error), from uint64) (first position, records [][]byte, err error) {
 	page, err := source(from)
 	if err != nil {
 		return position{}, nil, err
 	}
+
 	r := NewReader(bytes.NewReader(page))
-	for offset := int64(len(first.append([]byte(magic)))); ; offset = r.offset {
+	offset := int64(len(position{}.header())) // where the next batch must start
+	for {
 		_, err := r.Next()
 		if errors.Is(err, io.EOF) && r.offset == offset && r.placed {
 			break
@@ -143,7 +159,9 @@ func readPage(source func(from uint64) ([]byte, error), from uint64) (first posi
 			return position{}, nil, fmt.Errorf("%w: it holds more than batches", ErrPage)
 		}
 		records = append(records, record)
+		offset = r.offset
 	}
+
 	if r.at.next < uint64(len(records)) {
 		return position{}, nil, fmt.Errorf("%w: its numbers overflow", ErrPage)
 	}

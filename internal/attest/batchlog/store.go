@@ -27,64 +27,62 @@ type store struct {
 
 // openStore calls visit with each batch record and its offset, and returns the
 // spent reader. It removes what a crash left of an append.
-func openStore(path string, visit func(record []byte, offset int64)) (_ *store, _ *Reader, err error) {
+func openStore(path string, visit func(record []byte, offset int64)) (*store, *Reader, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o644)
 	if err != nil {
 		return nil, nil, err
 	}
-	defer func() {
-		if err != nil {
-			file.Close()
-			err = fmt.Errorf("%s: %w", path, err)
-		}
-	}()
 	lock, err := filelock.TryFile(path)
 	if err != nil {
-		return nil, nil, fmt.Errorf("another process is writing it: %w", err)
-	}
-	defer func() {
-		if err != nil {
-			lock.Close()
-		}
-	}()
-	if err := atomicfile.SyncDir(filepath.Dir(path)); err != nil {
-		return nil, nil, err
+		file.Close()
+		return nil, nil, fmt.Errorf("%s: another process is writing it: %w", path, err)
 	}
 
+	s := &store{file: file, lock: lock}
 	r := NewReader(file)
-	record, err := r.nextRecord()
-	for ; err == nil; record, err = r.nextRecord() {
-		visit(record, r.offset-int64(len(record)))
+	if err := s.recoverEnd(path, r, visit); err != nil {
+		s.close()
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
-	switch {
-	case r.joined:
-		return nil, nil, errors.New("it is several logs joined together, which can be read but not continued")
-	case errors.Is(err, ErrDamaged) && r.recordFollows():
-		return nil, nil, fmt.Errorf("%w, and batches follow; move the file aside to begin a new log", err)
-	case errors.Is(err, io.EOF), errors.Is(err, ErrTorn), errors.Is(err, ErrDamaged):
-		return &store{file: file, lock: lock, size: r.kept}, r, file.Truncate(r.kept)
-	}
-	return nil, nil, err
+	return s, r, nil
 }
 
-func (s *store) close() error { return errors.Join(s.file.Close(), s.lock.Close()) }
-
-// recordFollows tells damage in the middle of a log, where cutting would lose
-// acknowledged batches, from the garbage that a power cut leaves at its end.
-func (r *Reader) recordFollows() bool {
-	for {
-		ahead, err := r.in.Peek(maxRecord)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return true
-		}
-		if len(ahead) == 0 {
-			return false
-		}
-		if _, err := cutRecord(ahead); err == nil {
-			return true
-		}
-		r.skip(1)
+// recoverEnd reads the file through, and cuts it after the last record to keep.
+func (s *store) recoverEnd(path string, r *Reader, visit func(record []byte, offset int64)) error {
+	// The file may be new, and its name must last as long as its batches.
+	if err := atomicfile.SyncDir(filepath.Dir(path)); err != nil {
+		return err
 	}
+
+	err := visitAll(r, visit)
+	switch {
+	case r.joined:
+		return errors.New("it is several logs joined together, which can be read but not continued")
+	case errors.Is(err, ErrDamaged) && r.recordFollows():
+		return fmt.Errorf("%w, and batches follow; move the file aside to begin a new log", err)
+	case errors.Is(err, io.EOF), errors.Is(err, ErrTorn), errors.Is(err, ErrDamaged):
+		s.size = r.kept
+		return s.file.Truncate(s.size)
+	}
+	return err
+}
+
+// visitAll returns the error that ended the reading, which is io.EOF for a whole log.
+func visitAll(r *Reader, visit func(record []byte, offset int64)) error {
+	for {
+		record, err := r.nextRecord()
+		if err != nil {
+			return err
+		}
+		visit(record, r.offset-int64(len(record)))
+	}
+}
+
+// close releases the lock even if the file fails to close.
+func (s *store) close() error {
+	fileErr := s.file.Close()
+	lockErr := s.lock.Close()
+	return errors.Join(fileErr, lockErr)
 }
 
 // write makes data durable at the end of the file. After an error the store is
@@ -95,14 +93,19 @@ func (s *store) write(data []byte) error {
 			return err
 		}
 	}
-	_, err := s.file.WriteAt(data, s.size)
-	if err == nil {
-		err = s.file.Sync()
-	}
-	if err != nil {
-		s.dirty = s.file.Truncate(s.size) != nil
+	if err := s.writeAndSync(data); err != nil {
+		truncateErr := s.file.Truncate(s.size)
+		s.dirty = truncateErr != nil
 		return err
 	}
-	s.size, s.dirty = s.size+int64(len(data)), false
+	s.size += int64(len(data))
+	s.dirty = false
 	return nil
+}
+
+func (s *store) writeAndSync(data []byte) error {
+	if _, err := s.file.WriteAt(data, s.size); err != nil {
+		return err
+	}
+	return s.file.Sync()
 }

@@ -1,6 +1,6 @@
-// Package ekcert reads TPM endorsement certificates as chips really store
-// them, and checks them against manufacturer roots. It never uses the network
-// or the system's trust store.
+// Package ekcert reads TPM endorsement certificates as chips really store them,
+// with [Parse] or [ParseBundle], and checks them against manufacturer roots with
+// [Verify]. It never uses the network or the system's trust store.
 //
 // A certificate shows that a key belongs to a genuine TPM. It does not show
 // which machine that TPM is in.
@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/crypto/cryptobyte"
 	"golang.org/x/crypto/cryptobyte/asn1"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/argos/argos/internal/base/textfile"
 )
 
 // Every error of this package wraps one of these.
@@ -60,23 +60,32 @@ func ParseBundle(data []byte) ([]*Certificate, error) {
 	}
 	certificates := make([]*Certificate, len(blocks))
 	for i, der := range blocks {
-		if certificates[i], err = parseDER(der); err != nil {
+		c, err := parseDER(der)
+		if err != nil {
 			return nil, fmt.Errorf("%w: number %d of %d: %w", ErrMalformed, i+1, len(blocks), err)
 		}
+		certificates[i] = c
 	}
 	return certificates, nil
 }
 
 // A stored certificate may follow the tag 0x1001, a type and a size, and then the tag 0x1002.
-var storedTag, fullTag = []byte{0x10, 0x01, 0x00}, []byte{0x10, 0x02}
+var (
+	storedTag = []byte{0x10, 0x01, 0x00} // with the type
+	fullTag   = []byte{0x10, 0x02}
+)
 
+const storedHeaderSize = 5 // storedTag and the size
+
+// split returns the DER of each certificate, of which there is at least one.
 func split(data []byte) ([][]byte, error) {
-	if bytes.HasPrefix(data, storedTag) && len(data) > 5 {
-		data = bytes.TrimPrefix(data[5:], fullTag)
+	if bytes.HasPrefix(data, storedTag) && len(data) > storedHeaderSize {
+		data = bytes.TrimPrefix(data[storedHeaderSize:], fullTag)
 	}
 	if !startsDER(data) {
 		return splitPEM(data)
 	}
+
 	var blocks [][]byte
 	for in := cryptobyte.String(data); startsDER(in); {
 		var der cryptobyte.String
@@ -84,22 +93,20 @@ func split(data []byte) ([][]byte, error) {
 			return nil, errors.New("it is truncated")
 		}
 		blocks = append(blocks, der)
-		for len(in) > 0 && (in[0] == 0 || in[0] == 0xff) {
+		for len(in) > 0 && (in[0] == 0 || in[0] == 0xff) { // padding
 			in = in[1:]
 		}
 	}
 	return blocks, nil
 }
 
+// startsDER looks for a SEQUENCE whose length takes one or two more bytes, as a certificate's does.
 func startsDER(data []byte) bool {
 	return len(data) > 1 && data[0] == 0x30 && (data[1] == 0x81 || data[1] == 0x82)
 }
 
 func splitPEM(data []byte) ([][]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, err
-	}
+	text := textfile.Decode(data)
 	var blocks [][]byte
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type != "CERTIFICATE" {

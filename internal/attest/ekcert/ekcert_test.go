@@ -38,20 +38,30 @@ func issue(parent *holder, template x509.Certificate) *holder {
 	if parent == nil {
 		parent = h
 	}
-	template.SerialNumber, template.NotBefore, template.NotAfter = big.NewInt(0x4142434445), now.AddDate(-1, 0, 0), now.AddDate(1, 0, 0)
-	h.Certificate = must(x509.ParseCertificate(must(x509.CreateCertificate(rand.Reader, &template, parent.Certificate, h.key.Public(), parent.key))))
+	template.SerialNumber = big.NewInt(0x4142434445)
+	template.NotBefore = now.AddDate(-1, 0, 0)
+	template.NotAfter = now.AddDate(1, 0, 0)
+	der := must(x509.CreateCertificate(rand.Reader, &template, parent.Certificate, h.key.Public(), parent.key))
+	h.Certificate = must(x509.ParseCertificate(der))
 	return h
 }
 
 func authority(name string) x509.Certificate {
-	return x509.Certificate{Subject: pkix.Name{CommonName: name}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
+	return x509.Certificate{
+		Subject:               pkix.Name{CommonName: name},
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageCertSign,
+	}
 }
 
 func endorsement(vendor, model string) x509.Certificate {
 	name := must(asn1.Marshal(pkix.RDNSequence{
-		{{Type: asn1.ObjectIdentifier{2, 23, 133, 2, 1}, Value: vendor}}, {{Type: asn1.ObjectIdentifier{2, 23, 133, 2, 2}, Value: model}},
+		{{Type: asn1.ObjectIdentifier{2, 23, 133, 2, 1}, Value: vendor}},
+		{{Type: asn1.ObjectIdentifier{2, 23, 133, 2, 2}, Value: model}},
 	}))
-	names := must(asn1.Marshal([]asn1.RawValue{{Class: asn1.ClassContextSpecific, Tag: 4, IsCompound: true, Bytes: name}}))
+	directoryName := asn1.RawValue{Class: asn1.ClassContextSpecific, Tag: 4, IsCompound: true, Bytes: name}
+	names := must(asn1.Marshal([]asn1.RawValue{directoryName}))
 	return x509.Certificate{
 		UnknownExtKeyUsage: []asn1.ObjectIdentifier{oidEKUsage},
 		ExtraExtensions:    []pkix.Extension{{Id: oidAlternativeName, Critical: true, Value: names}},
@@ -70,8 +80,11 @@ func resign(parent, c *holder, from, to string) []byte {
 		Signed    asn1.RawValue
 		Algorithm pkix.AlgorithmIdentifier
 		Signature asn1.BitString
-	}{asn1.RawValue{FullBytes: signed}, pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 2, 840, 10045, 4, 3, 2}},
-		asn1.BitString{Bytes: signature, BitLength: 8 * len(signature)}}))
+	}{
+		Signed:    asn1.RawValue{FullBytes: signed},
+		Algorithm: pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 2, 840, 10045, 4, 3, 2}},
+		Signature: asn1.BitString{Bytes: signature, BitLength: 8 * len(signature)},
+	}))
 }
 
 func TestVerify(t *testing.T) {
@@ -82,7 +95,16 @@ func TestVerify(t *testing.T) {
 	armored := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ek.Raw})
 	armored = append(armored, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: middle.Raw})...)
 	critical := endorsement("id:49465800", "SLB")
-	critical.ExtraExtensions = append(critical.ExtraExtensions, pkix.Extension{Id: asn1.ObjectIdentifier{1, 2, 3}, Critical: true})
+	unknown := pkix.Extension{Id: asn1.ObjectIdentifier{1, 2, 3}, Critical: true}
+	critical.ExtraExtensions = append(critical.ExtraExtensions, unknown)
+
+	fromWindows := append([]byte("\ufeff"), bytes.ReplaceAll(armored, []byte("\n"), []byte("\r\n"))...)
+	stored := slices.Concat([]byte{0x10, 1, 0, 4, 0, 0x10, 2}, ek.Raw, []byte{0xff, 0xff})
+	stored = slices.Concat(stored, middle.Raw, []byte{0x11, 0x11})
+	edited := func(from, to string) []byte { return chained(bytes.Replace(ek.Raw, []byte(from), []byte(to), 1)) }
+	fromNamesake := issue(issue(nil, authority("Root")), endorsement("id:49465800", "SLB"))
+	fromEK := issue(ek, endorsement("id:49465800", "SLB"))
+	website := issue(root, x509.Certificate{DNSNames: []string{"a.example"}})
 
 	for name, test := range map[string]struct {
 		file  []byte
@@ -90,39 +112,46 @@ func TestVerify(t *testing.T) {
 		want  error
 	}{
 		"DER":                  {file: chained(ek.Raw)},
-		"PEM from Windows":     {file: append([]byte("\ufeff"), bytes.ReplaceAll(armored, []byte("\n"), []byte("\r\n"))...)},
-		"stored and padded":    {file: slices.Concat([]byte{0x10, 1, 0, 4, 0, 0x10, 2}, ek.Raw, []byte{0xff, 0xff}, middle.Raw, []byte{0x11, 0x11})},
+		"PEM from Windows":     {file: fromWindows},
+		"stored and padded":    {file: stored},
 		"negative serial":      {file: chained(resign(middle, ek, "ABCDE", "\xffBCDE"))},
 		"padded serial":        {file: chained(resign(middle, ek, "ABCDE", "\x00\x00CDE"))},
 		"wrong string type":    {file: chained(resign(middle, ek, "\x0c\x08Middle_1", "\x13\x08Middle_1"))},
-		"changed serial":       {file: chained(bytes.Replace(ek.Raw, []byte("ABCDE"), []byte("ABCDF"), 1)), want: ErrUntrusted},
-		"changed string type":  {file: chained(bytes.Replace(ek.Raw, []byte("\x0c\x08Mid"), []byte("\x13\x08Mid"), 1)), want: ErrUntrusted},
+		"changed serial":       {file: edited("ABCDE", "ABCDF"), want: ErrUntrusted},
+		"changed string type":  {file: edited("\x0c\x08Mid", "\x13\x08Mid"), want: ErrUntrusted},
 		"no intermediate":      {file: ek.Raw, want: ErrUntrusted},
-		"namesake of the root": {file: issue(issue(nil, authority("Root")), endorsement("id:49465800", "SLB")).Raw, want: ErrUntrusted},
-		"issued by an EK":      {file: slices.Concat(issue(ek, endorsement("id:49465800", "SLB")).Raw, chained(ek.Raw)), want: ErrUntrusted},
+		"namesake of the root": {file: fromNamesake.Raw, want: ErrUntrusted},
+		"issued by an EK":      {file: slices.Concat(fromEK.Raw, chained(ek.Raw)), want: ErrUntrusted},
 		"critical extension":   {file: chained(issue(middle, critical).Raw), want: ErrUntrusted},
 		"expired":              {file: chained(ek.Raw), years: 2, want: ErrExpired},
 		"early":                {file: chained(ek.Raw), years: -2, want: ErrExpired},
 		"an authority":         {file: middle.Raw, want: ErrNotEK},
-		"not a TPM's":          {file: issue(root, x509.Certificate{DNSNames: []string{"a.example"}}).Raw, want: ErrNotEK},
+		"not a TPM's":          {file: website.Raw, want: ErrNotEK},
 		"truncated":            {file: ek.Raw[:200], want: ErrMalformed},
 		"truncated PEM":        {file: armored[:len(armored)-40], want: ErrMalformed},
 		"empty":                {want: ErrMalformed},
 	} {
-		own, err := ParseBundle(test.file)
-		if err == nil {
-			_, err = Verify(own[0], must(ParseBundle(root.Raw)), own[1:], now.AddDate(test.years, 0, 0))
-		}
-		if !errors.Is(err, test.want) {
+		if err := verifyFile(test.file, root, now.AddDate(test.years, 0, 0)); !errors.Is(err, test.want) {
 			t.Errorf("%s: got %v, want %v", name, err, test.want)
 		}
 	}
 }
 
+// verifyFile checks a file's first certificate, with the others as intermediates.
+func verifyFile(file []byte, root *holder, at time.Time) error {
+	own, err := ParseBundle(file)
+	if err != nil {
+		return err
+	}
+	_, err = Verify(own[0], must(ParseBundle(root.Raw)), own[1:], at)
+	return err
+}
+
 func TestUntrustedRootIsNamed(t *testing.T) {
 	root := issue(nil, authority("Stranger"))
 	own := must(ParseBundle(slices.Concat(issue(root, endorsement("id:49465800", "SLB")).Raw, root.Raw)))
-	if _, err := Verify(own[0], nil, own, now); !errors.Is(err, ErrUntrusted) || !strings.Contains(err.Error(), `self-signed "CN=Stranger"`) {
+	_, err := Verify(own[0], nil, own, now)
+	if !errors.Is(err, ErrUntrusted) || !strings.Contains(err.Error(), `self-signed "CN=Stranger"`) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -132,8 +161,11 @@ func TestVirtual(t *testing.T) {
 		vendor, model string
 		want          bool
 	}{
-		{"id:4e544300", "NPCT75x", false}, {"id:4D534654", "Pluton.TPM.A", false},
-		{"id:4D534654", "IoT Software TPM", true}, {"id:00001014", "swtpm", true}, {"id:12345678", "new", true},
+		{"id:4e544300", "NPCT75x", false},
+		{"id:4D534654", "Pluton.TPM.A", false},
+		{"id:4D534654", "IoT Software TPM", true},
+		{"id:00001014", "swtpm", true},
+		{"id:12345678", "new", true},
 	} {
 		c := must(Parse(issue(issue(nil, authority("Root")), endorsement(test.vendor, test.model)).Raw))
 		if c.Virtual() != test.want || c.Model != test.model {
@@ -149,10 +181,13 @@ func FuzzParseBundle(f *testing.F) {
 	f.Add(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ek.Raw}))
 	roots := must(ParseBundle(root.Raw))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if own, err := ParseBundle(data); err == nil {
-			if _, err := Verify(own[0], roots, own[1:], now); err == nil && !bytes.Equal(own[0].RawTBSCertificate, ek.RawTBSCertificate) {
-				t.Error("accepted a certificate that the root did not sign")
-			}
+		own, err := ParseBundle(data)
+		if err != nil {
+			return
+		}
+		_, err = Verify(own[0], roots, own[1:], now)
+		if err == nil && !bytes.Equal(own[0].RawTBSCertificate, ek.RawTBSCertificate) {
+			t.Error("accepted a certificate that the root did not sign")
 		}
 	})
 }

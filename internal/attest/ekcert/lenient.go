@@ -24,38 +24,11 @@ var errStructure = errors.New("it is not an X.509 certificate")
 // forbids, and with issuers named in another string type than the issuer's own
 // certificate uses. None of that can be reissued, and none of it bears on trust.
 func parseDER(der []byte) (*Certificate, error) {
-	var (
-		in                                           = cryptobyte.String(der)
-		outer, signed, body                          cryptobyte.String
-		version, serial, algorithm, issuer, validity cryptobyte.String
-		subject                                      cryptobyte.String
-	)
-	if !in.ReadASN1(&outer, asn1.SEQUENCE) || !outer.ReadASN1Element(&signed, asn1.SEQUENCE) {
+	c, ok := cutCertificate(der)
+	if !ok {
 		return nil, errStructure
 	}
-	in = signed
-	versionTag := asn1.Tag(0).Constructed().ContextSpecific()
-	if !in.ReadASN1(&body, asn1.SEQUENCE) || body.PeekASN1Tag(versionTag) && !body.ReadASN1Element(&version, versionTag) ||
-		!body.ReadASN1(&serial, asn1.INTEGER) || !body.ReadASN1Element(&algorithm, asn1.SEQUENCE) ||
-		!body.ReadASN1(&issuer, asn1.SEQUENCE) || !body.ReadASN1Element(&validity, asn1.SEQUENCE) ||
-		!body.ReadASN1(&subject, asn1.SEQUENCE) {
-		return nil, errStructure
-	}
-
-	var b cryptobyte.Builder
-	b.AddASN1(asn1.SEQUENCE, func(b *cryptobyte.Builder) {
-		b.AddASN1(asn1.SEQUENCE, func(b *cryptobyte.Builder) {
-			b.AddBytes(version)
-			b.AddASN1BigInt(new(big.Int).SetBytes(serial))
-			b.AddBytes(algorithm)
-			addName(b, issuer)
-			b.AddBytes(validity)
-			addName(b, subject)
-			b.AddBytes(body)
-		})
-		b.AddBytes(outer)
-	})
-	tidied, err := b.Bytes()
+	tidied, err := c.tidy()
 	if err != nil {
 		return nil, err
 	}
@@ -63,10 +36,70 @@ func parseDER(der []byte) (*Certificate, error) {
 	if err != nil {
 		return nil, err
 	}
-	parsed.Raw, parsed.RawTBSCertificate = der, signed
-	c := &Certificate{Certificate: parsed}
-	c.readTCGFields()
-	return c, nil
+	parsed.Raw = der
+	parsed.RawTBSCertificate = c.signed
+
+	certificate := &Certificate{Certificate: parsed}
+	certificate.readTCGFields()
+	return certificate, nil
+}
+
+// A rawCertificate is a certificate cut at the fields that need tidying. Those
+// three hold their content, and the others whole elements.
+type rawCertificate struct {
+	signed cryptobyte.String // the TBSCertificate, which the next fields are parts of
+
+	version   cryptobyte.String // empty in a version 1 certificate
+	serial    cryptobyte.String
+	algorithm cryptobyte.String
+	issuer    cryptobyte.String
+	validity  cryptobyte.String
+	subject   cryptobyte.String
+	rest      cryptobyte.String // the key and the extensions
+
+	signature cryptobyte.String // with its algorithm
+}
+
+func cutCertificate(der cryptobyte.String) (c rawCertificate, ok bool) {
+	var outer, body cryptobyte.String
+	if !der.ReadASN1(&outer, asn1.SEQUENCE) || !outer.ReadASN1Element(&c.signed, asn1.SEQUENCE) {
+		return c, false
+	}
+	c.signature = outer
+
+	signed := c.signed // reading consumes it
+	if !signed.ReadASN1(&body, asn1.SEQUENCE) {
+		return c, false
+	}
+	versionTag := asn1.Tag(0).Constructed().ContextSpecific()
+	if body.PeekASN1Tag(versionTag) && !body.ReadASN1Element(&c.version, versionTag) {
+		return c, false
+	}
+	ok = body.ReadASN1(&c.serial, asn1.INTEGER) &&
+		body.ReadASN1Element(&c.algorithm, asn1.SEQUENCE) &&
+		body.ReadASN1(&c.issuer, asn1.SEQUENCE) &&
+		body.ReadASN1Element(&c.validity, asn1.SEQUENCE) &&
+		body.ReadASN1(&c.subject, asn1.SEQUENCE)
+	c.rest = body
+	return c, ok
+}
+
+// tidy encodes the certificate again, with a serial number and names that crypto/x509 accepts.
+func (c rawCertificate) tidy() ([]byte, error) {
+	var b cryptobyte.Builder
+	b.AddASN1(asn1.SEQUENCE, func(b *cryptobyte.Builder) {
+		b.AddASN1(asn1.SEQUENCE, func(b *cryptobyte.Builder) {
+			b.AddBytes(c.version)
+			b.AddASN1BigInt(new(big.Int).SetBytes(c.serial))
+			b.AddBytes(c.algorithm)
+			addName(b, c.issuer)
+			b.AddBytes(c.validity)
+			addName(b, c.subject)
+			b.AddBytes(c.rest)
+		})
+		b.AddBytes(c.signature)
+	})
+	return b.Bytes()
 }
 
 // An attribute is one part of a name. Its kind is an encoded object identifier.
@@ -81,19 +114,31 @@ func readName(in cryptobyte.String) (name [][]attribute, ok bool) {
 		}
 		var attributes []attribute
 		for !set.Empty() {
-			var pair, kind, value cryptobyte.String
-			var tag asn1.Tag
-			if !set.ReadASN1(&pair, asn1.SEQUENCE) || !pair.ReadASN1(&kind, asn1.OBJECT_IDENTIFIER) || !pair.ReadAnyASN1(&value, &tag) {
+			a, ok := readAttribute(&set)
+			if !ok {
 				return nil, false
 			}
-			if tag == tagBMPString {
-				value, _ = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder().Bytes(value)
-			}
-			attributes = append(attributes, attribute{string(kind), string(bytes.ToValidUTF8(value, []byte("?")))})
+			attributes = append(attributes, a)
 		}
 		name = append(name, attributes)
 	}
 	return name, true
+}
+
+// readAttribute takes a value of any string type, and makes valid UTF-8 of it.
+func readAttribute(set *cryptobyte.String) (attribute, bool) {
+	var pair, kind, value cryptobyte.String
+	var tag asn1.Tag
+	ok := set.ReadASN1(&pair, asn1.SEQUENCE) &&
+		pair.ReadASN1(&kind, asn1.OBJECT_IDENTIFIER) &&
+		pair.ReadAnyASN1(&value, &tag)
+	if !ok {
+		return attribute{}, false
+	}
+	if tag == tagBMPString {
+		value, _ = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder().Bytes(value)
+	}
+	return attribute{kind: string(kind), text: string(bytes.ToValidUTF8(value, []byte("?")))}, true
 }
 
 // addName writes a name with sorted sets and UTF-8 strings.
@@ -108,12 +153,16 @@ func addName(b *cryptobyte.Builder, content cryptobyte.String) {
 			slices.SortStableFunc(set, func(x, y attribute) int { return strings.Compare(x.kind, y.kind) })
 			b.AddASN1(asn1.SET, func(b *cryptobyte.Builder) {
 				for _, a := range set {
-					b.AddASN1(asn1.SEQUENCE, func(b *cryptobyte.Builder) {
-						b.AddASN1(asn1.OBJECT_IDENTIFIER, func(b *cryptobyte.Builder) { b.AddBytes([]byte(a.kind)) })
-						b.AddASN1(asn1.UTF8String, func(b *cryptobyte.Builder) { b.AddBytes([]byte(a.text)) })
-					})
+					addAttribute(b, a)
 				}
 			})
 		}
+	})
+}
+
+func addAttribute(b *cryptobyte.Builder, a attribute) {
+	b.AddASN1(asn1.SEQUENCE, func(b *cryptobyte.Builder) {
+		b.AddASN1(asn1.OBJECT_IDENTIFIER, func(b *cryptobyte.Builder) { b.AddBytes([]byte(a.kind)) })
+		b.AddASN1(asn1.UTF8String, func(b *cryptobyte.Builder) { b.AddBytes([]byte(a.text)) })
 	})
 }

@@ -25,19 +25,36 @@ const (
 	kindVersion      = "\x67\x81\x05\x02\x03"
 )
 
-const vendorGoogle, vendorMicrosoft = "474F4F47", "4D534654"
+const (
+	vendorGoogle    = "474F4F47"
+	vendorMicrosoft = "4D534654"
+)
 
 // vendors maps TCG vendor identifiers to names, and says who makes hardware.
 var vendors = map[string]struct {
 	name     string
 	hardware bool
 }{
-	"414D4400": {"AMD", true}, "41544D4C": {"Atmel", true}, "4252434D": {"Broadcom", true},
-	"49465800": {"Infineon", true}, "494E5443": {"Intel", true}, "4E534700": {"NSING", true},
-	"4E544300": {"Nuvoton", true}, "4E545A00": {"Nationz", true}, "51434F4D": {"Qualcomm", true},
-	"53544D20": {"STMicroelectronics", true}, "53544D00": {"STMicroelectronics", true}, "57454300": {"Winbond", true},
-	"414D5A4E": {"Amazon", false}, vendorGoogle: {"Google", false}, vendorMicrosoft: {"Microsoft", false},
-	"00001014": {"IBM", false}, "49424D00": {"IBM", false}, "49424D20": {"IBM", false}, "564D5700": {"VMware", false},
+	"414D4400": {"AMD", true},
+	"41544D4C": {"Atmel", true},
+	"4252434D": {"Broadcom", true},
+	"49465800": {"Infineon", true},
+	"494E5443": {"Intel", true},
+	"4E534700": {"NSING", true},
+	"4E544300": {"Nuvoton", true},
+	"4E545A00": {"Nationz", true},
+	"51434F4D": {"Qualcomm", true},
+	"53544D20": {"STMicroelectronics", true},
+	"53544D00": {"STMicroelectronics", true},
+	"57454300": {"Winbond", true},
+
+	"414D5A4E":      {"Amazon", false},
+	vendorGoogle:    {"Google", false},
+	vendorMicrosoft: {"Microsoft", false},
+	"00001014":      {"IBM", false},
+	"49424D00":      {"IBM", false},
+	"49424D20":      {"IBM", false},
+	"564D5700":      {"VMware", false},
 }
 
 // Virtual reports whether the TPM may be software under a hypervisor. Only a
@@ -57,55 +74,73 @@ func (c *Certificate) readTCGFields() {
 		case extension.Id.Equal(oidDirectoryAttributes):
 			c.readFamily(extension.Value)
 		case extension.Id.Equal(oidGoogleInstance) && c.vendor == "":
-			c.vendor, c.Manufacturer = vendorGoogle, vendors[vendorGoogle].name
+			c.vendor = vendorGoogle
+			c.Manufacturer = vendors[vendorGoogle].name
 		}
 	}
-	c.UnhandledCriticalExtensions = slices.DeleteFunc(c.UnhandledCriticalExtensions, func(id encodingasn1.ObjectIdentifier) bool {
-		return id.Equal(oidAlternativeName) || id.Equal(oidDirectoryAttributes)
-	})
 
-	// Only TPM 1.2 labels its RSA key as OAEP.
-	var (
-		in              = cryptobyte.String(c.RawSubjectPublicKeyInfo)
-		info, algorithm cryptobyte.String
-		id              encodingasn1.ObjectIdentifier
-	)
-	if in.ReadASN1(&info, asn1.SEQUENCE) && info.ReadASN1(&algorithm, asn1.SEQUENCE) &&
-		algorithm.ReadASN1ObjectIdentifier(&id) && id.Equal(oidOAEP) {
+	handled := func(id encodingasn1.ObjectIdentifier) bool {
+		return id.Equal(oidAlternativeName) || id.Equal(oidDirectoryAttributes)
+	}
+	c.UnhandledCriticalExtensions = slices.DeleteFunc(c.UnhandledCriticalExtensions, handled)
+
+	if c.hasOAEPKey() { // only TPM 1.2 labels its RSA key so
 		c.family = "1.2"
 	}
 }
 
+func (c *Certificate) hasOAEPKey() bool {
+	in := cryptobyte.String(c.RawSubjectPublicKeyInfo)
+	var info, algorithm cryptobyte.String
+	var id encodingasn1.ObjectIdentifier
+	return in.ReadASN1(&info, asn1.SEQUENCE) &&
+		info.ReadASN1(&algorithm, asn1.SEQUENCE) &&
+		algorithm.ReadASN1ObjectIdentifier(&id) &&
+		id.Equal(oidOAEP)
+}
+
 func (c *Certificate) readAlternativeNames(in cryptobyte.String) {
+	directoryName := asn1.Tag(4).Constructed().ContextSpecific()
 	var names, entry, content cryptobyte.String
 	var tag asn1.Tag
-	for in.ReadASN1(&names, asn1.SEQUENCE); names.ReadAnyASN1(&entry, &tag); {
-		if tag != asn1.Tag(4).Constructed().ContextSpecific() || !entry.ReadASN1(&content, asn1.SEQUENCE) {
+	in.ReadASN1(&names, asn1.SEQUENCE) // a damaged extension describes nothing, and is no error
+	for names.ReadAnyASN1(&entry, &tag) {
+		if tag != directoryName || !entry.ReadASN1(&content, asn1.SEQUENCE) {
 			continue
 		}
 		name, _ := readName(content)
 		for _, a := range slices.Concat(name...) {
-			switch a.kind {
-			case kindManufacturer:
-				c.vendor, c.Manufacturer = strings.TrimPrefix(strings.ToUpper(a.text), "ID:"), a.text
-				if vendor, known := vendors[c.vendor]; known {
-					c.Manufacturer = vendor.name
-				}
-			case kindModel:
-				c.Model = a.text
-			case kindVersion:
-				c.Version = a.text
-			}
+			c.setAttribute(a)
 		}
+	}
+}
+
+func (c *Certificate) setAttribute(a attribute) {
+	switch a.kind {
+	case kindManufacturer:
+		c.vendor = strings.TrimPrefix(strings.ToUpper(a.text), "ID:")
+		c.Manufacturer = a.text
+		if vendor, known := vendors[c.vendor]; known {
+			c.Manufacturer = vendor.name
+		}
+	case kindModel:
+		c.Model = a.text
+	case kindVersion:
+		c.Version = a.text
 	}
 }
 
 func (c *Certificate) readFamily(in cryptobyte.String) {
 	var attributes, entry, values, specification, family cryptobyte.String
 	var id encodingasn1.ObjectIdentifier
-	for in.ReadASN1(&attributes, asn1.SEQUENCE); attributes.ReadASN1(&entry, asn1.SEQUENCE); {
-		if entry.ReadASN1ObjectIdentifier(&id) && id.Equal(oidSpecification) && entry.ReadASN1(&values, asn1.SET) &&
-			values.ReadASN1(&specification, asn1.SEQUENCE) && specification.ReadASN1(&family, asn1.UTF8String) {
+	in.ReadASN1(&attributes, asn1.SEQUENCE) // a damaged extension describes nothing, and is no error
+	for attributes.ReadASN1(&entry, asn1.SEQUENCE) {
+		found := entry.ReadASN1ObjectIdentifier(&id) &&
+			id.Equal(oidSpecification) &&
+			entry.ReadASN1(&values, asn1.SET) &&
+			values.ReadASN1(&specification, asn1.SEQUENCE) &&
+			specification.ReadASN1(&family, asn1.UTF8String)
+		if found {
 			c.family = string(family)
 		}
 	}

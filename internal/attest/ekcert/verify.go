@@ -37,28 +37,40 @@ func Chain(c *Certificate, roots, intermediates []*Certificate, at time.Time) ([
 	if err == nil {
 		return chains[0], nil
 	}
+
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
-		whose := "the certificate"
-		if invalid.Cert != c.Certificate {
-			whose = fmt.Sprintf("its issuer %q", invalid.Cert.Subject)
-		}
-		fault := "expired on " + invalid.Cert.NotAfter.UTC().Format(time.DateOnly)
-		if at.Before(invalid.Cert.NotBefore) {
-			fault = "is not valid before " + invalid.Cert.NotBefore.UTC().Format(time.DateOnly)
-		}
-		return nil, fmt.Errorf("%w: %s %s", ErrExpired, whose, fault)
+		return nil, explainDates(c, invalid.Cert, at)
 	}
 	if orphan := lastLink(c, roots, intermediates); orphan != nil {
-		if bytes.Equal(orphan.RawIssuer, orphan.RawSubject) {
-			return nil, fmt.Errorf("%w: it ends at the self-signed %q, which is not among the roots", ErrUntrusted, orphan.Subject)
-		}
-		hint := ""
-		if len(orphan.IssuingCertificateURL) > 0 {
-			hint = fmt.Sprintf(" (said to be published at %q)", orphan.IssuingCertificateURL[0])
-		}
-		return nil, fmt.Errorf("%w: the issuer %q is not among the roots or intermediates%s", ErrUntrusted, orphan.Issuer, hint)
+		return nil, explainOrphan(orphan)
 	}
 	return nil, fmt.Errorf("%w: %w", ErrUntrusted, err)
+}
+
+// explainDates says which certificate of c's chain is not valid at the given time.
+func explainDates(c *Certificate, invalid *x509.Certificate, at time.Time) error {
+	whose := "the certificate"
+	if invalid != c.Certificate {
+		whose = fmt.Sprintf("its issuer %q", invalid.Subject)
+	}
+	fault := "expired on " + invalid.NotAfter.UTC().Format(time.DateOnly)
+	if at.Before(invalid.NotBefore) {
+		fault = "is not valid before " + invalid.NotBefore.UTC().Format(time.DateOnly)
+	}
+	return fmt.Errorf("%w: %s %s", ErrExpired, whose, fault)
+}
+
+// explainOrphan says why a chain ends at this certificate, short of a root.
+func explainOrphan(orphan *Certificate) error {
+	if bytes.Equal(orphan.RawIssuer, orphan.RawSubject) {
+		return fmt.Errorf("%w: it ends at the self-signed %q, which is not among the roots",
+			ErrUntrusted, orphan.Subject)
+	}
+	hint := ""
+	if len(orphan.IssuingCertificateURL) > 0 {
+		hint = fmt.Sprintf(" (said to be published at %q)", orphan.IssuingCertificateURL[0])
+	}
+	return fmt.Errorf("%w: the issuer %q is not among the roots or intermediates%s", ErrUntrusted, orphan.Issuer, hint)
 }
 
 // pool is never nil, which would mean the system's roots.

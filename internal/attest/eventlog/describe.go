@@ -41,12 +41,17 @@ const (
 
 // typeNames holds runs of consecutive types, by the first of each run.
 var typeNames = map[Type][]string{
-	0: {"PREBOOT_CERT", "POST_CODE", "UNUSED", "NO_ACTION", "SEPARATOR", "ACTION", "EVENT_TAG", "S_CRTM_CONTENTS",
+	0: {
+		"PREBOOT_CERT", "POST_CODE", "UNUSED", "NO_ACTION", "SEPARATOR", "ACTION", "EVENT_TAG", "S_CRTM_CONTENTS",
 		"S_CRTM_VERSION", "CPU_MICROCODE", "PLATFORM_CONFIG_FLAGS", "TABLE_OF_DEVICES", "COMPACT_HASH", "IPL",
-		"IPL_PARTITION_DATA", "NONHOST_CODE", "NONHOST_CONFIG", "NONHOST_INFO", "OMIT_BOOT_DEVICE_EVENTS", "POST_CODE2"},
-	efiVariableConfig: {"EFI_VARIABLE_DRIVER_CONFIG", "EFI_VARIABLE_BOOT", "EFI_BOOT_SERVICES_APPLICATION",
-		"EFI_BOOT_SERVICES_DRIVER", "EFI_RUNTIME_SERVICES_DRIVER", "EFI_GPT_EVENT", "EFI_ACTION", "EFI_PLATFORM_FIRMWARE_BLOB",
-		"EFI_HANDOFF_TABLES", "EFI_PLATFORM_FIRMWARE_BLOB2", "EFI_HANDOFF_TABLES2", "EFI_VARIABLE_BOOT2", "EFI_GPT_EVENT2"},
+		"IPL_PARTITION_DATA", "NONHOST_CODE", "NONHOST_CONFIG", "NONHOST_INFO", "OMIT_BOOT_DEVICE_EVENTS", "POST_CODE2",
+	},
+	efiVariableConfig: {
+		"EFI_VARIABLE_DRIVER_CONFIG", "EFI_VARIABLE_BOOT", "EFI_BOOT_SERVICES_APPLICATION",
+		"EFI_BOOT_SERVICES_DRIVER", "EFI_RUNTIME_SERVICES_DRIVER", "EFI_GPT_EVENT", "EFI_ACTION",
+		"EFI_PLATFORM_FIRMWARE_BLOB", "EFI_HANDOFF_TABLES", "EFI_PLATFORM_FIRMWARE_BLOB2",
+		"EFI_HANDOFF_TABLES2", "EFI_VARIABLE_BOOT2", "EFI_GPT_EVENT2",
+	},
 	efiHCRTM:             {"EFI_HCRTM_EVENT"},
 	efiVariableAuthority: {"EFI_VARIABLE_AUTHORITY", "EFI_SPDM_FIRMWARE_BLOB", "EFI_SPDM_FIRMWARE_CONFIG"},
 }
@@ -92,24 +97,23 @@ func (e Event) decode() string {
 			summary = string(e.Data)
 		}
 	case efiVariableConfig, efiVariableBoot, efiVariableBoot2, efiVariableAuthority:
-		in.take(16) // vendor GUID
-		nameLength, valueLength := in.number(8), in.number(8)
-		summary = describeVariable(fromUTF16(in.take(2*nameLength)), in.take(valueLength))
+		summary = decodeVariable(&in)
 	case efiApplication, efiBootDriver, efiRuntimeDriver:
-		_, size, _ := in.number(8), in.number(8), in.number(8)
-		summary = strings.TrimSpace(fmt.Sprintf("%s (image of %d bytes)", filePath(in.take(in.number(8))), size))
+		summary = decodeImageLoad(&in)
 	case efiFirmwareBlob, postCode:
-		if base, size := in.number(8), in.number(8); len(e.Data) == 16 && !printable(string(e.Data)) {
+		base := in.uint64()
+		size := in.uint64()
+		if len(e.Data) == 16 && !printable(string(e.Data)) {
 			summary = fmt.Sprintf("%d bytes at 0x%x", size, base)
 		}
 	case efiFirmwareBlob2, efiHandoffTables2:
-		summary = describeBytes(in.take(in.number(1)))
+		summary = describeBytes(in.sized(1))
 	case efiGPT:
 		in.take(92) // partition table header
-		summary = fmt.Sprintf("partition table with %d entries", in.number(8))
+		summary = fmt.Sprintf("partition table with %d entries", in.uint64())
 	case eventTag:
 		tag := in.uint32()
-		summary = fmt.Sprintf("tag 0x%08x: %s", tag, describeBytes(in.take(uint64(in.uint32()))))
+		summary = fmt.Sprintf("tag 0x%08x: %s", tag, describeBytes(in.sized(4)))
 	}
 	if in.short {
 		return ""
@@ -117,7 +121,23 @@ func (e Event) decode() string {
 	return summary
 }
 
-func describeVariable(name string, value []byte) string {
+// decodeImageLoad reads a UEFI_IMAGE_LOAD_EVENT.
+func decodeImageLoad(in *reader) string {
+	in.take(8) // address in memory
+	size := in.uint64()
+	in.take(8) // link-time address
+	path := filePath(in.sized(8))
+	return strings.TrimSpace(fmt.Sprintf("%s (image of %d bytes)", path, size))
+}
+
+// decodeVariable reads a UEFI_VARIABLE_DATA.
+func decodeVariable(in *reader) string {
+	in.take(16) // vendor GUID
+	nameLength := in.uint64()
+	valueLength := in.uint64()
+	name := fromUTF16(in.take(2 * nameLength))
+	value := in.take(valueLength)
+
 	const loadOptionHeader = 6
 	if len(name) == len("Boot0000") && strings.HasPrefix(name, "Boot") && len(value) > loadOptionHeader {
 		return name + " = " + fromUTF16(value[loadOptionHeader:])
@@ -127,11 +147,17 @@ func describeVariable(name string, value []byte) string {
 
 // filePath picks the file names out of a UEFI device path.
 func filePath(path []byte) string {
-	const fileNode = 0x0404
+	const (
+		fileNode   = 0x0404
+		nodeHeader = 4
+	)
 	var names []string
-	for in := (reader{rest: path}); len(in.rest) > 0; {
-		kind, size := in.uint16(), in.uint16()
-		if body := in.take(uint64(size) - 4); kind == fileNode {
+	in := reader{rest: path}
+	for len(in.rest) > 0 {
+		kind := in.uint16()
+		size := in.uint16()
+		body := in.take(uint64(size) - nodeHeader) // a smaller size wraps around, and ends the path
+		if kind == fileNode {
 			names = append(names, fromUTF16(body))
 		}
 	}
@@ -148,7 +174,8 @@ func fromUTF16(data []byte) string {
 // describeBytes shows event data, which firmware writes as 8-bit text, 16-bit
 // text or binary with nothing to say which.
 func describeBytes(data []byte) string {
-	narrow, wide := string(bytes.TrimRight(data, "\x00")), fromUTF16(data)
+	narrow := string(bytes.TrimRight(data, "\x00"))
+	wide := fromUTF16(data)
 	switch {
 	case len(data) == 0:
 		return "(empty)"

@@ -1,5 +1,6 @@
-// Package eventlog reads and replays the measurement logs of TCG PC Client
-// firmware, in the SHA-1 format and the crypto-agile one.
+// Package eventlog reads the measurement logs of TCG PC Client firmware, in the
+// SHA-1 format and the crypto-agile one. Call [Parse], and then [Log.Check] with
+// the values of a verified quote.
 //
 // A quote authenticates only the digests and their order within each PCR. An
 // event's type and data are the machine's own claim, unless [Event.DataHashed]
@@ -76,21 +77,37 @@ func Parse(data []byte) (*Log, error) {
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("%w: it is larger than %d MiB", ErrMalformed, MaxSize>>20)
 	}
-	end := len(data)
-	for end > 0 && data[end-1] == data[len(data)-1] && (data[end-1] == 0 || data[end-1] == 0xff) {
-		end--
-	}
+	end := unpaddedLength(data)
 	if end == 0 {
 		return nil, fmt.Errorf("%w: it is empty", ErrMalformed)
 	}
+
 	p := parser{in: reader{rest: data}, log: Log{Banks: []quote.Bank{quote.SHA1}}}
-	for number, offset := 0, 0; offset < end; number++ {
+	offset := 0
+	for number := 0; offset < end; number++ {
 		if err := p.record(number); err != nil {
 			return nil, fmt.Errorf("%w: event %d, at byte %d, %w", ErrMalformed, number, offset, err)
 		}
 		offset = len(data) - len(p.in.rest)
 	}
 	return &p.log, nil
+}
+
+// unpaddedLength leaves out a last run of 0x00 or of 0xff. No record starts in
+// that run, though the last one may reach into it.
+func unpaddedLength(data []byte) int {
+	end := len(data)
+	if end == 0 {
+		return 0
+	}
+	padding := data[end-1]
+	if padding != 0 && padding != 0xff {
+		return end
+	}
+	for end > 0 && data[end-1] == padding {
+		end--
+	}
+	return end
 }
 
 type parser struct {
@@ -102,19 +119,11 @@ type parser struct {
 
 var errTruncated = errors.New("is truncated")
 
-// record reads a PCR index, a type, the digests and sized data.
+// record reads one record and adds what it says to the log.
 func (p *parser) record(number int) error {
-	index := p.in.uint32()
-	event := Event{Number: number, PCR: uint8(index), Type: Type(p.in.uint32())}
-	if index >= registers && event.Type != NoAction && event.Type != txtPCRMapping && !p.in.short {
-		return fmt.Errorf("names PCR %d, and a TPM has %d", index, registers)
-	}
-	if err := p.digests(&event); err != nil {
+	event, index, err := p.readEvent(number)
+	if err != nil {
 		return err
-	}
-	event.Data = p.in.take(uint64(p.in.uint32()))
-	if p.in.short {
-		return errTruncated
 	}
 
 	header, isHeader := bytes.CutPrefix(event.Data, []byte("Spec ID Event03\x00"))
@@ -123,17 +132,48 @@ func (p *parser) record(number int) error {
 	case number == 0 && isHeader && event.Type == NoAction:
 		return p.header(header)
 	case index >= registers:
+		return nil // it extends nothing
 	case event.Type != NoAction:
-		if event.Type == efiHCRTM && index == 0 && !p.hasLocality {
-			p.log.Locality = 4
-		}
-		p.log.Events = append(p.log.Events, event)
+		p.addMeasurement(event)
 	case isLocality && index == 0:
-		if len(locality) != 1 || locality[0] > 4 || p.hasLocality {
-			return errors.New("gives an impossible start-up locality")
-		}
-		p.log.Locality, p.hasLocality = locality[0], true
+		return p.setLocality(locality)
 	}
+	return nil
+}
+
+// readEvent reads a PCR index, a type, the digests and sized data. It returns
+// the index too, since a record that extends nothing may name any.
+func (p *parser) readEvent(number int) (event Event, index uint32, err error) {
+	index = p.in.uint32()
+	kind := Type(p.in.uint32())
+	if index >= registers && kind != NoAction && kind != txtPCRMapping && !p.in.short {
+		return Event{}, 0, fmt.Errorf("names PCR %d, and a TPM has %d", index, registers)
+	}
+
+	event = Event{Number: number, PCR: uint8(index), Type: kind}
+	if err := p.digests(&event); err != nil {
+		return Event{}, 0, err
+	}
+	event.Data = p.in.sized(4)
+	if p.in.short {
+		return Event{}, 0, errTruncated
+	}
+	return event, index, nil
+}
+
+func (p *parser) addMeasurement(event Event) {
+	if event.Type == efiHCRTM && event.PCR == 0 && !p.hasLocality {
+		p.log.Locality = 4
+	}
+	p.log.Events = append(p.log.Events, event)
+}
+
+func (p *parser) setLocality(locality []byte) error {
+	if len(locality) != 1 || locality[0] > 4 || p.hasLocality {
+		return errors.New("gives an impossible start-up locality")
+	}
+	p.log.Locality = locality[0]
+	p.hasLocality = true
 	return nil
 }
 
@@ -142,6 +182,7 @@ func (p *parser) digests(event *Event) error {
 		event.Digests = []Digest{{quote.SHA1, p.in.take(20)}}
 		return nil
 	}
+
 	count := p.in.uint32()
 	if count > maxBanks {
 		return fmt.Errorf("claims %d digests", count)
@@ -170,17 +211,21 @@ func (p *parser) header(data []byte) error {
 	if !in.short && (count == 0 || count > maxBanks) {
 		return fmt.Errorf("declares %d banks", count)
 	}
-	p.sizes, p.log.Banks = map[quote.Bank]uint16{}, nil
+
+	p.sizes = map[quote.Bank]uint16{}
+	p.log.Banks = nil
 	for range count {
-		bank, size := quote.Bank(in.uint16()), in.uint16()
+		bank := quote.Bank(in.uint16())
+		size := in.uint16()
 		if in.short {
 			break
 		}
-		if size == 0 || bank.Size() != 0 && bank.Size() != int(size) {
+		known := bank.Size() != 0
+		if size == 0 || known && bank.Size() != int(size) {
 			return fmt.Errorf("declares %v digests of %d bytes", bank, size)
 		}
 		p.sizes[bank] = size
-		if bank.Size() != 0 && !slices.Contains(p.log.Banks, bank) {
+		if known && !slices.Contains(p.log.Banks, bank) {
 			p.log.Banks = append(p.log.Banks, bank)
 		}
 	}
@@ -198,7 +243,8 @@ type reader struct {
 
 func (r *reader) take(n uint64) []byte {
 	if n > uint64(len(r.rest)) {
-		r.rest, r.short = nil, true
+		r.rest = nil
+		r.short = true
 		return nil
 	}
 	field := r.rest[:n:n]
@@ -214,3 +260,7 @@ func (r *reader) number(size uint64) uint64 {
 
 func (r *reader) uint16() uint16 { return uint16(r.number(2)) }
 func (r *reader) uint32() uint32 { return uint32(r.number(4)) }
+func (r *reader) uint64() uint64 { return r.number(8) }
+
+// sized takes a length of lengthSize bytes, and then that many bytes.
+func (r *reader) sized(lengthSize uint64) []byte { return r.take(r.number(lengthSize)) }

@@ -24,7 +24,8 @@ func pack(fields ...any) (b []byte) {
 	return b
 }
 
-var header = pack(uint32(0), NoAction, [20]byte{}, uint32(33), "Spec ID Event03\x00", uint64(0), uint32(1), quote.SHA256, uint16(32), uint8(0))
+var header = pack(uint32(0), NoAction, [20]byte{}, uint32(33),
+	"Spec ID Event03\x00", uint64(0), uint32(1), quote.SHA256, uint16(32), uint8(0))
 
 func event(pcr uint32, kind Type, data string) []byte {
 	return pack(pcr, kind, uint32(1), quote.SHA256, sha256.Sum256([]byte(data)), uint32(len(data)), data)
@@ -50,6 +51,8 @@ func parse(t *testing.T, records ...[]byte) *Log {
 func TestCompare(t *testing.T) {
 	const nul = "\x00\x00\x00\x00"
 	ones := bytes.Repeat([]byte{0xff}, 32)
+	fromLocality3 := event(0, NoAction, "StartupLocality\x00\x03")
+	pcrMapping := event(0xff, txtPCRMapping, "")
 	for name, test := range map[string]struct {
 		log  *Log
 		pcr  quote.PCR
@@ -60,20 +63,24 @@ func TestCompare(t *testing.T) {
 		"relabelled":   {parse(t, event(4, NoAction, "a"), event(4, 5, "b")), extended(4, 0, "a", "b"), Differs},
 		"zero padding": {parse(t, event(4, separator, nul), make([]byte, 999)), extended(4, 0, nul), Matches},
 		"0xff padding": {parse(t, event(4, separator, nul), ones), extended(4, 0, nul), Matches},
-		"locality":     {parse(t, event(0, NoAction, "StartupLocality\x00\x03"), event(0, 8, "a")), extended(0, 3, "a"), Matches},
+		"locality":     {parse(t, fromLocality3, event(0, 8, "a")), extended(0, 3, "a"), Matches},
 		"H-CRTM":       {parse(t, event(0, efiHCRTM, "HCRTM")), extended(0, 4, "HCRTM"), Matches},
-		"dynamic":      {parse(t, event(0xff, txtPCRMapping, ""), event(17, 0x402, "a")), extended(17, 0, "a"), Matches},
+		"dynamic":      {parse(t, pcrMapping, event(17, 0x402, "a")), extended(17, 0, "a"), Matches},
 		"no events":    {parse(t, event(0, 8, "a")), extended(4, 0, "hidden"), Unlogged},
 		"never used":   {parse(t, event(0, 8, "a")), extended(4, 0), Untouched},
 		"no launch":    {parse(t), quote.PCR{Bank: quote.SHA256, Index: 17, Value: ones}, Untouched},
 		"all ones":     {parse(t), quote.PCR{Bank: quote.SHA256, Index: 4, Value: ones}, Unlogged},
-		"exit left out": {parse(t, event(5, 5, "a")),
-			extended(5, 0, "a", "Exit Boot Services Invocation", "Exit Boot Services Returned with Success"), MatchesAfterExit},
+		"exit left out": {
+			parse(t, event(5, 5, "a")),
+			extended(5, 0, "a", "Exit Boot Services Invocation", "Exit Boot Services Returned with Success"),
+			MatchesAfterExit,
+		},
 	} {
 		if got, _ := test.log.Compare(test.pcr); got != test.want {
 			t.Errorf("%s: %s, want %s", name, got, test.want)
 		}
-		if err := test.log.Check([]quote.PCR{test.pcr}); errors.Is(err, ErrMismatch) != (test.want == Differs || test.want == Unlogged) {
+		err := test.log.Check([]quote.PCR{test.pcr})
+		if errors.Is(err, ErrMismatch) != (test.want == Differs || test.want == Unlogged) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -82,13 +89,15 @@ func TestCompare(t *testing.T) {
 func TestMalformed(t *testing.T) {
 	good := event(4, 5, "action")
 	for want, record := range map[string][]byte{
-		"names PCR 24":       event(24, 5, "a"),
-		"claims 99 digests":  pack(uint32(4), uint32(5), uint32(99)),
-		"does not declare":   pack(uint32(4), uint32(5), uint32(1), quote.SHA1, [20]byte{1}),
-		"two sha256 digests": pack(uint32(4), uint32(5), uint32(2), quote.SHA256, [32]byte{}, quote.SHA256, [32]byte{1}),
-		"locality":           event(0, NoAction, "StartupLocality\x00\x09"),
+		"names PCR 24":      event(24, 5, "a"),
+		"claims 99 digests": pack(uint32(4), uint32(5), uint32(99)),
+		"does not declare":  pack(uint32(4), uint32(5), uint32(1), quote.SHA1, [20]byte{1}),
+		"two sha256 digests": pack(uint32(4), uint32(5), uint32(2),
+			quote.SHA256, [32]byte{}, quote.SHA256, [32]byte{1}),
+		"locality": event(0, NoAction, "StartupLocality\x00\x09"),
 	} {
-		if _, err := Parse(slices.Concat(header, record)); !errors.Is(err, ErrMalformed) || !strings.Contains(err.Error(), want) {
+		_, err := Parse(slices.Concat(header, record))
+		if !errors.Is(err, ErrMalformed) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -101,10 +110,13 @@ func TestMalformed(t *testing.T) {
 
 func TestSummary(t *testing.T) {
 	wide := func(s string) []uint16 { return utf16.Encode([]rune(s)) }
+	variable := pack([16]byte{}, uint64(10), uint64(1), wide("SecureBoot"), uint8(1))
+	image := pack([4]uint64{0, 7, 0, 16}, [2]uint16{0x404, 16}, wide(`\a.efi`))
+	escapingImage := pack([4]uint64{0, 7, 0, 12}, [2]uint16{0x404, 12}, wide("\x1b[2J"))
 	for want, e := range map[string]Event{
-		"SecureBoot = 01":              {Type: efiVariableConfig, Data: pack([16]byte{}, uint64(10), uint64(1), wide("SecureBoot"), uint8(1))},
-		`\a.efi (image of 7 bytes)`:    {Type: efiApplication, Data: pack([4]uint64{0, 7, 0, 16}, [2]uint16{0x404, 16}, wide(`\a.efi`))},
-		`\x1b[2J (image of 7 bytes)`:   {Type: efiApplication, Data: pack([4]uint64{0, 7, 0, 12}, [2]uint16{0x404, 12}, wide("\x1b[2J"))},
+		"SecureBoot = 01":              {Type: efiVariableConfig, Data: variable},
+		`\a.efi (image of 7 bytes)`:    {Type: efiApplication, Data: image},
+		`\x1b[2J (image of 7 bytes)`:   {Type: efiApplication, Data: escapingImage},
 		"1.0":                          {Type: 8, Data: pack(wide("1.0\x00"))},
 		`two\nlines`:                   {Type: 13, Data: []byte("two\nlines\x00")},
 		strings.Repeat("a", 200) + "…": {Type: 13, Data: bytes.Repeat([]byte("a"), 999)},

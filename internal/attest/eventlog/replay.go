@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/argos/argos/internal/attest/quote"
 )
@@ -79,8 +78,7 @@ const (
 func (l *Log) Compare(pcr quote.PCR) (Outcome, []byte) {
 	replayed := l.replay(pcr.Register())
 	switch {
-	case replayed == nil && len(pcr.Value) > 0 && (bytes.Equal(pcr.Value, l.start(pcr.Register())) ||
-		Dynamic(pcr.Index) && bytes.Equal(pcr.Value, bytes.Repeat([]byte{0xff}, pcr.Bank.Size()))):
+	case replayed == nil && l.untouched(pcr):
 		return Untouched, nil
 	case replayed == nil:
 		return Unlogged, nil
@@ -92,26 +90,41 @@ func (l *Log) Compare(pcr quote.PCR) (Outcome, []byte) {
 	return Differs, replayed
 }
 
+// untouched reports whether a PCR still holds its first value.
+func (l *Log) untouched(pcr quote.PCR) bool {
+	if len(pcr.Value) == 0 {
+		return false
+	}
+	if bytes.Equal(pcr.Value, l.start(pcr.Register())) {
+		return true
+	}
+	return Dynamic(pcr.Index) && bytes.Equal(pcr.Value, bytes.Repeat([]byte{0xff}, pcr.Bank.Size()))
+}
+
+// exitedTo reports whether the actions of ExitBootServices, succeeding at the
+// first or second try, lead from the replayed value to the PCR's.
 func exitedTo(pcr quote.PCR, replayed []byte) bool {
 	const (
 		invoked   = "Exit Boot Services Invocation"
 		failed    = "Exit Boot Services Returned with Failure"
 		succeeded = "Exit Boot Services Returned with Success"
 	)
-	return slices.ContainsFunc([][]string{{invoked, succeeded}, {invoked, failed, invoked, succeeded}}, func(actions []string) bool {
+	leadToValue := func(actions ...string) bool {
 		value := replayed
 		for _, action := range actions {
 			value = pcr.Bank.Sum(value, pcr.Bank.Sum([]byte(action)))
 		}
 		return bytes.Equal(value, pcr.Value)
-	})
+	}
+	return leadToValue(invoked, succeeded) || leadToValue(invoked, failed, invoked, succeeded)
 }
 
 // Check requires the log to account for every one of pcrs. A PCR without
 // events passes only if it was never extended.
 func (l *Log) Check(pcrs []quote.PCR) error {
 	for _, pcr := range pcrs {
-		switch outcome, replayed := l.Compare(pcr); outcome {
+		outcome, replayed := l.Compare(pcr)
+		switch outcome {
 		case Differs:
 			return fmt.Errorf("%w: %v is %x, and its events give %x", ErrMismatch, pcr.Register(), pcr.Value, replayed)
 		case Unlogged:

@@ -1,6 +1,6 @@
-// Package policyfile is the policy's YAML format, plain and signed. It reads
-// and validates a policy, and derives the PCR values and level that each entry
-// stands for. docs/policy.md describes the fields.
+// Package policyfile is the policy's YAML format, plain and signed. [Read] and
+// [Open] return a policy that is valid but for its dates, and [Document.States]
+// derives the PCR values and level that each of its entries stands for.
 package policyfile
 
 import (

@@ -23,8 +23,11 @@ var (
 // Initial reports whether a PCR was never extended. PCR 0 starts with the
 // start-up locality, 0 to 4, in its last byte.
 func Initial(value []byte) bool {
+	if len(bytes.Trim(value, "\xff")) == 0 {
+		return true
+	}
 	rest := bytes.TrimLeft(value, "\x00")
-	return len(rest) == 0 || len(rest) == 1 && rest[0] <= 4 || len(bytes.Trim(value, "\xff")) == 0
+	return len(rest) == 0 || len(rest) == 1 && rest[0] <= 4
 }
 
 // A State is one way in which a machine may be running.
@@ -39,16 +42,28 @@ type State struct {
 func (d *Document) States(m *Machine) []State {
 	var states []State
 	for f := range m.Firmware {
+		firmware := &m.Firmware[f]
 		for r := range d.References {
-			firmware, reference := &m.Firmware[f], &d.References[r]
-			if len(m.References) > 0 && !slices.Contains(m.References, reference.Name) ||
-				reference.Image != nil && firmware.Bank != quote.SHA256 {
+			reference := &d.References[r]
+			if !mayRun(m, firmware, reference) {
 				continue
 			}
-			states = append(states, State{firmware, reference, level(m, firmware, reference), expect(firmware, reference)})
+			states = append(states, State{
+				Firmware:  firmware,
+				Reference: reference,
+				Level:     level(m, firmware, reference),
+				PCRs:      expect(firmware, reference),
+			})
 		}
 	}
 	return states
+}
+
+func mayRun(m *Machine, f *Firmware, r *Reference) bool {
+	if len(m.References) > 0 && !slices.Contains(m.References, r.Name) {
+		return false
+	}
+	return r.Image == nil || f.Bank == quote.SHA256 // an image is predicted in that bank alone
 }
 
 func level(m *Machine, f *Firmware, r *Reference) string {
@@ -61,27 +76,39 @@ func level(m *Machine, f *Firmware, r *Reference) string {
 	return Host
 }
 
+// expect lists the PCRs of a reference running on a firmware.
 func expect(f *Firmware, r *Reference) []transcript.PCR {
 	var pcrs []transcript.PCR
 	for index, value := range f.PCRs {
 		pcrs = append(pcrs, transcript.PCR{Index: index, Value: value})
 	}
 	if r.Image == nil {
-		size := f.Bank.Size() // the SHA-1 bank takes the digest's first 20 bytes
-		pcrs = append(pcrs, transcript.PCR{Index: MonitorPCR, Value: f.Bank.Sum(make([]byte, size), r.Monitor[:size])})
+		pcrs = append(pcrs, transcript.PCR{Index: MonitorPCR, Value: expectMonitor(f.Bank, r.Monitor)})
 	} else {
-		for index, value := range r.Image.PCRs {
-			if index == 4 && len(f.BeforeImage) > 0 {
-				value = f.BeforeImage
-				for _, application := range r.Image.Applications {
-					value = f.Bank.Sum(value, application[:])
-				}
-			}
-			pcrs = append(pcrs, transcript.PCR{Index: index, Value: value})
+		for index := range r.Image.PCRs {
+			pcrs = append(pcrs, transcript.PCR{Index: index, Value: expectImage(f, r.Image, index)})
 		}
 	}
 	slices.SortFunc(pcrs, func(a, b transcript.PCR) int { return int(a.Index) - int(b.Index) })
 	return pcrs
+}
+
+func expectMonitor(bank quote.Bank, monitor *transcript.Digest) []byte {
+	size := bank.Size() // the SHA-1 bank takes the digest's first 20 bytes
+	return bank.Sum(make([]byte, size), monitor[:size])
+}
+
+// expectImage gives one of an image's PCRs. PCR 4 continues from this firmware's
+// own value, if enrolment found one.
+func expectImage(f *Firmware, image *Image, index uint8) []byte {
+	if index != 4 || len(f.BeforeImage) == 0 {
+		return image.PCRs[index]
+	}
+	value := []byte(f.BeforeImage)
+	for _, application := range image.Applications {
+		value = f.Bank.Sum(value, application[:])
+	}
+	return value
 }
 
 // Differences lists the state's PCRs that the quoted ones lack or contradict.

@@ -14,7 +14,8 @@ import (
 
 func TestParseRefuses(t *testing.T) {
 	w := New()
-	good, pcr0 := string(Must(w.Doc.Marshal())), fmt.Sprintf("%x", w.PCRs[0])
+	good := string(Must(w.Doc.Marshal()))
+	pcr0 := fmt.Sprintf("%x", w.PCRs[0])
 	for _, c := range []struct{ old, new, says string }{
 		{good, "", "empty"},
 		{good, "just text", "does not belong"},
@@ -42,7 +43,8 @@ func TestParseRefuses(t *testing.T) {
 		if !strings.Contains(good, c.old) {
 			t.Fatalf("the policy lacks %q", c.old)
 		}
-		if _, err := policyfile.Parse([]byte(strings.Replace(good, c.old, c.new, 1))); err == nil || !strings.Contains(err.Error(), c.says) {
+		_, err := policyfile.Parse([]byte(strings.Replace(good, c.old, c.new, 1)))
+		if err == nil || !strings.Contains(err.Error(), c.says) {
 			t.Errorf("%.60q gave %v, want %q", c.new, err, c.says)
 		}
 	}
@@ -52,14 +54,19 @@ func TestParseAsUsersSave(t *testing.T) {
 	w := New()
 	w.Doc.Machines[0].Expires = Must(policyfile.ParseDate("2027-03-01"))
 	good := string(Must(w.Doc.Marshal()))
-	date, pcr0 := `"2027-03-01T00:00:00Z"`, fmt.Sprintf("%x", w.PCRs[0])
+	const date = `"2027-03-01T00:00:00Z"`
+	pcr0 := fmt.Sprintf("%x", w.PCRs[0])
 	wide := []byte{0xff, 0xfe}
 	for _, unit := range utf16.Encode([]rune(good)) {
 		wide = append(wide, byte(unit), byte(unit>>8))
 	}
 	for i, text := range []string{
-		"\ufeff" + good, strings.ReplaceAll(good, "\n", "\r\n"), string(wide), "---\n" + good,
-		strings.Replace(good, date, "2027-03-01", 1), strings.Replace(good, date, "2027-03-01 01:00:00+01:00", 1),
+		"\ufeff" + good,
+		strings.ReplaceAll(good, "\n", "\r\n"),
+		string(wide),
+		"---\n" + good,
+		strings.Replace(good, date, "2027-03-01", 1),
+		strings.Replace(good, date, "2027-03-01 01:00:00+01:00", 1),
 		strings.Replace(good, pcr0, "0x"+strings.ToUpper(pcr0), 1),
 	} {
 		if doc, err := policyfile.Parse([]byte(text)); err != nil || text == good || !reflect.DeepEqual(doc, w.Doc) {

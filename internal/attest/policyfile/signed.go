@@ -14,6 +14,8 @@ import (
 // line keeps anything else that the key signs from passing as a policy.
 const signedHeader = "# argos signed policy/1\n"
 
+var errChanged = errors.New("the policy was changed after it was signed")
+
 // IsSigned reports whether data has the form of a signed policy.
 func IsSigned(data []byte) bool { return bytes.HasPrefix(data, []byte("# argos signed policy/")) }
 
@@ -44,15 +46,18 @@ func Open(data []byte, auditor string) (*Document, error) {
 	opened, err := note.Open(data, note.VerifierList(key))
 	if errors.As(err, new(*note.UnverifiedNoteError)) {
 		return nil, fmt.Errorf("the policy is not signed by %s", auditor)
-	} else if err != nil {
-		return nil, errors.New("the policy was changed after it was signed")
 	}
+	if err != nil {
+		return nil, errChanged
+	}
+
 	doc, err := Parse([]byte(opened.Text))
 	if err != nil {
 		return nil, err
 	}
 	if doc.Auditor != auditor || doc.Serial == 0 || doc.Expires.IsZero() {
-		return nil, errors.New("a signed policy must name its signer as auditor, and have a serial number and an expiry")
+		return nil, errors.New(
+			"a signed policy must name its signer as auditor, and have a serial number and an expiry")
 	}
 	return doc, nil
 }
@@ -65,8 +70,9 @@ func Read(data []byte) (*Document, error) {
 	}
 	_, rest, _ := strings.Cut(string(data), "\nauditor: ")
 	auditor, _, _ := strings.Cut(rest, "\n")
-	if auditor = strings.Trim(auditor, `'"`); auditor == "" || strings.HasSuffix(auditor, "\r") {
-		return nil, errors.New("the policy was changed after it was signed")
+	auditor = strings.Trim(auditor, `'"`)
+	if auditor == "" || strings.HasSuffix(auditor, "\r") {
+		return nil, errChanged
 	}
 	return Open(data, auditor)
 }

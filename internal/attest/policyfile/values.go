@@ -17,7 +17,9 @@ func (h Hex) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, h), ni
 
 // UnmarshalText reads either letter case, with or without tpm2-tools' 0x.
 func (h *Hex) UnmarshalText(text []byte) (err error) {
-	if *h, err = hex.DecodeString(strings.TrimPrefix(strings.ToLower(string(text)), "0x")); err != nil {
+	digits := strings.TrimPrefix(strings.ToLower(string(text)), "0x")
+	*h, err = hex.DecodeString(digits)
+	if err != nil {
 		return fmt.Errorf("%.80q is not hexadecimal", text)
 	}
 	return nil
