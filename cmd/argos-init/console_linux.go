@@ -11,7 +11,6 @@ import (
 
 // An auditor copies the EK fingerprint from the console, so nobody else may put
 // a line like it there. The log therefore takes only our own words. Whatever the
-// a line like it there. The log therefore takes only our own words. Whatever the
 // settings, the network or another process worded goes to foreignLog, which
 // never reaches the screen.
 var foreignLog = quoter{io.Discard}
