@@ -38,39 +38,48 @@ type exchange struct {
 // Call makes one step of an exchange. The client's name only shares out the
 // machine; whoever knows an open exchange's random name may continue it.
 func (h *Host) Call(ctx context.Context, client string, call httpwire.Call) (httpwire.Reply, error) {
-	x, err := h.claim(call.Exchange)
-	if call.Exchange == "" {
-		x, err = h.openExchange(ctx, client, call)
-	}
+	x, err := h.exchangeFor(ctx, client, call)
 	if err != nil {
 		return httpwire.Reply{}, err
 	}
-	var reply httpwire.Reply
+
+	var output []byte
 	if !call.Probe {
-		if reply.Output, err = h.work(ctx, client, x, call.Input); err != nil {
+		output, err = h.work(ctx, client, x, call.Input)
+		if err != nil {
 			h.end(x)
 			return httpwire.Reply{}, err
 		}
 	}
 	if call.More {
-		reply.Exchange = h.park(x)
-		return reply, nil
+		return httpwire.Reply{Output: output, Exchange: h.park(x)}, nil
 	}
+
 	defer h.end(x)
-	if reply.Evidence, err = h.finish(ctx, x); err != nil {
+	evidence, err := h.finish(ctx, x)
+	if err != nil {
 		return httpwire.Reply{}, err
 	}
-	return reply, nil
+	return httpwire.Reply{Output: output, Evidence: evidence}, nil
 }
 
 // Abandon ends an open exchange without a receipt.
 func (h *Host) Abandon(_ context.Context, name string) error {
 	x, err := h.claim(name)
-	if err == nil {
-		x.version.process.drop(x.handle)
-		h.end(x)
+	if err != nil {
+		return err
 	}
-	return err
+	x.version.process.drop(x.handle)
+	h.end(x)
+	return nil
+}
+
+// exchangeFor returns the open exchange that a call names, or else a new one.
+func (h *Host) exchangeFor(ctx context.Context, client string, call httpwire.Call) (*exchange, error) {
+	if call.Exchange != "" {
+		return h.claim(call.Exchange)
+	}
+	return h.openExchange(ctx, client, call)
 }
 
 func (h *Host) openExchange(ctx context.Context, client string, call httpwire.Call) (*exchange, error) {
@@ -88,7 +97,14 @@ func (h *Host) openExchange(ctx context.Context, client string, call httpwire.Ca
 	if err != nil {
 		return nil, err
 	}
-	x := &exchange{service: s.name, version: v, handle: h.handles.Add(1), deadline: time.Now().Add(h.config.Limits.Exchange)}
+
+	x := &exchange{
+		service:  s.name,
+		version:  v,
+		handle:   h.handles.Add(1),
+		deadline: time.Now().Add(h.config.Limits.Exchange),
+	}
+
 	if err := h.admit(ctx, client, x, call); err != nil {
 		h.end(x)
 		return nil, err
@@ -96,37 +112,50 @@ func (h *Host) openExchange(ctx context.Context, client string, call httpwire.Ca
 	return x, nil
 }
 
+// admit counts a new exchange against its client's limits, and opens it in the monitor.
 func (h *Host) admit(ctx context.Context, client string, x *exchange, call httpwire.Call) error {
 	if call.More {
 		if err := h.open.Take(client, 1); err != nil {
 			return err
 		}
-		x.name, x.client = h.id+"."+rand.Text(), client
+		x.name = h.id + "." + rand.Text()
+		x.client = client
 	}
-	v := x.version
-	if size := apps.Named(v.statement.Application).ItemBytes; size > 0 && len(call.Input) >= size {
-		items := int64(len(call.Input) / size)
-		// Each shard has an OPRF key of its own, and sees every item.
-		account := fmt.Sprintf("%s/%d/%s", x.service, v.statement.Shard, client)
-		if err := h.config.Charge(ctx, account, items); err != nil {
-			return err
-		}
+	if err := h.chargeItems(ctx, client, x, call.Input); err != nil {
+		return err
 	}
-	_, err := control(ctx, v.process.peer, wire.Request{Op: wire.OpOpen, Handle: x.handle, Parent: v.handle, Body: call.Nonce[:]})
+
+	open := wire.Request{Op: wire.OpOpen, Handle: x.handle, Parent: x.version.handle, Body: call.Nonce[:]}
+	_, err := control(ctx, x.version.process.peer, open)
 	return err
 }
 
-// work runs one call in its turn. After a failure it keeps the core until the
-// enclave has let go of the exchange, so cancelling cannot be used to jump the line.
-func (h *Host) work(ctx context.Context, client string, x *exchange, input []byte) (output []byte, err error) {
-	limits, p, weight := h.config.Limits, x.version.process, coreWeight
+// chargeItems counts the items of a first call, if the application has a quota of them.
+func (h *Host) chargeItems(ctx context.Context, client string, x *exchange, input []byte) error {
+	statement := &x.version.statement
+	size := apps.Named(statement.Application).ItemBytes
+	if size == 0 || len(input) < size {
+		return nil
+	}
+	// Each shard has an OPRF key of its own, and sees every item.
+	account := fmt.Sprintf("%s/%d/%s", x.service, statement.Shard, client)
+	return h.config.Charge(ctx, account, int64(len(input)/size))
+}
+
+// work runs one call once it has a core. After a failure it keeps the core until the
+// enclave has let go of the exchange, so cancelling cannot be used to jump the queue.
+func (h *Host) work(ctx context.Context, client string, x *exchange, input []byte) ([]byte, error) {
+	limits := h.config.Limits
+	p := x.version.process
+	weight := coreWeight
 	if apps.Named(x.version.statement.Application).SharesPasses {
 		weight = sharedWeight
 	}
+
 	arrived := time.Now()
 	queued, cancel := context.WithTimeout(ctx, limits.Queue)
 	defer cancel()
-	release, err := h.cores.Acquire(queued, x.service, client, weight)
+	release, err := h.cores.acquire(queued, x.service, client, weight)
 	if err != nil {
 		p.drop(x.handle)
 		return nil, wire.Refuse(wire.Busy, "no core came free in %v", limits.Queue)
@@ -136,17 +165,19 @@ func (h *Host) work(ctx context.Context, client string, x *exchange, input []byt
 	began := time.Now()
 	running, cancel := context.WithTimeout(ctx, limits.Call)
 	defer cancel()
-	output, err = p.peer.Call(running, wire.Request{Op: wire.OpCall, Handle: x.handle, Body: input})
+	output, err := p.peer.Call(running, wire.Request{Op: wire.OpCall, Handle: x.handle, Body: input})
 	h.metrics.observeCall(x.service, began.Sub(arrived), time.Since(began), len(input), len(output))
 	if err != nil {
 		if running.Err() != nil && ctx.Err() == nil {
 			err = wire.Refuse(wire.Failed, "the call ran past this server's limit of %v", limits.Call)
 		}
 		p.drop(x.handle)
+		return nil, err
 	}
-	return output, err
+	return output, nil
 }
 
+// finish waits for the quote that covers the exchange, and returns its evidence.
 func (h *Host) finish(ctx context.Context, x *exchange) ([]byte, error) {
 	waiting, cancel := context.WithTimeout(ctx, quoteTimeout)
 	defer cancel()
@@ -157,7 +188,7 @@ func (h *Host) finish(ctx context.Context, x *exchange) ([]byte, error) {
 	if waiting.Err() != nil {
 		err = wire.Refuse(wire.Busy, "the TPM gave no quote in %v", quoteTimeout)
 	}
-	if h.monitor.report(err) {
+	if first := h.monitor.batchFailed(err); first {
 		h.config.Log.Error("an exchange got no receipt", "error", err)
 	}
 	return nil, err
@@ -168,10 +199,12 @@ func (h *Host) park(x *exchange) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.exchanges[x.name] = x
-	x.expiry = time.AfterFunc(min(h.config.Limits.Idle, time.Until(x.deadline)), func() { _ = h.Abandon(h.ctx, x.name) })
+	timeout := min(h.config.Limits.Idle, time.Until(x.deadline))
+	x.expiry = time.AfterFunc(timeout, func() { _ = h.Abandon(h.ctx, x.name) })
 	return x.name
 }
 
+// claim takes a parked exchange for one call.
 func (h *Host) claim(name string) (*exchange, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

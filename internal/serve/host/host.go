@@ -1,6 +1,9 @@
-// Package host runs one machine's services on top of its monitor. It names
-// them, loads and updates their datasets, relaunches what dies, schedules calls
-// and logs batches. It is untrusted: none of this can forge a receipt.
+// Package host runs one machine's services on top of its monitor.
+//
+// [Start] returns a [Host], which is the backend of the HTTP API: [Host.Call] makes
+// one step of an exchange, and [Host.Publish] switches a dataset's version without a
+// failed query. The host names services, relaunches what dies, schedules calls and
+// logs batches. It is untrusted: none of this can forge a receipt.
 package host
 
 import (
@@ -21,7 +24,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/argos/argos/internal/attest/batchlog"
-	"github.com/argos/argos/internal/serve/fair"
 	"github.com/argos/argos/internal/serve/store"
 	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/internal/web/access"
@@ -67,7 +69,7 @@ type Host struct {
 	identity []byte
 	started  time.Time
 	store    *store.Store
-	cores    *fair.Scheduler
+	cores    *scheduler
 	open     *access.Budget
 	uploads  *access.Budget
 	metrics  *metrics
@@ -87,11 +89,13 @@ type Host struct {
 // Start connects to the monitor, and begins to load the services.
 func Start(c Config) (*Host, error) {
 	h := &Host{
-		config: c, started: time.Now().UTC().Truncate(time.Second),
-		cores:    fair.New(coreWeight * runtime.GOMAXPROCS(0)),
-		open:     access.NewBudget("open exchanges", c.Limits.OpenPerClient, c.Limits.Open),
-		uploads:  access.NewBudget("datasets being published", maxUploads, maxUploads),
-		services: map[string]*service{}, exchanges: map[string]*exchange{},
+		config:    c,
+		started:   time.Now().UTC().Truncate(time.Second),
+		cores:     newScheduler(coreWeight * runtime.GOMAXPROCS(0)),
+		open:      access.NewBudget("open exchanges", c.Limits.OpenPerClient, c.Limits.Open),
+		uploads:   access.NewBudget("datasets being published", maxUploads, maxUploads),
+		services:  map[string]*service{},
+		exchanges: map[string]*exchange{},
 	}
 	h.ctx, h.stop = context.WithCancelCause(context.Background())
 	h.metrics = newMetrics(h)
@@ -102,11 +106,37 @@ func Start(c Config) (*Host, error) {
 	return h, nil
 }
 
-func (h *Host) start() (err error) {
-	var manifests map[string]store.Manifest
-	if h.store, manifests, err = store.Open(h.config.StateDir); err != nil {
+func (h *Host) start() error {
+	if err := h.addServices(); err != nil {
 		return err
 	}
+	if err := h.connect(); err != nil {
+		return err
+	}
+
+	identity, err := control(h.ctx, h.monitor.current(), wire.Request{Op: wire.OpIdentity})
+	if err != nil {
+		return fmt.Errorf("the monitor did not start: %w", err)
+	}
+	sum := sha256.Sum256(identity)
+	h.identity = identity
+	h.id = hex.EncodeToString(sum[:6])
+
+	h.routines.Go(h.keepMonitorUp)
+	for _, s := range h.services {
+		h.routines.Go(s.keepUp)
+	}
+	return nil
+}
+
+// addServices adds the configured services, and then those that only the store has.
+func (h *Host) addServices() error {
+	datasets, manifests, err := store.Open(h.config.StateDir)
+	if err != nil {
+		return err
+	}
+	h.store = datasets
+
 	for _, spec := range h.config.Services {
 		if err := h.configure(spec, manifests[spec.Name]); err != nil {
 			return fmt.Errorf("%s: %w", spec.Name, err)
@@ -116,18 +146,6 @@ func (h *Host) start() (err error) {
 		if h.services[name] == nil {
 			h.services[name] = h.newService(name, manifest)
 		}
-	}
-	if err := h.connect(); err != nil {
-		return err
-	}
-	if h.identity, err = h.ask(h.ctx, wire.Request{Op: wire.OpIdentity}); err != nil {
-		return fmt.Errorf("the monitor did not start: %w", err)
-	}
-	sum := sha256.Sum256(h.identity)
-	h.id = hex.EncodeToString(sum[:6])
-	h.routines.Go(h.keepMonitorUp)
-	for _, s := range h.services {
-		h.routines.Go(s.keepUp)
 	}
 	return nil
 }
@@ -144,7 +162,10 @@ func (h *Host) Wait() error {
 // Drain refuses new exchanges, and returns when the open ones have ended or ctx has.
 func (h *Host) Drain(ctx context.Context) {
 	h.draining.Store(true)
-	for h.open.Held() > 0 && sleep(ctx, 10*time.Millisecond) {
+	for h.open.Held() > 0 {
+		if !sleep(ctx, 10*time.Millisecond) {
+			return
+		}
 	}
 }
 
@@ -197,16 +218,22 @@ func (h *Host) Services(context.Context) ([]httpwire.Service, error) {
 // Status reports on the machine.
 func (h *Host) Status(context.Context) (httpwire.Status, error) {
 	w := httpwire.WorkerStatus{
-		Worker: httpwire.Worker{ID: h.id, Started: h.started}, Services: []httpwire.ServiceStatus{},
-		Open: int(h.open.Held()), Waiting: h.cores.Waiting(),
+		Worker:   httpwire.Worker{ID: h.id, Started: h.started},
+		Services: []httpwire.ServiceStatus{},
+		Open:     int(h.open.Held()),
+		Waiting:  h.cores.queueLength(),
 	}
 	var up bool
 	w.Batches, w.Exchanges, w.Problem, up = h.monitor.status()
+
 	ready := up && !h.draining.Load()
 	for _, s := range h.sorted() {
-		if _, status, wanted := s.describe(); wanted {
-			w.Services, ready = append(w.Services, status), ready && status.Ready
+		_, status, wanted := s.describe()
+		if !wanted {
+			continue
 		}
+		w.Services = append(w.Services, status)
+		ready = ready && status.Ready
 	}
 	return httpwire.Status{Ready: ready, Workers: []httpwire.WorkerStatus{w}}, nil
 }

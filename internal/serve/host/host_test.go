@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/argos/argos/internal/data/dataset"
@@ -29,9 +30,13 @@ func TestMain(m *testing.M) {
 // The host runs in this process here, so that the race detector sees it. Package
 // e2e tests it through the built programs.
 func TestExchangesRaceWithUpdates(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long: run without -short")
+	}
 	t.Setenv("PATH", testenv.Bin(t)+":"+os.Getenv("PATH"))
 	c := config.Default()
-	c.State, c.TPM = t.TempDir(), swtpmtest.Start(t, swtpmtest.Options{}).Spec()
+	c.State = t.TempDir()
+	c.TPM = swtpmtest.Start(t, swtpmtest.Options{}).Spec()
 	m, err := server.StartMachine(c, server.Options{Log: slog.New(slog.DiscardHandler), Metrics: server.NewMetrics()})
 	if err != nil {
 		t.Fatal(err)
@@ -42,12 +47,7 @@ func TestExchangesRaceWithUpdates(t *testing.T) {
 	for _, name := range []string{"a", "a", "b"} {
 		publishers.Go(func() {
 			for edition := range 4 {
-				file, err := dataset.Encode(dataset.Header{Kind: dataset.Indexed}, dataset.Salt{}, []dataset.Record{{Value: fmt.Append(nil, edition)}})
-				summary, _ := dataset.Stat(bytes.NewReader(file), int64(len(file)))
-				if err == nil {
-					err = m.Publish(t.Context(), httpwire.Publish{Name: name, Mode: httpwire.ModeFull, Commitment: summary.Commitment}, bytes.NewReader(file))
-				}
-				if err != nil {
+				if err := publishEdition(t, m, name, edition); err != nil {
 					t.Error(err)
 				}
 			}
@@ -56,25 +56,36 @@ func TestExchangesRaceWithUpdates(t *testing.T) {
 			}
 		})
 	}
-	done := make(chan struct{})
+	var done atomic.Bool
 	for range 3 {
 		clients.Go(func() {
-			for {
-				select {
-				case <-done:
-					return
-				default:
-					probeAll(t, m)
-				}
+			for !done.Load() {
+				probeAll(t, m)
 			}
 		})
 	}
 	publishers.Wait()
-	close(done)
+	done.Store(true)
 	clients.Wait()
-	if status, _ := m.Status(t.Context()); !status.Ready || len(status.Workers[0].Services) != 2 || status.Workers[0].Exchanges == 0 {
+
+	status, _ := m.Status(t.Context())
+	if !status.Ready || len(status.Workers[0].Services) != 2 || status.Workers[0].Exchanges == 0 {
 		t.Errorf("%+v", status)
 	}
+}
+
+func publishEdition(t *testing.T, m *server.Machine, name string, edition int) error {
+	records := []dataset.Record{{Value: fmt.Append(nil, edition)}}
+	file, err := dataset.Encode(dataset.Header{Kind: dataset.Indexed}, dataset.Salt{}, records)
+	if err != nil {
+		return err
+	}
+	summary, err := dataset.Stat(bytes.NewReader(file), int64(len(file)))
+	if err != nil {
+		return err
+	}
+	p := httpwire.Publish{Name: name, Mode: httpwire.ModeFull, Commitment: summary.Commitment}
+	return m.Publish(t.Context(), p, bytes.NewReader(file))
 }
 
 func probeAll(t *testing.T, m *server.Machine) {
@@ -84,7 +95,8 @@ func probeAll(t *testing.T, m *server.Machine) {
 		if len(s.Statements) == 0 || r.Statement.UnmarshalBinary(s.Statements[0]) != nil {
 			continue
 		}
-		reply, err := m.Call(t.Context(), "", httpwire.Call{Service: s.Name, Statement: r.Statement.Digest(), Probe: true})
+		probe := httpwire.Call{Service: s.Name, Statement: r.Statement.Digest(), Probe: true}
+		reply, err := m.Call(t.Context(), "", probe)
 		if code := wire.CodeOf(err); code == wire.Gone || code == wire.NotFound {
 			continue
 		}

@@ -2,13 +2,17 @@ package host
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/argos/argos/internal/data/apps"
 	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/publisher"
 	"github.com/argos/argos/internal/trusted/wire"
 )
 
@@ -21,28 +25,26 @@ func (s *service) bringUp(ctx context.Context, files []string) (*version, error)
 		return nil, err
 	}
 	defer done()
-	program, args := s.program, s.args
-	if program == "" {
-		summary, err := dataset.Stat(base, base.Size())
-		if err != nil {
-			return nil, wire.AsRefusal(err, wire.Invalid)
-		}
-		program, args = BuiltIn, []string{apps.Serving(summary.Header.Kind).Name}
-	}
-	p, err := s.host.launch(program, args)
+
+	p, err := s.launchFor(base)
 	if err != nil {
 		return nil, err
 	}
 	defer p.release()
+
 	v, err := p.load(ctx, nil, &progress{service: s, file: base, shown: began})
-	for i := 1; i < len(files) && err == nil; i++ {
-		old := v
-		v, err = s.applyDelta(ctx, old, files[i])
-		old.drop()
-	}
 	if err != nil {
 		return nil, err
 	}
+	for i := 1; i < len(files); i++ {
+		next, err := s.applyDelta(ctx, v, files[i])
+		v.drop()
+		if err != nil {
+			return nil, err
+		}
+		v = next
+	}
+
 	log := s.host.config.Log.With("service", s.name, "took", time.Since(began).Round(time.Millisecond))
 	if len(v.statement.Header) > 0 {
 		log = log.With("commitment", v.statement.Commitment())
@@ -51,8 +53,20 @@ func (s *service) bringUp(ctx context.Context, files []string) (*version, error)
 	return v, nil
 }
 
+// launchFor launches the configured program, or else the application that suits the dataset.
+func (s *service) launchFor(base *io.SectionReader) (*process, error) {
+	if s.program != "" {
+		return s.host.launch(s.program, s.args)
+	}
+	summary, err := dataset.Stat(base, base.Size())
+	if err != nil {
+		return nil, wire.AsRefusal(err, wire.Invalid)
+	}
+	return s.host.launch(BuiltIn, []string{apps.Serving(summary.Header.Kind).Name})
+}
+
 func (s *service) applyDelta(ctx context.Context, base *version, file string) (*version, error) {
-	delta, done, err := s.openBase([]string{file})
+	delta, done, err := s.openStored(file)
 	if err != nil {
 		return nil, err
 	}
@@ -62,21 +76,40 @@ func (s *service) applyDelta(ctx context.Context, base *version, file string) (*
 
 // openBase opens the first of the stored files, or else the configured one.
 func (s *service) openBase(files []string) (r *io.SectionReader, done func(), err error) {
-	f, done := s.configured, func() {}
 	if len(files) > 0 {
-		if f, err = os.Open(s.host.store.Path(s.name, files[0])); err != nil {
-			return nil, nil, err
-		}
-		done = func() { f.Close() }
-	} else if f == nil {
-		return io.NewSectionReader(strings.NewReader(""), 0, 0), done, nil
+		return s.openStored(files[0])
 	}
-	info, err := f.Stat()
+	r, err = s.readConfigured()
+	return r, func() {}, err
+}
+
+func (s *service) openStored(file string) (r *io.SectionReader, done func(), err error) {
+	f, err := os.Open(s.host.store.Path(s.name, file))
 	if err != nil {
-		done()
 		return nil, nil, err
 	}
-	return io.NewSectionReader(f, 0, info.Size()), done, nil
+	r, err = wholeFile(f)
+	if err != nil {
+		f.Close()
+		return nil, nil, err
+	}
+	return r, func() { f.Close() }, nil
+}
+
+// readConfigured returns the configured file, or no bytes for a service that has none.
+func (s *service) readConfigured() (*io.SectionReader, error) {
+	if s.configured == nil {
+		return io.NewSectionReader(strings.NewReader(""), 0, 0), nil
+	}
+	return wholeFile(s.configured)
+}
+
+func wholeFile(f *os.File) (*io.SectionReader, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return io.NewSectionReader(f, 0, info.Size()), nil
 }
 
 // progress logs how much of a file the enclave has taken, every two seconds.
@@ -95,4 +128,33 @@ func (p *progress) Read(b []byte) (int, error) {
 	n, err := p.file.Read(b)
 	p.read += int64(n)
 	return n, err
+}
+
+// readSidecar takes up the notes that `argos dataset sign` left beside the
+// configured file. Notes for another build of it are passed over.
+func (s *service) readSidecar(path string) error {
+	chain, err := os.ReadFile(publisher.ChainPath(path))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+
+	base, err := s.readConfigured()
+	if err != nil {
+		return err
+	}
+	summary, err := dataset.Stat(base, base.Size())
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+
+	signed, err := s.manifest.Extend(s.name, summary.Commitment, chain)
+	if err != nil {
+		s.host.config.Log.Warn("serving the dataset unsigned", "dataset", s.name, "error", err)
+		return nil
+	}
+	s.manifest = signed
+	return nil
 }

@@ -9,32 +9,65 @@ import (
 
 // No label names a client, and no value depends on a query's content.
 type metrics struct {
-	batchSize, quoteSeconds   prometheus.Histogram
-	queueSeconds, callSeconds *prometheus.HistogramVec
-	bytes, restarts           *prometheus.CounterVec
+	batchSize    prometheus.Histogram
+	quoteSeconds prometheus.Histogram
+	queueSeconds *prometheus.HistogramVec
+	callSeconds  *prometheus.HistogramVec
+	bytes        *prometheus.CounterVec
+	restarts     *prometheus.CounterVec
 }
 
 var (
-	readyDesc  = prometheus.NewDesc("argos_service_ready", "Whether the service is loaded.", []string{"service"}, nil)
-	expiryDesc = prometheus.NewDesc("argos_publication_expiry_timestamp_seconds", "When the served version's signature expires.", []string{"service"}, nil)
+	readyDesc = prometheus.NewDesc("argos_service_ready",
+		"Whether the service is loaded.", []string{"service"}, nil)
+	expiryDesc = prometheus.NewDesc("argos_publication_expiry_timestamp_seconds",
+		"When the served version's signature expires.", []string{"service"}, nil)
 )
 
 func newMetrics(h *Host) *metrics {
-	f, seconds := promauto.With(h.config.Metrics), prometheus.ExponentialBuckets(0.0005, 2, 18)
-	f.NewGaugeFunc(prometheus.GaugeOpts{Name: "argos_queue_length", Help: "Calls waiting for a core."},
-		func() float64 { return float64(h.cores.Waiting()) })
-	f.NewGaugeFunc(prometheus.GaugeOpts{Name: "argos_open_exchanges", Help: "Exchanges of several calls that are under way."},
-		func() float64 { return float64(h.open.Held()) })
+	factory := promauto.With(h.config.Metrics)
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "argos_queue_length",
+		Help: "Calls waiting for a core.",
+	}, func() float64 { return float64(h.cores.queueLength()) })
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "argos_open_exchanges",
+		Help: "Exchanges of several calls that are under way.",
+	}, func() float64 { return float64(h.open.Held()) })
 	if h.config.Metrics != nil {
 		h.config.Metrics.MustRegister(prometheus.CollectorFunc(h.collectServices))
 	}
+
+	seconds := prometheus.ExponentialBuckets(0.0005, 2, 18)
 	return &metrics{
-		batchSize:    f.NewHistogram(prometheus.HistogramOpts{Name: "argos_batch_size", Help: "Exchanges under one quote.", Buckets: prometheus.ExponentialBuckets(1, 2, 16)}),
-		quoteSeconds: f.NewHistogram(prometheus.HistogramOpts{Name: "argos_quote_seconds", Help: "The TPM's time for one quote.", Buckets: seconds}),
-		queueSeconds: f.NewHistogramVec(prometheus.HistogramOpts{Name: "argos_queue_seconds", Help: "A call's wait for a core.", Buckets: seconds}, []string{"service"}),
-		callSeconds:  f.NewHistogramVec(prometheus.HistogramOpts{Name: "argos_call_seconds", Help: "A call's time in the monitor and the enclave.", Buckets: seconds}, []string{"service"}),
-		bytes:        f.NewCounterVec(prometheus.CounterOpts{Name: "argos_call_bytes_total", Help: "Bytes into and out of enclaves."}, []string{"service", "direction"}),
-		restarts:     f.NewCounterVec(prometheus.CounterOpts{Name: "argos_restarts_total", Help: "Times that the monitor or an enclave ended unasked."}, []string{"process"}),
+		batchSize: factory.NewHistogram(prometheus.HistogramOpts{
+			Name:    "argos_batch_size",
+			Help:    "Exchanges under one quote.",
+			Buckets: prometheus.ExponentialBuckets(1, 2, 16),
+		}),
+		quoteSeconds: factory.NewHistogram(prometheus.HistogramOpts{
+			Name:    "argos_quote_seconds",
+			Help:    "The TPM's time for one quote.",
+			Buckets: seconds,
+		}),
+		queueSeconds: factory.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "argos_queue_seconds",
+			Help:    "A call's wait for a core.",
+			Buckets: seconds,
+		}, []string{"service"}),
+		callSeconds: factory.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "argos_call_seconds",
+			Help:    "A call's time in the monitor and the enclave.",
+			Buckets: seconds,
+		}, []string{"service"}),
+		bytes: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "argos_call_bytes_total",
+			Help: "Bytes into and out of enclaves.",
+		}, []string{"service", "direction"}),
+		restarts: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "argos_restarts_total",
+			Help: "Times that the monitor or an enclave ended unasked.",
+		}, []string{"process"}),
 	}
 }
 
@@ -50,7 +83,8 @@ func (h *Host) collectServices(out chan<- prometheus.Metric) {
 		}
 		out <- prometheus.MustNewConstMetric(readyDesc, prometheus.GaugeValue, ready, s.name)
 		if !status.Expires.IsZero() {
-			out <- prometheus.MustNewConstMetric(expiryDesc, prometheus.GaugeValue, float64(status.Expires.Unix()), s.name)
+			expiry := float64(status.Expires.Unix())
+			out <- prometheus.MustNewConstMetric(expiryDesc, prometheus.GaugeValue, expiry, s.name)
 		}
 	}
 }

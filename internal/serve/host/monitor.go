@@ -15,23 +15,24 @@ import (
 var ErrNoRestart = errors.New("the monitor has ended, and this server cannot restart it")
 
 const (
-	// monitorPatience is how long the monitor may take over a request that involves
+	// monitorTimeout is how long the monitor may take over a request that involves
 	// no enclave's work, before it counts as hung and is replaced. It is longer
-	// than the monitor's own patience with an enclave or the TPM.
-	monitorPatience = 3 * time.Minute
-	firstRetry      = 100 * time.Millisecond
-	slowestRetry    = 15 * time.Second
+	// than the monitor's own timeouts for an enclave or the TPM.
+	monitorTimeout = 3 * time.Minute
+	firstRetry     = 100 * time.Millisecond
+	slowestRetry   = 15 * time.Second
 )
 
 // monitorLink is the present monitor, and what the host has heard from monitors.
 type monitorLink struct {
 	activating sync.Mutex
 
-	mu                 sync.Mutex
-	peer               *link.Peer
-	closed             bool
-	batches, exchanges uint64
-	problem            string // why the last batch failed, until one succeeds
+	mu        sync.Mutex
+	peer      *link.Peer
+	closed    bool
+	batches   uint64
+	exchanges uint64
+	problem   string // why the last batch failed, until one succeeds
 }
 
 func (m *monitorLink) current() *link.Peer {
@@ -43,7 +44,8 @@ func (m *monitorLink) current() *link.Peer {
 func (m *monitorLink) close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.closed = true; m.peer != nil {
+	m.closed = true
+	if m.peer != nil {
 		m.peer.Close()
 	}
 }
@@ -59,13 +61,21 @@ func (m *monitorLink) status() (batches, exchanges uint64, problem string, up bo
 	}
 }
 
-// report notes why a batch failed, and says whether that is news.
-func (m *monitorLink) report(err error) bool {
+// batchFailed notes why a batch failed, and reports whether the one before it succeeded.
+func (m *monitorLink) batchFailed(err error) (first bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	news := m.problem == ""
+	first = m.problem == ""
 	m.problem = err.Error()
-	return news
+	return first
+}
+
+func (m *monitorLink) batchLogged(exchanges uint64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.batches++
+	m.exchanges += exchanges
+	m.problem = ""
 }
 
 // activate lets one challenge at a time reach the TPM, and then leaves it to
@@ -89,12 +99,15 @@ func (h *Host) connect() error {
 	m := &h.monitor
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.peer = link.New(conn, h.record); m.closed {
+	m.peer = link.New(conn, h.record)
+	if m.closed {
 		m.peer.Close()
 	}
 	return nil
 }
 
+// keepMonitorUp starts another monitor whenever one has ended. It backs off while
+// they end within a second of their start.
 func (h *Host) keepMonitorUp() {
 	for wait := firstRetry; ; wait = min(2*wait, slowestRetry) {
 		began := time.Now()
@@ -105,44 +118,44 @@ func (h *Host) keepMonitorUp() {
 		if !sleep(h.ctx, wait) {
 			return
 		}
+
 		h.config.Log.Warn("the monitor has ended")
 		h.metrics.restarts.WithLabelValues("monitor").Inc()
-		if err := h.connect(); errors.Is(err, ErrNoRestart) {
+		err := h.connect()
+		if errors.Is(err, ErrNoRestart) {
 			h.stop(err)
 			return
-		} else if err != nil {
+		}
+		if err != nil {
 			h.config.Log.Error("cannot start the monitor", "error", err)
 		}
 	}
 }
 
+// record answers the monitor's one request, which is to log a batch.
 func (h *Host) record(_ context.Context, req wire.Request) ([]byte, error) {
-	var batch transcript.Batch
 	if req.Op != wire.OpRecord {
 		return nil, wire.Refuse(wire.Invalid, "the HTTP side does not know operation %d", req.Op)
 	}
+	var batch transcript.Batch
 	if err := batch.UnmarshalBinary(req.Body); err != nil {
 		return nil, err
 	}
 	if err := h.config.Batches.Append(batch); err != nil {
 		return nil, err
 	}
-	h.metrics.batchSize.Observe(float64(batch.Head.Size))
-	h.metrics.quoteSeconds.Observe((time.Duration(req.Handle) * time.Microsecond).Seconds())
-	m := &h.monitor
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.batches, m.exchanges, m.problem = m.batches+1, m.exchanges+batch.Head.Size, ""
-	return nil, nil
-}
 
-func (h *Host) ask(ctx context.Context, req wire.Request) ([]byte, error) {
-	return control(ctx, h.monitor.current(), req)
+	quoteTime := time.Duration(req.Handle) * time.Microsecond
+	h.metrics.quoteSeconds.Observe(quoteTime.Seconds())
+	h.metrics.batchSize.Observe(float64(batch.Head.Size))
+	h.monitor.batchLogged(batch.Head.Size)
+	return nil, nil
 }
 
 // control makes a request that must not be cancelled: a later drop could
 // overtake it, and leave behind what it makes.
 func control(ctx context.Context, peer *link.Peer, req wire.Request) ([]byte, error) {
-	defer time.AfterFunc(monitorPatience, peer.Close).Stop()
+	watchdog := time.AfterFunc(monitorTimeout, peer.Close)
+	defer watchdog.Stop()
 	return peer.Call(context.WithoutCancel(ctx), req)
 }

@@ -39,20 +39,30 @@ type version struct {
 
 // launch returns a process that the caller must release.
 func (h *Host) launch(program string, args []string) (*process, error) {
-	p := &process{host: h, peer: h.monitor.current(), handle: h.handles.Add(1), ended: make(chan struct{})}
+	p := &process{
+		host:   h,
+		peer:   h.monitor.current(),
+		handle: h.handles.Add(1),
+		ended:  make(chan struct{}),
+	}
 	command := strings.Join(append([]string{program}, args...), "\x00")
-	if _, err := control(h.ctx, p.peer, wire.Request{Op: wire.OpLaunch, Handle: p.handle, Body: []byte(command)}); err != nil {
+	launch := wire.Request{Op: wire.OpLaunch, Handle: p.handle, Body: []byte(command)}
+	if _, err := control(h.ctx, p.peer, launch); err != nil {
 		return nil, err
 	}
 	p.users.Store(1)
-	go func() {
-		defer close(p.ended)
-		reason, err := p.peer.Call(h.ctx, wire.Request{Op: wire.OpWait, Handle: p.handle})
-		if p.reason = string(reason); err != nil {
-			p.reason = "its monitor ended"
-		}
-	}()
+	go p.awaitEnd()
 	return p, nil
+}
+
+func (p *process) awaitEnd() {
+	defer close(p.ended)
+	reason, err := p.peer.Call(p.host.ctx, wire.Request{Op: wire.OpWait, Handle: p.handle})
+	if err != nil {
+		p.reason = "its monitor ended"
+		return
+	}
+	p.reason = string(reason)
 }
 
 func (p *process) release() {
@@ -61,44 +71,50 @@ func (p *process) release() {
 	}
 }
 
-// drop returns once the thing has stopped using the processor. It fails only
-// when the monitor has gone, and everything with it.
+// drop ends a process, version or exchange, and returns once that has stopped using
+// the processor. It fails only when the monitor has gone, and everything with it.
 func (p *process) drop(handle uint64) {
 	_, _ = control(p.host.ctx, p.peer, wire.Request{Op: wire.OpDrop, Handle: handle})
 }
 
 // load feeds a dataset, or a delta to base, to the process.
 func (p *process) load(ctx context.Context, base *version, r io.Reader) (*version, error) {
-	v, parent := &version{process: p, handle: p.host.handles.Add(1)}, p.handle
+	parent := p.handle
 	if base != nil {
 		parent = base.handle
 	}
+	v := &version{process: p, handle: p.host.handles.Add(1)}
 	if _, err := control(ctx, p.peer, wire.Request{Op: wire.OpLoad, Handle: v.handle, Parent: parent}); err != nil {
 		return nil, err
 	}
 	p.users.Add(1)
+
 	if err := v.fill(ctx, r); err != nil {
 		v.drop()
 		if errors.Is(err, link.ErrClosed) {
-			err = wire.Refuse(wire.Busy, "the enclave or its monitor stopped while loading; it may have run out of memory")
+			return nil, wire.Refuse(wire.Busy,
+				"the enclave or its monitor stopped while loading; it may have run out of memory")
 		}
 		return nil, err
 	}
 	return v, nil
 }
 
-func (v *version) fill(ctx context.Context, r io.Reader) (err error) {
+func (v *version) fill(ctx context.Context, r io.Reader) error {
 	if _, err := io.CopyBuffer(loadWriter{ctx, v}, r, make([]byte, loadChunk)); err != nil {
 		return err
 	}
+
 	// Not cancelled, since the monitor could keep the version after a drop.
 	commit := wire.Request{Op: wire.OpCommit, Handle: v.handle}
-	if v.encoded, err = v.process.peer.Call(context.WithoutCancel(ctx), commit); err != nil {
+	encoded, err := v.process.peer.Call(context.WithoutCancel(ctx), commit)
+	if err != nil {
 		return err
 	}
-	if err := v.statement.UnmarshalBinary(v.encoded); err != nil {
+	if err := v.statement.UnmarshalBinary(encoded); err != nil {
 		return err
 	}
+	v.encoded = encoded
 	v.digest = v.statement.Digest()
 	return nil
 }
@@ -109,7 +125,8 @@ type loadWriter struct {
 }
 
 func (w loadWriter) Write(chunk []byte) (int, error) {
-	if _, err := w.version.process.peer.Call(w.ctx, wire.Request{Op: wire.OpWrite, Handle: w.version.handle, Body: chunk}); err != nil {
+	write := wire.Request{Op: wire.OpWrite, Handle: w.version.handle, Body: chunk}
+	if _, err := w.version.process.peer.Call(w.ctx, write); err != nil {
 		return 0, err
 	}
 	return len(chunk), nil

@@ -3,19 +3,16 @@ package host
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
 	"syscall"
 
-	"github.com/argos/argos/internal/data/dataset"
-	"github.com/argos/argos/internal/data/publisher"
 	"github.com/argos/argos/internal/serve/store"
 	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/internal/web/httpwire"
+	"github.com/argos/argos/transcript"
 )
 
 const (
@@ -69,49 +66,37 @@ func (h *Host) datasetService(name string) (*service, error) {
 	return s, nil
 }
 
-// publish takes a hold only from [Host.Follow].
-func (s *service) publish(ctx context.Context, p httpwire.Publish, body io.Reader, hold func(*version) error) (err error) {
-	files, upload := s.host.store, ""
+// publish stores, loads, commits and serves a new version. Only [Host.Follow] gives confirm.
+func (s *service) publish(ctx context.Context, p httpwire.Publish, body io.Reader, confirm func(*version) error) error {
+	var upload string
 	if p.Mode != httpwire.ModeRenew {
-		if upload, err = s.add(body); err != nil {
+		var err error
+		upload, err = s.add(body)
+		if err != nil {
 			return err
 		}
-		defer files.Remove(s.name, upload) // unless the manifest lists it by then
+		defer s.host.store.Remove(s.name, upload) // unless the manifest lists it by then
 	}
 
 	s.updating.Lock()
 	defer s.updating.Unlock()
 	before := s.snapshot()
-	if hold != nil {
-		before.Publications, before.Signed = nil, false // the fleet keeps the chain, and has checked it
+	if confirm != nil {
+		// The fleet keeps the chain, and has checked it.
+		before.Publications = nil
+		before.Signed = false
 	}
-	after, err := before.Extend(s.name, p.Commitment, p.Publication)
+	after, err := s.nextManifest(before, p, upload)
 	if err != nil {
 		return err
 	}
-	if p.Mode == httpwire.ModeFull {
-		after.Files = nil
-	} else if after.Files, err = s.adopt(before.Files); err != nil {
-		return err
-	}
-	defer func() { s.sweep(before.Files, after.Files) }()
-	if upload != "" {
-		after.Files = append(slices.Clip(after.Files), upload)
-	}
+	defer s.sweep(before.Files, after.Files)
 
 	v, discard, err := s.prepare(ctx, p, upload)
 	if err != nil {
 		return err
 	}
-	if got := v.statement.Commitment(); got != p.Commitment {
-		err = wire.Refuse(wire.Conflict, "the server's version would have the commitment %s, not %s", got, p.Commitment)
-	} else if hold != nil {
-		err = hold(v)
-	}
-	if err == nil {
-		err = files.Commit(s.name, after)
-	}
-	if err != nil {
+	if err := s.commit(v, p.Commitment, after, confirm); err != nil {
 		s.stage(nil)
 		discard()
 		return err
@@ -120,14 +105,49 @@ func (s *service) publish(ctx context.Context, p httpwire.Publish, body io.Reade
 	return nil
 }
 
+// nextManifest returns the manifest that p leads to. A renewal has no upload.
+func (s *service) nextManifest(before store.Manifest, p httpwire.Publish, upload string) (store.Manifest, error) {
+	after, err := before.Extend(s.name, p.Commitment, p.Publication)
+	if err != nil {
+		return store.Manifest{}, err
+	}
+	if p.Mode == httpwire.ModeFull {
+		after.Files = []string{upload}
+		return after, nil
+	}
+
+	after.Files, err = s.adopt(before.Files)
+	if err != nil {
+		return store.Manifest{}, err
+	}
+	if upload != "" {
+		after.Files = append(slices.Clip(after.Files), upload)
+	}
+	return after, nil
+}
+
+// commit makes the manifest durable, if v is the version that the publisher meant.
+func (s *service) commit(v *version, want transcript.Digest, m store.Manifest, confirm func(*version) error) error {
+	if got := v.statement.Commitment(); got != want {
+		return wire.Refuse(wire.Conflict, "the server's version would have the commitment %s, not %s", got, want)
+	}
+	if confirm != nil {
+		if err := confirm(v); err != nil {
+			return err
+		}
+	}
+	return s.host.store.Commit(s.name, m)
+}
+
 // sweep deletes those of the files that are no longer needed. A commit that
 // failed may have reached the disk even so: the store then spares the files of
 // that manifest, and this spares those of the one being served.
 func (s *service) sweep(before, after []string) {
 	served := s.snapshot().Files
-	s.host.store.Remove(s.name, slices.DeleteFunc(slices.Concat(before, after), func(file string) bool {
+	unused := slices.DeleteFunc(slices.Concat(before, after), func(file string) bool {
 		return slices.Contains(served, file)
-	})...)
+	})
+	s.host.store.Remove(s.name, unused...)
 }
 
 func (s *service) add(content io.Reader) (string, error) {
@@ -146,23 +166,29 @@ func (s *service) adopt(files []string) ([]string, error) {
 	if s.configured == nil {
 		return nil, wire.Refuse(wire.Conflict, "the server has no version of %s: publish the whole dataset", s.name)
 	}
-	base, done, err := s.openBase(nil)
+	base, err := s.readConfigured()
 	if err != nil {
 		return nil, err
 	}
-	defer done()
 	file, err := s.add(base)
-	return []string{file}, err
+	if err != nil {
+		return nil, err
+	}
+	return []string{file}, nil
 }
 
-// prepare loads the version that p asks for, beside the present one.
-func (s *service) prepare(ctx context.Context, p httpwire.Publish, upload string) (v *version, discard func(), err error) {
+// prepare loads the version that p asks for, beside the present one. The caller
+// calls discard if it does not go on to serve that version.
+func (s *service) prepare(
+	ctx context.Context, p httpwire.Publish, upload string,
+) (v *version, discard func(), err error) {
 	s.mu.Lock()
 	current := s.current
 	s.mu.Unlock()
+
 	switch {
 	case p.Mode == httpwire.ModeFull:
-		if info, err := os.Stat(s.host.store.Path(s.name, upload)); err == nil && info.Size() > largeDataset {
+		if s.isLarge(upload) {
 			s.retire(0)
 		}
 		v, err = s.bringUp(ctx, []string{upload})
@@ -171,51 +197,20 @@ func (s *service) prepare(ctx context.Context, p httpwire.Publish, upload string
 	case p.Mode == httpwire.ModeRenew:
 		return current, func() {}, nil
 	case current.statement.Commitment() != p.Base:
-		return nil, nil, wire.Refuse(wire.Conflict, "the delta applies to %s, and the server has %s", p.Base, current.statement.Commitment())
+		return nil, nil, wire.Refuse(wire.Conflict,
+			"the delta applies to %s, and the server has %s", p.Base, current.statement.Commitment())
 	default:
 		v, err = s.applyDelta(ctx, current, upload)
 	}
-	return v, v.drop, err
-}
-
-// compact merges the stored deltas into the dataset file once there are many.
-// A failure loses nothing, and is tried again after the next change.
-func (s *service) compact() {
-	s.updating.Lock()
-	defer s.updating.Unlock()
-	files, manifest := s.host.store, s.snapshot()
-	if len(manifest.Files) <= maxDeltas {
-		return
-	}
-	old := manifest.Files
-	merged, err := files.Add(s.name, func(w io.Writer) error { return s.merge(w, old) })
-	if manifest.Files = []string{merged}; err == nil {
-		defer s.sweep(old, manifest.Files)
-		err = files.Commit(s.name, manifest)
-	}
 	if err != nil {
-		s.host.config.Log.Warn("cannot merge the stored deltas", "dataset", s.name, "error", err)
-		return
+		return nil, nil, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.manifest = manifest
+	return v, v.drop, nil
 }
 
-func (s *service) merge(w io.Writer, files []string) error {
-	var parts []io.Reader
-	for i := range files {
-		part, done, err := s.openBase(files[i:])
-		if err != nil {
-			return err
-		}
-		defer done()
-		parts = append(parts, part)
-	}
-	merged := store.Merge(parts)
-	defer merged.Close()
-	_, err := io.Copy(w, merged)
-	return err
+func (s *service) isLarge(file string) bool {
+	info, err := os.Stat(s.host.store.Path(s.name, file))
+	return err == nil && info.Size() > largeDataset
 }
 
 // Unpublish stops serving a published dataset and deletes its files. Its chain
@@ -229,13 +224,16 @@ func (h *Host) Unpublish(_ context.Context, name string) error {
 	defer s.updating.Unlock()
 	before := s.snapshot()
 	if len(before.Files) == 0 {
-		return wire.Refuse(wire.Conflict, "%s has no published version; a configured one is removed from the configuration", name)
+		return wire.Refuse(wire.Conflict,
+			"%s has no published version; a configured one is removed from the configuration", name)
 	}
+
 	after := store.Manifest{Publications: before.Publications}
 	if err := h.store.Commit(name, after); err != nil {
 		return err
 	}
 	h.store.Remove(name, before.Files...)
+
 	s.configured.Close() // until the next start
 	s.mu.Lock()
 	s.configured = nil
@@ -253,31 +251,4 @@ func (h *Host) Publications(_ context.Context, name string) ([]byte, error) {
 		return nil, err
 	}
 	return []byte(strings.Join(s.snapshot().Publications, "")), nil
-}
-
-// readSidecar takes up the notes that `argos dataset sign` left beside the
-// configured file. Notes for another build of it are passed over.
-func (s *service) readSidecar(path string) error {
-	chain, err := os.ReadFile(publisher.ChainPath(path))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	base, done, err := s.openBase(nil)
-	if err != nil {
-		return err
-	}
-	defer done()
-	summary, err := dataset.Stat(base, base.Size())
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	signed, err := s.manifest.Extend(s.name, summary.Commitment, chain)
-	if err != nil {
-		s.host.config.Log.Warn("serving the dataset unsigned", "dataset", s.name, "error", err)
-		return nil
-	}
-	s.manifest = signed
-	return nil
 }

@@ -51,7 +51,9 @@ func (h *Host) newService(name string, manifest store.Manifest) *service {
 	return &service{host: h, name: name, manifest: manifest, switched: make(chan struct{}, 1)}
 }
 
-func (h *Host) configure(spec Spec, manifest store.Manifest) (err error) {
+// configure adds a service that the configuration asks for. A published version
+// comes before a configured file.
+func (h *Host) configure(spec Spec, manifest store.Manifest) error {
 	if err := httpwire.CheckName(spec.Name); err != nil {
 		return err
 	}
@@ -59,18 +61,29 @@ func (h *Host) configure(spec Spec, manifest store.Manifest) (err error) {
 		return errors.New("two services have this name")
 	}
 	s := h.newService(spec.Name, manifest)
-	s.program, s.args, h.services[spec.Name] = spec.Program, spec.Args, s
+	s.program = spec.Program
+	s.args = spec.Args
+	h.services[spec.Name] = s
+
+	published := len(manifest.Files) > 0
 	switch {
-	case len(manifest.Files) > 0 && spec.Program != "":
+	case published && spec.Program != "":
 		return errors.New("a published dataset has this name too")
-	case len(manifest.Files) > 0:
-		h.config.Log.Warn("serving the published version, not the configured file; `argos dataset remove` undoes that", "dataset", spec.Name)
+	case published:
+		h.config.Log.Warn("serving the published version, not the configured file; `argos dataset remove` undoes that",
+			"dataset", spec.Name)
 		return nil
 	case spec.Dataset == "":
 		return nil
 	}
-	if s.configured, err = os.Open(spec.Dataset); err != nil || spec.Program != "" {
+
+	file, err := os.Open(spec.Dataset)
+	if err != nil {
 		return err
+	}
+	s.configured = file
+	if spec.Program != "" {
+		return nil // only the built-in applications have publishers' notes
 	}
 	return s.readSidecar(spec.Dataset)
 }
@@ -82,39 +95,57 @@ func (s *service) wanted() bool {
 
 // keepUp loads the service, and loads it again whenever its process has died.
 func (s *service) keepUp() {
-	h, loaded, tries := s.host, false, 0
-	for wait := firstRetry; h.ctx.Err() == nil; {
+	h := s.host
+	everLoaded := false
+	wait := firstRetry
+	for tries := 1; h.ctx.Err() == nil; tries++ {
 		began := time.Now()
 		v, err := s.ensureUp()
-		tries++
-		var ended <-chan struct{}
 		switch {
-		case err == nil && v != nil:
-			ended, loaded = v.process.ended, true
-		case err != nil && !loaded && len(s.snapshot().Files) == 0 && (wire.CodeOf(err) != wire.Busy || tries >= firstLoadTries):
-			h.stop(fmt.Errorf("%s: %w", s.name, err)) // the configuration is wrong
-			return
-		case err != nil && h.ctx.Err() == nil:
-			h.config.Log.Error("cannot load", "service", s.name, "error", err)
-		}
-		if err == nil {
-			select {
-			case <-s.switched:
-				s.compact()
+		case err == nil:
+			everLoaded = everLoaded || v != nil
+			if died := s.watch(v); !died {
 				continue
-			case <-h.ctx.Done():
-				return
-			case <-ended:
-				if !s.lose(v) {
-					continue
-				}
 			}
 			if time.Since(began) > time.Second {
 				wait = firstRetry
 			}
+		case !everLoaded && s.misconfigured(err, tries):
+			h.stop(fmt.Errorf("%s: %w", s.name, err))
+			return
+		case h.ctx.Err() == nil:
+			h.config.Log.Error("cannot load", "service", s.name, "error", err)
 		}
+
 		sleep(h.ctx, wait)
 		wait = min(2*wait, slowestRetry)
+	}
+}
+
+// misconfigured reports whether the configuration is to blame for a service that
+// has never loaded. It is not for a published dataset, which a publish can mend.
+func (s *service) misconfigured(err error, tries int) bool {
+	if len(s.snapshot().Files) > 0 {
+		return false
+	}
+	return wire.CodeOf(err) != wire.Busy || tries >= firstLoadTries
+}
+
+// watch waits until v, which may be nil, is replaced, its process ends or the host
+// stops. It reports whether the process died while v was being served.
+func (s *service) watch(v *version) (died bool) {
+	var ended <-chan struct{}
+	if v != nil {
+		ended = v.process.ended
+	}
+	select {
+	case <-s.switched:
+		s.compact()
+		return false
+	case <-s.host.ctx.Done():
+		return false
+	case <-ended:
+		return s.lose(v)
 	}
 }
 
@@ -123,11 +154,14 @@ func (s *service) ensureUp() (*version, error) {
 	s.updating.Lock()
 	defer s.updating.Unlock()
 	s.mu.Lock()
-	v, wanted, manifest := s.current, s.wanted(), s.manifest
+	v := s.current
+	wanted := s.wanted()
+	manifest := s.manifest
 	s.mu.Unlock()
 	if v != nil || !wanted {
 		return v, nil
 	}
+
 	v, err := s.bringUp(s.host.ctx, manifest.Files)
 	if err != nil {
 		s.mu.Lock()
@@ -142,19 +176,20 @@ func (s *service) ensureUp() (*version, error) {
 // lose handles the end of v's process, and reports whether v was being served.
 func (s *service) lose(v *version) bool {
 	s.mu.Lock()
-	lost := s.current == v && s.host.ctx.Err() == nil
-	if lost {
-		s.current, s.problem = nil, "the enclave ended: "+v.process.reason
-		s.restarts++
+	if s.current != v || s.host.ctx.Err() != nil {
+		s.mu.Unlock()
+		return false
 	}
+	s.current = nil
+	s.problem = "the enclave ended: " + v.process.reason
+	s.restarts++
 	s.mu.Unlock()
-	if lost {
-		s.host.config.Log.Warn("relaunching an enclave that ended", "service", s.name, "reason", v.process.reason)
-		s.host.metrics.restarts.WithLabelValues("enclave").Inc()
-		v.drop()
-		s.retire(0)
-	}
-	return lost
+
+	s.host.config.Log.Warn("relaunching an enclave that ended", "service", s.name, "reason", v.process.reason)
+	s.host.metrics.restarts.WithLabelValues("enclave").Inc()
+	v.drop()
+	s.retire(0)
+	return true
 }
 
 // install serves v, which may be nil, from now on. The caller holds updating.
@@ -162,20 +197,26 @@ func (s *service) install(v *version, manifest store.Manifest) {
 	s.mu.Lock()
 	if old := s.current; old != nil && old != v {
 		s.retiring = append(s.retiring, old)
-		time.AfterFunc(grace, func() {
-			s.mu.Lock()
-			s.retiring = slices.DeleteFunc(s.retiring, func(r *version) bool { return r == old })
-			s.mu.Unlock()
-			old.drop()
-		})
+		time.AfterFunc(grace, func() { s.endGrace(old) })
 	}
-	s.current, s.staged, s.manifest, s.problem = v, nil, manifest, ""
+	s.current = v
+	s.staged = nil
+	s.manifest = manifest
+	s.problem = ""
 	s.mu.Unlock()
+
 	s.retire(maxRetiring)
 	select {
 	case s.switched <- struct{}{}:
 	default:
 	}
+}
+
+func (s *service) endGrace(old *version) {
+	s.mu.Lock()
+	s.retiring = slices.DeleteFunc(s.retiring, func(v *version) bool { return v == old })
+	s.mu.Unlock()
+	old.drop()
 }
 
 // retire ends the grace of all replaced versions but the newest keep.
@@ -219,23 +260,29 @@ func (s *service) snapshot() store.Manifest {
 	return s.manifest
 }
 
+// describe returns what clients and operators are told of the service, and whether to list it.
 func (s *service) describe() (offer httpwire.Service, status httpwire.ServiceStatus, wanted bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	offer = httpwire.Service{Name: s.name, Statements: [][]byte{}}
 	status = httpwire.ServiceStatus{Name: s.name, Problem: s.problem, Restarts: s.restarts}
-	if v := s.current; v != nil {
-		offer.Statements = [][]byte{v.encoded}
-		status.Ready, status.Application = true, v.statement.Application
-		status.Shard, status.Shards = v.statement.Shard, v.statement.Shards
-		if len(v.statement.Header) > 0 {
-			status.Commitment = v.statement.Commitment()
-		}
-		if s.manifest.Signed {
-			offer.Publication = s.manifest.Publication()
-			if p, err := publication.Parse([]byte(offer.Publication)); err == nil {
-				status.Version, status.Expires = p.Version, p.Expires
-			}
+	v := s.current
+	if v == nil {
+		return offer, status, s.wanted()
+	}
+
+	offer.Statements = [][]byte{v.encoded}
+	status.Ready = true
+	status.Application = v.statement.Application
+	status.Shard, status.Shards = v.statement.Shard, v.statement.Shards
+	if len(v.statement.Header) > 0 {
+		status.Commitment = v.statement.Commitment()
+	}
+	if s.manifest.Signed {
+		offer.Publication = s.manifest.Publication()
+		if p, err := publication.Parse([]byte(offer.Publication)); err == nil {
+			status.Version = p.Version
+			status.Expires = p.Expires
 		}
 	}
 	return offer, status, s.wanted()

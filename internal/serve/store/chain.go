@@ -27,49 +27,69 @@ func (m Manifest) Extend(name string, commitment transcript.Digest, chain []byte
 	notes := publication.Split(chain)
 	if len(notes) == 0 {
 		if m.Signed {
-			return m, wire.Refuse(wire.Conflict, "%s is signed and this version is not, so its clients would refuse it: sign it, or remove the dataset first", name)
+			return m, wire.Refuse(wire.Conflict, "%s is signed and this version is not, "+
+				"so its clients would refuse it: sign it, or remove the dataset first", name)
 		}
 		return m, nil
 	}
-	var last publication.Publication
+
+	var head publication.Publication // the last of m.Publications
 	if n := len(m.Publications); n > 0 && signer(m.Publications[n-1]) == signer(string(notes[0])) {
-		last, _ = publication.Parse([]byte(m.Publications[n-1])) // it parsed when it was stored
+		head, _ = publication.Parse([]byte(m.Publications[n-1])) // it parsed when it was stored
 	} else {
 		m.Publications = nil // a new key starts a new chain
 	}
 
-	var p publication.Publication
+	var offered publication.Publication // after the loop, the last of the notes
 	for _, signed := range notes {
 		var err error
-		if p, err = publication.Parse(signed); err != nil {
-			return m, wire.AsRefusal(err, wire.Invalid)
+		offered, err = parseNote(name, signed)
+		if err != nil {
+			return m, err
 		}
-		if p.Name != name {
-			return m, wire.Refuse(wire.Invalid, "the signature is for the name %q, not %s", p.Name, name)
+		if offered.Version <= head.Version {
+			continue
 		}
-		if p.Version > last.Version {
-			if err := p.CheckAfter(last); last.Version > 0 && err != nil {
+		if head.Version > 0 {
+			if err := offered.CheckAfter(head); err != nil {
 				return m, wire.AsRefusal(err, wire.Conflict)
 			}
-			m.Publications, last = append(slices.Clip(m.Publications), string(signed)), p
 		}
+		m.Publications = append(slices.Clip(m.Publications), string(signed))
+		head = offered
 	}
-	if err := p.CheckAfter(last); err != nil {
+
+	if err := offered.CheckAfter(head); err != nil {
 		return m, wire.AsRefusal(err, wire.Conflict)
 	}
-	if p.Commitment != commitment {
-		return m, wire.Refuse(wire.Invalid, "the signature is for the commitment %s, and the dataset has %s: sign it again", p.Commitment, commitment)
+	if offered.Commitment != commitment {
+		return m, wire.Refuse(wire.Invalid,
+			"the signature is for the commitment %s, and the dataset has %s: sign it again",
+			offered.Commitment, commitment)
 	}
 	m.Signed = true
 	return m, nil
 }
 
+// parseNote reads a note that must be for the named dataset.
+func parseNote(name string, signed []byte) (publication.Publication, error) {
+	p, err := publication.Parse(signed)
+	if err != nil {
+		return p, wire.AsRefusal(err, wire.Invalid)
+	}
+	if p.Name != name {
+		return p, wire.Refuse(wire.Invalid, "the signature is for the name %q, not %s", p.Name, name)
+	}
+	return p, nil
+}
+
 // signer names the key that a note claims to be signed with.
 func signer(signed string) string {
 	_, err := note.Open([]byte(signed), note.VerifierList())
-	if unverified, ok := errors.AsType[*note.UnverifiedNoteError](err); ok && len(unverified.Note.UnverifiedSigs) > 0 {
-		first := unverified.Note.UnverifiedSigs[0]
-		return fmt.Sprint(first.Name, "+", first.Hash)
+	unverified, ok := errors.AsType[*note.UnverifiedNoteError](err)
+	if !ok || len(unverified.Note.UnverifiedSigs) == 0 {
+		return ""
 	}
-	return ""
+	first := unverified.Note.UnverifiedSigs[0]
+	return fmt.Sprint(first.Name, "+", first.Hash)
 }

@@ -1,4 +1,6 @@
-// Package store keeps published datasets in a server's state folder.
+// Package store keeps published datasets in a server's state folder. Take the
+// folder's [Lock] and [Open] it. To change a dataset, [Store.Add] its new files and
+// then [Store.Commit] a manifest that lists them.
 //
 // Each has a folder datasets/NAME with a dataset file, the deltas since, and
 // manifest.json, which lists them. A change writes and syncs new files first and
@@ -50,6 +52,7 @@ func Open(stateDir string) (*Store, map[string]Manifest, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+
 	manifests := map[string]Manifest{}
 	for _, e := range entries {
 		if e.Type().IsRegular() {
@@ -63,14 +66,18 @@ func Open(stateDir string) (*Store, map[string]Manifest, error) {
 		default:
 			manifests[e.Name()] = m
 		}
-		files, _ := os.ReadDir(filepath.Join(s.dir, e.Name()))
-		for _, f := range files {
-			if f.Name() != manifestName && !slices.Contains(m.Files, f.Name()) {
-				s.Remove(e.Name(), f.Name())
-			}
-		}
+		s.removeStrays(e.Name(), m)
 	}
 	return s, manifests, nil
+}
+
+func (s *Store) removeStrays(name string, m Manifest) {
+	files, _ := os.ReadDir(filepath.Join(s.dir, name)) // a stray that stays does no harm
+	for _, f := range files {
+		if f.Name() != manifestName && !slices.Contains(m.Files, f.Name()) {
+			s.Remove(name, f.Name())
+		}
+	}
 }
 
 func (s *Store) read(name string) (m Manifest, err error) {
@@ -83,7 +90,8 @@ func (s *Store) read(name string) (m Manifest, err error) {
 		return m, fmt.Errorf("%s is damaged (%w): remove its folder and publish the dataset again", path, err)
 	}
 	if m.Version != manifestVersion {
-		return m, fmt.Errorf("%s has format version %d, and this release reads version %d", path, m.Version, manifestVersion)
+		return m, fmt.Errorf("%s has format version %d, and this release reads version %d",
+			path, m.Version, manifestVersion)
 	}
 	return m, nil
 }

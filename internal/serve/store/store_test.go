@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -22,10 +21,18 @@ func TestOpenKeepsOnlyWhatAManifestLists(t *testing.T) {
 		}
 		return file
 	}
-	listed, stray, note := add(), add(), filepath.Join(dir, "datasets", "notes.txt")
-	if err := errors.Join(s.Commit("d", Manifest{Files: []string{listed}}), os.WriteFile(note, nil, 0o600)); err != nil {
+	listed := add()
+	stray := add()
+	if err := s.Commit("d", Manifest{Files: []string{listed}}); err != nil {
 		t.Fatal(err)
 	}
+
+	note := filepath.Join(dir, "datasets", "notes.txt")
+
+	if err := os.WriteFile(note, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+
 	s.Remove("d", listed)
 	if _, manifests, err := Open(dir); err != nil || len(manifests) != 1 {
 		t.Fatal(manifests, err)

@@ -1,6 +1,4 @@
-// Package fair hands out a machine's cores in turn: across services first, and
-// then across the clients of each, so that a flood from one starves no other.
-package fair
+package host
 
 import (
 	"container/list"
@@ -8,12 +6,14 @@ import (
 	"sync"
 )
 
-// A Scheduler shares out a fixed capacity. It is safe for concurrent use.
-type Scheduler struct {
+// A scheduler shares out a machine's cores by round robin: across services first,
+// and then across the clients of each, so that a flood from one starves no other.
+// It is safe for concurrent use.
+type scheduler struct {
 	mu       sync.Mutex
 	free     int
 	waiting  int
-	services rota[rota[list.List]] // of *waiter
+	services roundRobin[roundRobin[list.List]] // of *waiter
 }
 
 type waiter struct {
@@ -21,19 +21,19 @@ type waiter struct {
 	granted chan struct{}
 }
 
-// New returns a scheduler that runs work of the given total weight at once.
-func New(capacity int) *Scheduler { return &Scheduler{free: capacity} }
+// newScheduler returns a scheduler that runs work of the given total weight at once.
+func newScheduler(capacity int) *scheduler { return &scheduler{free: capacity} }
 
-// Waiting returns the number of callers in line.
-func (s *Scheduler) Waiting() int {
+// queueLength returns the number of callers that wait.
+func (s *scheduler) queueLength() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.waiting
 }
 
-// Acquire waits for the client's turn. The caller calls release, once, when its
+// acquire waits until the work may run. The caller calls release, once, when its
 // work has stopped. The weight is at most the capacity.
-func (s *Scheduler) Acquire(ctx context.Context, service, client string, weight int) (release func(), err error) {
+func (s *scheduler) acquire(ctx context.Context, service, client string, weight int) (release func(), err error) {
 	w := &waiter{weight: weight, granted: make(chan struct{})}
 	release = func() {
 		s.mu.Lock()
@@ -41,6 +41,7 @@ func (s *Scheduler) Acquire(ctx context.Context, service, client string, weight 
 		s.free += weight
 		s.grant()
 	}
+
 	s.mu.Lock()
 	place := s.services.join(service).join(client).PushBack(w)
 	s.waiting++
@@ -52,6 +53,8 @@ func (s *Scheduler) Acquire(ctx context.Context, service, client string, weight 
 		return release, nil
 	case <-ctx.Done():
 	}
+
+	// The grant may have come just as ctx ended.
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	select {
@@ -65,11 +68,11 @@ func (s *Scheduler) Acquire(ctx context.Context, service, client string, weight 
 }
 
 // grant never passes over a heavy waiter for a light one, which would starve it.
-func (s *Scheduler) grant() {
+func (s *scheduler) grant() {
 	for s.waiting > 0 {
 		service, clients := s.services.first()
-		client, line := clients.first()
-		w := line.Front().Value.(*waiter)
+		client, queue := clients.first()
+		w := queue.Front().Value.(*waiter)
 		if w.weight > s.free {
 			return
 		}
@@ -77,16 +80,16 @@ func (s *Scheduler) grant() {
 		close(w.granted)
 		s.services.rotate()
 		clients.rotate()
-		s.remove(service, client, line.Front())
+		s.remove(service, client, queue.Front())
 	}
 }
 
-func (s *Scheduler) remove(service, client string, place *list.Element) {
+func (s *scheduler) remove(service, client string, place *list.Element) {
 	clients := s.services.join(service)
-	line := clients.join(client)
-	line.Remove(place)
+	queue := clients.join(client)
+	queue.Remove(place)
 	s.waiting--
-	if line.Len() == 0 {
+	if queue.Len() == 0 {
 		clients.leave(client)
 	}
 	if clients.order.Len() == 0 {
@@ -94,8 +97,8 @@ func (s *Scheduler) remove(service, client string, place *list.Element) {
 	}
 }
 
-// A rota is a set of named members that take turns.
-type rota[T any] struct {
+// A roundRobin is a queue of named members, in which the one just served goes to the back.
+type roundRobin[T any] struct {
 	order  list.List // of *member[T]
 	places map[string]*list.Element
 }
@@ -106,7 +109,7 @@ type member[T any] struct {
 }
 
 // join returns the named member, which starts at the back if it is new.
-func (r *rota[T]) join(name string) *T {
+func (r *roundRobin[T]) join(name string) *T {
 	if r.places == nil {
 		r.places = map[string]*list.Element{}
 	}
@@ -116,14 +119,14 @@ func (r *rota[T]) join(name string) *T {
 	return &r.places[name].Value.(*member[T]).value
 }
 
-func (r *rota[T]) leave(name string) {
+func (r *roundRobin[T]) leave(name string) {
 	r.order.Remove(r.places[name])
 	delete(r.places, name)
 }
 
-func (r *rota[T]) first() (string, *T) {
+func (r *roundRobin[T]) first() (string, *T) {
 	m := r.order.Front().Value.(*member[T])
 	return m.name, &m.value
 }
 
-func (r *rota[T]) rotate() { r.order.MoveToBack(r.order.Front()) }
+func (r *roundRobin[T]) rotate() { r.order.MoveToBack(r.order.Front()) }
