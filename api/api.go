@@ -1,5 +1,6 @@
-// Package api is the HTTP side of an Argos server: its routes, limits and access
-// control. It moves bytes between clients and a [Backend], and is untrusted.
+// Package api is the HTTP side of an Argos server. [New] returns the handler, with
+// its routes, limits and access control. It moves bytes between clients and a
+// [Backend], and is untrusted.
 //
 // The routes, which openapi.yaml describes, are the interface for other
 // programs. The Go names here join the parts of the argos command.
@@ -52,7 +53,7 @@ type server struct {
 	tokens       access.Tokens
 	signedPolicy string
 	maxDataset   int64
-	patience     time.Duration
+	slowClient   time.Duration // the timeout for each stride of a body
 	rates        *access.Rates
 	requests     *access.Budget
 	bytes        *access.Budget
@@ -62,27 +63,45 @@ type server struct {
 
 // New returns the API's handler, which serves metrics and adds its own to them.
 func New(backend Backend, c config.Config, log *slog.Logger, metrics *prometheus.Registry) http.Handler {
-	l, f := c.Limits, promauto.With(metrics)
+	limits := c.Limits
 	s := &server{
-		backend: backend, tokens: access.Tokens{Fixed: c.Tokens, StateDir: c.State}, log: log,
-		signedPolicy: c.SignedPolicy, maxDataset: int64(l.DatasetBytes), patience: l.SlowClient,
-		rates:    access.NewRates(l.Rate, l.Burst),
-		requests: access.NewBudget("requests in flight", l.RequestsPerClient, l.Requests),
-		bytes:    access.NewBudget("bytes in flight", int64(l.BytesPerClient), int64(l.Bytes)),
-		refusals: f.NewCounterVec(prometheus.CounterOpts{Name: "argos_refusals_total", Help: "Requests that were refused."}, []string{"problem"}),
+		backend:      backend,
+		tokens:       access.Tokens{Fixed: c.Tokens, StateDir: c.State},
+		signedPolicy: c.SignedPolicy,
+		maxDataset:   int64(limits.DatasetBytes),
+		slowClient:   limits.SlowClient,
+		rates:        access.NewRates(limits.Rate, limits.Burst),
+		requests:     access.NewBudget("requests in flight", limits.RequestsPerClient, limits.Requests),
+		bytes:        access.NewBudget("bytes in flight", int64(limits.BytesPerClient), int64(limits.Bytes)),
+		log:          log,
 	}
-	f.NewGaugeFunc(prometheus.GaugeOpts{Name: "argos_requests_in_flight", Help: "Requests being answered."}, func() float64 { return float64(s.requests.Held()) })
-	f.NewGaugeFunc(prometheus.GaugeOpts{Name: "argos_bytes_in_flight", Help: "Bytes of bodies held in memory."}, func() float64 { return float64(s.bytes.Held()) })
-	scrape := promhttp.HandlerFor(metrics, promhttp.HandlerOpts{})
+	s.registerMetrics(metrics)
+	return s.routes(promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+}
 
+func (s *server) registerMetrics(metrics *prometheus.Registry) {
+	factory := promauto.With(metrics)
+	s.refusals = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "argos_refusals_total",
+		Help: "Requests that were refused.",
+	}, []string{"problem"})
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "argos_requests_in_flight",
+		Help: "Requests being answered.",
+	}, func() float64 { return float64(s.requests.Held()) })
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "argos_bytes_in_flight",
+		Help: "Bytes of bodies held in memory.",
+	}, func() float64 { return float64(s.bytes.Held()) })
+}
+
+func (s *server) routes(metrics http.Handler) http.Handler {
 	r := chi.NewRouter()
-	r.NotFound(s.route(anyone, func(x *request) error {
-		return wire.Refuse(wire.NotFound, "there is no such route; see /openapi.yaml")
-	}))
+	r.NotFound(s.route(anyone, noSuchRoute))
 	r.MethodNotAllowed(s.route(anyone, func(x *request) error { return x.wrongMethod(r) }))
-	r.Get("/healthz", s.route(anyone, func(x *request) error { return x.send(httpwire.TypeText, []byte("ok\n")) }))
+	r.Get("/healthz", s.route(anyone, healthy))
 	r.Get("/readyz", s.route(anyone, s.ready))
-	r.Get("/openapi.yaml", s.route(anyone, func(x *request) error { return x.send("application/yaml", openAPI) }))
+	r.Get("/openapi.yaml", s.route(anyone, describeRoutes))
 	r.Get("/v1/policy", s.route(anyone, s.policy))
 
 	r.Get("/v1/services", s.route(clients, s.listServices))
@@ -100,11 +119,23 @@ func New(backend Backend, c config.Config, log *slog.Logger, metrics *prometheus
 	r.Get("/v1/workers", s.route(clients, s.workers))
 	r.Get("/v1/status", s.route(clients, s.status))
 	r.Get("/metrics", s.route(clients, func(x *request) error {
-		scrape.ServeHTTP(x.w, x.Request)
+		metrics.ServeHTTP(x.w, x.Request)
 		return nil
 	}))
 
 	r.Put("/v1/admin/datasets/{name}", s.route(admins, s.publish))
 	r.Delete("/v1/admin/datasets/{name}", s.route(admins, s.unpublish))
 	return r
+}
+
+func noSuchRoute(*request) error {
+	return wire.Refuse(wire.NotFound, "there is no such route; see /openapi.yaml")
+}
+
+func healthy(x *request) error {
+	return x.send(httpwire.TypeText, []byte("ok\n"))
+}
+
+func describeRoutes(x *request) error {
+	return x.send("application/yaml", openAPI)
 }

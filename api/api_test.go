@@ -21,6 +21,7 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
+	"github.com/getkin/kin-openapi/routers"
 	"github.com/getkin/kin-openapi/routers/legacy"
 	"github.com/go-chi/chi/v5"
 	"github.com/prometheus/client_golang/prometheus"
@@ -53,8 +54,10 @@ func (m mirror) Call(ctx context.Context, _ string, call httpwire.Call) (httpwir
 
 func (mirror) Status(context.Context) (httpwire.Status, error) {
 	return httpwire.Status{Ready: true, Workers: []httpwire.WorkerStatus{{
-		Worker:   httpwire.Worker{ID: "w", Started: time.Now()},
-		Services: []httpwire.ServiceStatus{{Name: "a", Commitment: transcript.Digest{1}, Version: 1, Expires: time.Now()}},
+		Worker: httpwire.Worker{ID: "w", Started: time.Now()},
+		Services: []httpwire.ServiceStatus{
+			{Name: "a", Commitment: transcript.Digest{1}, Version: 1, Expires: time.Now()},
+		},
 	}}}, nil
 }
 
@@ -62,13 +65,20 @@ func (mirror) Publish(_ context.Context, _ httpwire.Publish, body io.Reader) err
 	_, err := io.Copy(io.Discard, body)
 	return err
 }
-func (mirror) Abandon(context.Context, string) error                    { return nil }
-func (mirror) Identity(context.Context, string) ([]byte, error)         { return []byte{1}, nil }
+
+func (mirror) Abandon(context.Context, string) error { return nil }
+
+func (mirror) Identity(context.Context, string) ([]byte, error) { return []byte{1}, nil }
+
 func (mirror) Activate(context.Context, string, []byte) ([]byte, error) { return []byte{1}, nil }
-func (mirror) EventLog(context.Context, string) ([]byte, error)         { return []byte{1}, nil }
-func (mirror) Batches(context.Context, uint64) ([]byte, error)          { return []byte{1}, nil }
-func (mirror) Unpublish(context.Context, string) error                  { return nil }
-func (mirror) Publications(context.Context, string) ([]byte, error)     { return []byte("note"), nil }
+
+func (mirror) EventLog(context.Context, string) ([]byte, error) { return []byte{1}, nil }
+
+func (mirror) Batches(context.Context, uint64) ([]byte, error) { return []byte{1}, nil }
+
+func (mirror) Unpublish(context.Context, string) error { return nil }
+
+func (mirror) Publications(context.Context, string) ([]byte, error) { return []byte("note"), nil }
 
 var (
 	hex64    = strings.Repeat("ab", 32)
@@ -104,7 +114,8 @@ func serve(h http.Handler, r *http.Request) *httptest.ResponseRecorder {
 // answer as the file says, with a token and without.
 func TestOpenAPIMatchesTheRoutes(t *testing.T) {
 	c := config.Default()
-	admin, _ := token(&c, true), token(&c, false)
+	admin := token(&c, true)
+	token(&c, false) // closes the server to clients that have none
 	c.SignedPolicy = filepath.Join(t.TempDir(), "policy")
 	if err := os.WriteFile(c.SignedPolicy, []byte("signed"), 0o600); err != nil {
 		t.Fatal(err)
@@ -119,44 +130,62 @@ func TestOpenAPIMatchesTheRoutes(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	var routed, described []string
-	_ = chi.Walk(h.(chi.Routes), func(method, path string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
-		routed = append(routed, method+" "+path)
-		return nil
-	})
+	var described []string
 	for path, item := range doc.Paths.Map() {
 		for method, op := range item.Operations() {
 			described = append(described, method+" "+path)
-			url := strings.NewReplacer("{name}", "a", "{exchange}", "a").Replace(path) + "?"
-			for _, p := range op.Parameters {
-				if p.Value.In == "query" && p.Value.Required {
-					url += p.Value.Name + "=" + hex64 + "&"
-				}
-			}
 			public := op.Security != nil && len(*op.Security) == 0
 			for _, secret := range []string{admin, ""} {
-				r := newRequest(method, url, secret, "")
+				r := newRequest(method, exampleURL(path, op), secret, "")
 				w := serve(h, r)
 				if ok := w.Code/100 == 2; ok != (public || secret != "") {
 					t.Errorf("%s %s with token %t: %d %s", method, path, secret != "", w.Code, w.Body)
 				}
-				route, params, err := router.FindRoute(r)
-				if err == nil {
-					err = openapi3filter.ValidateResponse(t.Context(), &openapi3filter.ResponseValidationInput{
-						RequestValidationInput: &openapi3filter.RequestValidationInput{Request: r, Route: route, PathParams: params},
-						Status:                 w.Code, Header: w.Header(), Body: io.NopCloser(w.Body),
-					})
-				}
-				if err != nil {
+				if err := validateResponse(router, r, w); err != nil {
 					t.Errorf("%s %s: %v", method, path, err)
 				}
 			}
 		}
 	}
-	slices.Sort(routed)
-	if slices.Sort(described); !slices.Equal(routed, described) {
+	slices.Sort(described)
+	if routed := sortedRoutes(h); !slices.Equal(routed, described) {
 		t.Errorf("routed %q\ndescribed %q", routed, described)
 	}
+}
+
+func sortedRoutes(h http.Handler) []string {
+	var routed []string
+	collect := func(method, path string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+		routed = append(routed, method+" "+path)
+		return nil
+	}
+	_ = chi.Walk(h.(chi.Routes), collect)
+	slices.Sort(routed)
+	return routed
+}
+
+// exampleURL fills in an operation's path and its required parameters.
+func exampleURL(path string, op *openapi3.Operation) string {
+	url := strings.NewReplacer("{name}", "a", "{exchange}", "a").Replace(path) + "?"
+	for _, p := range op.Parameters {
+		if p.Value.In == "query" && p.Value.Required {
+			url += p.Value.Name + "=" + hex64 + "&"
+		}
+	}
+	return url
+}
+
+func validateResponse(router routers.Router, r *http.Request, w *httptest.ResponseRecorder) error {
+	route, params, err := router.FindRoute(r)
+	if err != nil {
+		return err
+	}
+	return openapi3filter.ValidateResponse(r.Context(), &openapi3filter.ResponseValidationInput{
+		RequestValidationInput: &openapi3filter.RequestValidationInput{Request: r, Route: route, PathParams: params},
+		Status:                 w.Code,
+		Header:                 w.Header(),
+		Body:                   io.NopCloser(w.Body),
+	})
 }
 
 func wantProblem(t *testing.T, resp *http.Response, status int, cause string) {
@@ -164,7 +193,8 @@ func wantProblem(t *testing.T, resp *http.Response, status int, cause string) {
 	defer resp.Body.Close()
 	var p httpwire.Problem
 	err := json.NewDecoder(resp.Body).Decode(&p)
-	if err != nil || resp.StatusCode != status || p.Status != status || resp.Header.Get("Content-Type") != httpwire.TypeProblem || !strings.Contains(p.Detail, cause) {
+	isProblem := err == nil && resp.Header.Get("Content-Type") == httpwire.TypeProblem
+	if !isProblem || resp.StatusCode != status || p.Status != status || !strings.Contains(p.Detail, cause) {
 		t.Errorf("got %d %+v (%v), want %d naming %q", resp.StatusCode, p, err, status, cause)
 	}
 	if retry := resp.Header.Get("Retry-After"); (status == 429 || status == 503) != (retry != "") {
@@ -201,6 +231,7 @@ func TestMalformedRequestsNameTheirCause(t *testing.T) {
 }
 
 func TestBrokenBodies(t *testing.T) {
+	t.Parallel()
 	c := config.Default()
 	c.Limits.SlowClient = 200 * time.Millisecond
 	s := httptest.NewServer(handler(c))
@@ -221,7 +252,8 @@ func TestBrokenBodies(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer conn.Close()
-		if fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: x\r\n%s", openPath, c.rest); c.cut {
+		fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: x\r\n%s", openPath, c.rest)
+		if c.cut {
 			_ = conn.(*net.TCPConn).CloseWrite()
 		}
 		resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
@@ -232,10 +264,12 @@ func TestBrokenBodies(t *testing.T) {
 	}
 }
 
-func TestACallMayOutlastThePatienceForItsBody(t *testing.T) {
+func TestACallMayOutlastTheTimeoutForItsBody(t *testing.T) {
+	t.Parallel()
 	c := config.Default()
 	c.Limits.SlowClient = 500 * time.Millisecond
-	s := httptest.NewServer(New(mirror{wait: time.Second}, c, slog.New(slog.DiscardHandler), prometheus.NewRegistry()))
+	slow := mirror{wait: time.Second}
+	s := httptest.NewServer(New(slow, c, slog.New(slog.DiscardHandler), prometheus.NewRegistry()))
 	defer s.Close()
 	resp, err := http.Post(s.URL+openPath, httpwire.TypeBinary, strings.NewReader("input"))
 	if err != nil {
@@ -264,7 +298,8 @@ func TestBodiesOfEverySizeArriveWhole(t *testing.T) {
 }
 
 func TestAdminRoutes(t *testing.T) {
-	c, path := config.Default(), "/v1/admin/datasets/a?commitment="+hex64
+	c := config.Default()
+	path := "/v1/admin/datasets/a?commitment=" + hex64
 	user := token(&c, false)
 	refuses(t, handler(c), newRequest("PUT", path, user, ""), 403, "off until")
 
@@ -286,7 +321,9 @@ func TestAdminRoutes(t *testing.T) {
 
 func TestLimitsAreForEachClient(t *testing.T) {
 	c := config.Default()
-	c.Limits.Rate, c.Limits.Burst, c.Limits.BytesPerClient = 0.001, 2, 1000
+	c.Limits.Rate = 0.001
+	c.Limits.Burst = 2
+	c.Limits.BytesPerClient = 1000
 	first, second := token(&c, false), token(&c, false)
 	h := handler(c)
 	refuses(t, h, newRequest("POST", openPath, first, strings.Repeat("x", 2000)), 429, "bytes in flight")
@@ -294,7 +331,8 @@ func TestLimitsAreForEachClient(t *testing.T) {
 		t.Errorf("after a refusal: %s", w.Body)
 	}
 	refuses(t, h, newRequest("GET", "/v1/services", first, ""), 429, "requests a second")
-	if w := serve(h, newRequest("GET", "/metrics", second, "")); !strings.Contains(w.Body.String(), "argos_bytes_in_flight 0\n") {
+	w := serve(h, newRequest("GET", "/metrics", second, ""))
+	if !strings.Contains(w.Body.String(), "argos_bytes_in_flight 0\n") {
 		t.Errorf("another client: %s", w.Body)
 	}
 }
@@ -307,9 +345,11 @@ func TestAnswersCountAsBytesInFlight(t *testing.T) {
 
 func TestLogsHoldNoQuery(t *testing.T) {
 	var log bytes.Buffer
-	h := New(mirror{}, config.Default(), slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})), prometheus.NewRegistry())
+	logger := slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	h := New(mirror{}, config.Default(), logger, prometheus.NewRegistry())
 	refuses(t, h, newRequest("POST", openPath, "", "refuse private"), 400, "private")
-	if text := log.String(); !strings.Contains(text, "refused") || strings.Contains(text, "private") || strings.Contains(text, hex64) {
+	text := log.String()
+	if !strings.Contains(text, "refused") || strings.Contains(text, "private") || strings.Contains(text, hex64) {
 		t.Errorf("logged %s", text)
 	}
 }

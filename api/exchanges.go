@@ -35,16 +35,21 @@ func (s *server) getService(x *request) error {
 	return wire.Refuse(wire.NotFound, "the server has no dataset or application named %q; it has %q", name, names)
 }
 
+// opening reads the parameters that every first call has.
 func (x *request) opening() httpwire.Call {
 	return httpwire.Call{
-		Service: x.name("name"), Worker: x.query.Get("worker"),
-		Statement: x.digest("statement", true), Nonce: transcript.Nonce(x.digest("nonce", true)),
+		Service:   x.name("name"),
+		Worker:    x.query.Get("worker"),
+		Statement: x.digest("statement"),
+		Nonce:     transcript.Nonce(x.digest("nonce")),
 	}
 }
 
 func (s *server) open(x *request) error {
 	call := x.opening()
-	call.More, call.Keys, call.Upload = x.flag("more"), x.digest("keys", false), x.flag("upload")
+	call.More = x.flag("more")
+	call.Keys = x.optionalDigest("keys")
+	call.Upload = x.flag("upload")
 	return s.call(x, call, wire.MaxMessage)
 }
 
@@ -58,13 +63,18 @@ func (s *server) resume(x *request) error {
 	return s.call(x, httpwire.Call{Exchange: x.name("exchange"), More: x.flag("more")}, wire.MaxMessage)
 }
 
-func (s *server) call(x *request, call httpwire.Call, limit int64) (err error) {
+// call takes the body, of at most limit bytes, as the call's input. It answers with
+// the evidence's length in four bytes, the evidence and the output.
+func (s *server) call(x *request, call httpwire.Call, limit int64) error {
 	if x.err != nil {
 		return x.err
 	}
-	if call.Input, err = x.readAll(limit); err != nil {
+	input, err := x.readAll(limit)
+	if err != nil {
 		return err
 	}
+	call.Input = input
+
 	reply, err := s.backend.Call(x.Context(), x.client, call)
 	if err != nil {
 		return err
@@ -72,7 +82,8 @@ func (s *server) call(x *request, call httpwire.Call, limit int64) (err error) {
 	if reply.Exchange != "" {
 		x.w.Header().Set(httpwire.HeaderExchange, reply.Exchange)
 	}
-	return x.send(httpwire.TypeBinary, binary.BigEndian.AppendUint32(nil, uint32(len(reply.Evidence))), reply.Evidence, reply.Output)
+	evidenceLength := binary.BigEndian.AppendUint32(nil, uint32(len(reply.Evidence)))
+	return x.send(httpwire.TypeBinary, evidenceLength, reply.Evidence, reply.Output)
 }
 
 func (s *server) abandon(x *request) error {

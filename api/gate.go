@@ -28,13 +28,23 @@ const (
 // error into a problem document.
 func (s *server) route(who audience, handle func(*request) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		x := &request{Request: r, w: w, server: s, control: http.NewResponseController(w), query: r.URL.Query()}
+		x := &request{
+			Request: r,
+			w:       w,
+			control: http.NewResponseController(w),
+			server:  s,
+			query:   r.URL.Query(),
+		}
+
 		defer func() { s.bytes.Add(x.client, -x.held) }()
+
 		w.Header().Set("X-Content-Type-Options", "nosniff")
+
 		w.Header().Set("Cache-Control", "no-store")
+
 		if r.ContentLength != 0 {
 			// net/http reads what a handler leaves of a body; that must end too.
-			_ = x.control.SetReadDeadline(time.Now().Add(s.patience))
+			_ = x.control.SetReadDeadline(time.Now().Add(s.slowClient))
 		}
 		if err := s.admit(x, who, handle); err != nil {
 			x.refuse(wire.AsRefusal(err, wire.Failed))
@@ -42,6 +52,8 @@ func (s *server) route(who audience, handle func(*request) error) http.HandlerFu
 	}
 }
 
+// admit counts a request against the rate even if it is denied, so that guessing
+// tokens is limited too.
 func (s *server) admit(x *request, who audience, handle func(*request) error) error {
 	denied := s.identify(x, who)
 	if err := s.rates.Allow(x.client, time.Now()); err != nil {
@@ -66,10 +78,12 @@ func (s *server) identify(x *request, who audience) error {
 	case who == anyone:
 		return nil
 	case who == admins && !s.tokens.InUse(true):
-		return wire.Refuse(wire.Forbidden, "admin routes are off until a token is set: run `argos token create --admin`")
+		return wire.Refuse(wire.Forbidden,
+			"admin routes are off until a token is set: run `argos token create --admin`")
 	case who == admins && x.TLS == nil && !loopback:
 		return wire.Refuse(wire.Forbidden, "admin routes need TLS, except on loopback")
 	}
+
 	scheme, secret, _ := strings.Cut(x.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		if who == admins || s.tokens.InUse(false) {
@@ -77,6 +91,7 @@ func (s *server) identify(x *request, who audience) error {
 		}
 		return nil
 	}
+
 	token, ok := s.tokens.Find(strings.TrimSpace(secret))
 	if !ok {
 		return wire.Refuse(wire.Unauthorized, "the bearer token is unknown or revoked")
@@ -96,15 +111,18 @@ func (x *request) refuse(r *wire.Refusal) {
 	}
 	p := httpwire.NewProblem(r)
 	x.server.refusals.WithLabelValues(p.Title).Inc()
+
 	route := chi.RouteContext(x.Context()).RoutePattern()
 	if r.Code == wire.Failed {
 		x.server.log.Error("request failed", "route", route, "error", r.Detail)
 	} else {
 		x.server.log.Debug("request refused", "route", route, "problem", p.Title)
 	}
+
 	switch p.Status {
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		x.w.Header().Set("Retry-After", strconv.Itoa(max(int(math.Ceil(r.RetryAfter.Seconds())), 1)))
+		seconds := int(math.Ceil(r.RetryAfter.Seconds()))
+		x.w.Header().Set("Retry-After", strconv.Itoa(max(seconds, 1)))
 	case http.StatusUnauthorized:
 		x.w.Header().Set("WWW-Authenticate", "Bearer")
 	}

@@ -42,7 +42,8 @@ func (s *server) workers(x *request) error {
 // policy reads the file each time, so that a newer one needs no restart.
 func (s *server) policy(x *request) error {
 	if s.signedPolicy == "" {
-		return wire.Refuse(wire.NotFound, "this server hands out no signed policy: its operator can give one with --signed-policy")
+		return wire.Refuse(wire.NotFound,
+			"this server hands out no signed policy: its operator can give one with --signed-policy")
 	}
 	policy, err := os.ReadFile(s.signedPolicy)
 	if err != nil {

@@ -42,13 +42,18 @@ func TestTokens(t *testing.T) {
 }
 
 func TestRates(t *testing.T) {
-	r, now := NewRates(0.5, 2), time.Now()
+	r := NewRates(0.5, 2)
+	now := time.Now()
 	if err := errors.Join(r.Allow("a", now), r.Allow("a", now), r.Allow("b", now)); err != nil {
 		t.Fatal(err)
 	}
 	refusal, _ := errors.AsType[*wire.Refusal](r.Allow("a", now))
-	if refusal == nil || refusal.Code != wire.RateLimited || refusal.RetryAfter != 2*time.Second || r.Allow("a", now.Add(refusal.RetryAfter)) != nil {
-		t.Errorf("got %+v", refusal)
+	if refusal == nil || refusal.Code != wire.RateLimited || refusal.RetryAfter != 2*time.Second {
+		t.Fatalf("got %+v", refusal)
+	}
+
+	if err := r.Allow("a", now.Add(refusal.RetryAfter)); err != nil {
+		t.Errorf("after the wait: %v", err)
 	}
 }
 
@@ -62,13 +67,15 @@ func TestBudget(t *testing.T) {
 			t.Errorf("step %d: code %d, want %d", i, got, step.want)
 		}
 	}
-	if b.Add("a", -2); b.Held() != 1 || len(b.held) != 1 {
+	b.Add("a", -2)
+	if b.Held() != 1 || len(b.held) != 1 {
 		t.Errorf("held: %v", b.held)
 	}
 }
 
 func TestQuotaOutlivesARestartButNotTheDay(t *testing.T) {
-	dir, now := t.TempDir(), time.Date(2030, 1, 1, 23, 0, 0, 0, time.UTC)
+	dir := t.TempDir()
+	now := time.Date(2030, 1, 1, 23, 0, 0, 0, time.UTC)
 	charge := func(account string, items int64) error {
 		q := NewQuota(dir, 10)
 		defer q.Close()

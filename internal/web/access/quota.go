@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -12,7 +13,11 @@ import (
 	"github.com/argos/argos/internal/trusted/wire"
 )
 
-const day = 24 * time.Hour
+const (
+	day = 24 * time.Hour
+	// maxAccounts bounds a day's table. A client has an account for each shard of each set.
+	maxAccounts = 16 * maxClients
+)
 
 // A Quota limits the PSI items that each account may ask about in a UTC day,
 // since unlimited OPRF calls would let a client enumerate the set.
@@ -40,7 +45,10 @@ func CheckQuota(used, items, limit int64, now time.Time) error {
 	if used+items <= limit {
 		return nil
 	}
-	refusal := wire.Refuse(wire.QuotaExceeded, "this query counts as %d items, and %d are left of this client's quota of %d PSI items a day; it starts again at midnight UTC", items, max(limit-used, 0), limit)
+	refusal := wire.Refuse(wire.QuotaExceeded,
+		"this query counts as %d items, and %d are left of this client's quota of %d PSI items a day; "+
+			"it starts again at midnight UTC",
+		items, max(limit-used, 0), limit)
 	refusal.RetryAfter = now.Truncate(day).Add(day).Sub(now)
 	return refusal
 }
@@ -55,13 +63,15 @@ func (q *Quota) Charge(_ context.Context, account string, items int64) error {
 			return wire.Refuse(wire.Busy, "the quota cannot be read: %v", err)
 		}
 	}
+
 	used, known := q.used[account]
 	if err := CheckQuota(used, items, q.limit, now); err != nil {
 		return err
 	}
-	if !known && len(q.used) >= 16*maxClients {
+	if !known && len(q.used) >= maxAccounts {
 		return wire.Refuse(wire.Busy, "the server has met too many PSI clients today")
 	}
+
 	// The newline comes first, to end a line that a full disk left unfinished.
 	if _, err := fmt.Fprintf(q.log, "\n%d %q", items, account); err != nil {
 		return wire.Refuse(wire.Busy, "the quota cannot be recorded: %v", err)
@@ -70,6 +80,7 @@ func (q *Quota) Charge(_ context.Context, account string, items int64) error {
 	return nil
 }
 
+// open switches to a day's file, with the charges that it already has.
 func (q *Quota) open(today time.Time) error {
 	if err := os.MkdirAll(q.dir, 0o700); err != nil {
 		return err
@@ -79,7 +90,24 @@ func (q *Quota) open(today time.Time) error {
 	if err != nil {
 		return err
 	}
-	used, lines := map[string]int64{}, bufio.NewScanner(log)
+	used, err := readCharges(log)
+	if err != nil {
+		log.Close()
+		return err
+	}
+
+	q.log.Close()
+	q.log = log
+	q.today = today
+	q.used = used
+	q.removeDaysBefore(name)
+	return nil
+}
+
+// readCharges sums the charges by account. It passes over lines that were left unfinished.
+func readCharges(r io.Reader) (map[string]int64, error) {
+	used := map[string]int64{}
+	lines := bufio.NewScanner(r)
 	for lines.Scan() {
 		var items int64
 		var account string
@@ -87,19 +115,17 @@ func (q *Quota) open(today time.Time) error {
 			used[account] += items
 		}
 	}
-	if err := lines.Err(); err != nil {
-		log.Close()
-		return err
-	}
-	q.log.Close()
-	q.today, q.used, q.log = today, used, log
-	earlier, _ := os.ReadDir(q.dir)
-	for _, e := range earlier {
+	return used, lines.Err()
+}
+
+// removeDaysBefore ignores failures, since the next day tries again.
+func (q *Quota) removeDaysBefore(name string) {
+	days, _ := os.ReadDir(q.dir)
+	for _, e := range days {
 		if e.Name() < name {
 			_ = os.Remove(filepath.Join(q.dir, e.Name()))
 		}
 	}
-	return nil
 }
 
 // Close closes the day's file.

@@ -1,5 +1,7 @@
-// Package access decides who may use a server, and how much: bearer tokens,
-// request rates, bytes in flight and the quota of PSI items.
+// Package access decides who may use a server, and how much. [Tokens.Find] checks a
+// bearer token, [Rates.Allow] a request rate, [Budget.Take] what is in flight, and
+// [Quota.Charge] a day's PSI items. A limit's error is a [wire.Refusal] that can be
+// shown to the client.
 package access
 
 import (
@@ -51,6 +53,8 @@ type Tokens struct {
 	StateDir string // or ""
 }
 
+const tokenFileVersion = 1
+
 type tokenFile struct {
 	Version int       `json:"version"`
 	Name    string    `json:"name"`
@@ -98,7 +102,7 @@ func (ts Tokens) read(hash transcript.Digest, admin bool) (Token, error) {
 		return Token{}, err
 	}
 	var f tokenFile
-	if err := json.Unmarshal(data, &f); err != nil || f.Version != 1 {
+	if err := json.Unmarshal(data, &f); err != nil || f.Version != tokenFileVersion {
 		return Token{}, fmt.Errorf("%s is damaged, or from a later release", ts.path(t))
 	}
 	t.Name = f.Name
@@ -107,21 +111,34 @@ func (ts Tokens) read(hash transcript.Digest, admin bool) (Token, error) {
 
 // List returns the tokens in the state folder.
 func (ts Tokens) List() ([]Token, error) {
+	clients, err := ts.listRole(false)
+	if err != nil {
+		return nil, err
+	}
+	admins, err := ts.listRole(true)
+	if err != nil {
+		return nil, err
+	}
+	return append(clients, admins...), nil
+}
+
+func (ts Tokens) listRole(admin bool) ([]Token, error) {
+	entries, err := os.ReadDir(ts.dir(admin))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+
 	var all []Token
-	for _, admin := range []bool{false, true} {
-		entries, err := os.ReadDir(ts.dir(admin))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	for _, e := range entries {
+		hash, err := transcript.ParseDigest(e.Name())
+		if err != nil {
+			continue // not a token's file
+		}
+		t, err := ts.read(hash, admin)
+		if err != nil {
 			return nil, err
 		}
-		for _, e := range entries {
-			if hash, err := transcript.ParseDigest(e.Name()); err == nil {
-				t, err := ts.read(hash, admin)
-				if err != nil {
-					return nil, err
-				}
-				all = append(all, t)
-			}
-		}
+		all = append(all, t)
 	}
 	return all, nil
 }
@@ -136,11 +153,20 @@ func (ts Tokens) Add(t Token) error {
 	if slices.ContainsFunc(all, func(other Token) bool { return other.Name == t.Name }) {
 		return fmt.Errorf("a token named %s exists already: revoke it first, or pick another name", t.Name)
 	}
-	data, err := json.Marshal(tokenFile{Version: 1, Name: t.Name, Created: time.Now().UTC().Truncate(time.Second)})
+
+	data, err := json.Marshal(tokenFile{
+		Version: tokenFileVersion,
+		Name:    t.Name,
+		Created: time.Now().UTC().Truncate(time.Second),
+	})
+
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(os.MkdirAll(ts.StateDir, 0o700), os.MkdirAll(ts.dir(t.Admin), 0o755)); err != nil {
+	if err := os.MkdirAll(ts.StateDir, 0o700); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(ts.dir(t.Admin), 0o755); err != nil {
 		return err
 	}
 	return atomicfile.WriteFile(ts.path(t), data, 0o644)
