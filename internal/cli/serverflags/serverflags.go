@@ -1,4 +1,6 @@
 // Package serverflags has the flags that override a server's configuration file.
+// Call [Add] when making a command, and [Flags.Load] when it runs. A flag wins over
+// the environment, and both win over the file.
 package serverflags
 
 import (
@@ -9,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/argos/argos/internal/cli/cmdenv"
 	"github.com/argos/argos/internal/web/config"
 )
 
@@ -18,7 +21,7 @@ type Flags struct {
 	config   config.Config
 	path     string
 	datasets []string
-	machine  bool
+	machine  bool // whether the command runs enclaves
 }
 
 // Add adds the flags of the HTTP side to a command.
@@ -29,10 +32,12 @@ func Add(command *pflag.FlagSet) *Flags {
 	f.set.StringVar(&c.Listen, "listen", c.Listen, "the `address` to serve HTTP on")
 	f.set.StringVar(&c.TLS.Cert, "tls-cert", "", "serve TLS with the certificate chain in this PEM `file`")
 	f.set.StringVar(&c.TLS.Key, "tls-key", "", "the certificate's private key, a PEM `file`")
-	f.set.StringVar(&c.State, "state", "", "keep tokens, published datasets, the batch log and a simulator's identity in this `folder`")
+	f.set.StringVar(&c.State, "state", "",
+		"keep tokens, published datasets, the batch log and a simulator's identity in this `folder`")
 	f.set.StringVar(&c.SignedPolicy, "signed-policy", "", "hand out the auditor's signed policy from this `file`")
 	f.set.Float64Var(&c.Limits.Rate, "rate", c.Limits.Rate, "`requests` a second for each client")
-	f.set.IntVar(&c.Limits.Burst, "burst", c.Limits.Burst, "`requests` that a client may make at once, above its rate")
+	f.set.IntVar(&c.Limits.Burst, "burst", c.Limits.Burst,
+		"`requests` that a client may make at once, above its rate")
 	f.set.TextVar(&c.Log.Level, "log-level", c.Log.Level, "the lowest `level` to log: debug, info, warn or error")
 	f.set.StringVar(&c.Log.Format, "log-format", c.Log.Format, "the log's `format`: text or json")
 	addNATSFlags(f.set, &c.NATS)
@@ -46,57 +51,75 @@ func addNATSFlags(set *pflag.FlagSet, n *config.NATS) {
 	set.StringVar(&n.CA, "nats-ca", "", "require TLS to NATS, and check its certificate against this PEM `file`")
 	set.StringVar(&n.Cert, "nats-cert", "", "show NATS the client certificate in this PEM `file`")
 	set.StringVar(&n.Key, "nats-key", "", "that certificate's private key, a PEM `file`")
-	set.IntVar(&n.Replicas, "nats-replicas", 0, "`copies` of each JetStream stream that does not exist yet (default 3 in a cluster, or else 1)")
+	set.IntVar(&n.Replicas, "nats-replicas", 0,
+		"`copies` of each JetStream stream that does not exist yet (default 3 in a cluster, or else 1)")
 }
 
 // AddMachineFlags adds the flags of a machine that runs enclaves.
 func (f *Flags) AddMachineFlags(command *pflag.FlagSet) {
+	f.machine = true
 	c := &f.config
 	f.set.StringVar(&c.TPM, "tpm", c.TPM, "the `TPM`: simulator, swtpm:SOCKET, or a device such as /dev/tpmrm0")
-	f.set.DurationVar(&c.TPMDelay, "tpm-delay", 0, "make a software TPM take this long over each quote; a chip takes about 196ms")
+	f.set.DurationVar(&c.TPMDelay, "tpm-delay", 0,
+		"make a software TPM take this long over each quote; a chip takes about 196ms")
 	f.set.StringVar(&c.EventLog, "event-log", c.EventLog, "the firmware's event log `file`, for enrolment")
-	f.set.Int64Var(&c.Limits.PSIItemsPerDay, "psi-quota", c.Limits.PSIItemsPerDay, "PSI `items` a day for each client and dataset")
-	f.set.IntVar(&c.NATS.Shard, "shard", config.AnyShard, "in a fleet, hold shard `N` of each published dataset, modulo its number of shards (default: the lowest number that no worker has)")
-	f.set.Lookup("shard").DefValue, f.machine = "0", true // so that the help shows no number
+	f.set.Int64Var(&c.Limits.PSIItemsPerDay, "psi-quota", c.Limits.PSIItemsPerDay,
+		"PSI `items` a day for each client and dataset")
+	f.set.IntVar(&c.NATS.Shard, "shard", config.AnyShard,
+		"in a fleet, hold shard `N` of each published dataset, modulo its number of shards "+
+			"(default: the lowest number that no worker has)")
+	f.set.Lookup("shard").DefValue = "0" // so that the help shows no number
 	command.StringArrayVar(&f.datasets, "dataset", nil, "serve a dataset, as `NAME=FILE`; repeats")
 	command.AddFlagSet(f.set)
 }
 
 // Load returns the checked settings. Each flag, such as --tls-cert, can also be
 // given in the environment, as ARGOS_TLS_CERT.
-func (f *Flags) Load() (_ config.Config, err error) {
-	over := map[string]string{}
-	f.set.VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed {
-			over[flag.Name] = flag.Value.String()
-		} else if value := os.Getenv(variable(flag.Name)); value != "" {
-			over[flag.Name] = value
-		}
-	})
+func (f *Flags) Load() (config.Config, error) {
+	// The flags are bound to f.config, so take their values before the file replaces them.
+	overrides := f.overrides()
+
 	c := &f.config
 	*c = config.Default()
-	c.Listen = ""
+	c.Listen = "" // to tell whether anything gives an address
 	if path := cmp.Or(f.path, os.Getenv(variable("config"))); path != "" {
 		if err := c.Read(path); err != nil {
 			return config.Config{}, err
 		}
 	}
-	for name, value := range over {
+	for name, value := range overrides {
 		if err := f.set.Lookup(name).Value.Set(value); err != nil {
 			return config.Config{}, fmt.Errorf("%s: %w", variable(name), err)
 		}
 	}
-	if worker := f.machine && c.NATS.URL != ""; c.Listen == "" && !worker {
-		c.Listen = config.Default().Listen
-	}
 	if err := f.addDatasets(); err != nil {
 		return config.Config{}, err
 	}
-	return *c, c.Check()
+
+	// A worker of a fleet opens no port unasked.
+	isWorker := f.machine && c.NATS.URL != ""
+	if c.Listen == "" && !isWorker {
+		c.Listen = config.Default().Listen
+	}
+	return *c, cmdenv.WithAdvice(c.Check(), advice)
+}
+
+// overrides returns what the command line, or else the environment, gives for each flag.
+func (f *Flags) overrides() map[string]string {
+	values := map[string]string{}
+	f.set.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed {
+			values[flag.Name] = flag.Value.String()
+		} else if value := os.Getenv(variable(flag.Name)); value != "" {
+			values[flag.Name] = value
+		}
+	})
+	return values
 }
 
 func (f *Flags) addDatasets() error {
-	c, given := &f.config, map[string]bool{}
+	c := &f.config
+	given := map[string]bool{}
 	for _, d := range f.datasets {
 		name, file, ok := strings.Cut(d, "=")
 		if !ok {
@@ -108,7 +131,8 @@ func (f *Flags) addDatasets() error {
 		if c.Datasets == nil {
 			c.Datasets = map[string]string{}
 		}
-		c.Datasets[name], given[name] = file, true
+		c.Datasets[name] = file
+		given[name] = true
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package serverflags
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -41,16 +42,43 @@ limits: {bytes: 1.5 GiB, dataset-bytes: 4096}
 	if err != nil {
 		t.Fatal(err)
 	}
-	if c.Listen != "flag:1" || c.TPM != "environment" || c.TPMDelay != 196*time.Millisecond || c.State != filepath.Join(dir, "state") ||
-		c.Datasets["a"] != filepath.Join(dir, "a.argos") || c.Datasets["b"] != "flag.argos" ||
-		c.Limits.Bytes != 3<<29 || c.Limits.DatasetBytes != 4096 || c.Limits.Rate != config.Default().Limits.Rate {
-		t.Errorf("got %+v", c)
+	if c.Listen != "flag:1" || c.TPM != "environment" || c.TPMDelay != 196*time.Millisecond {
+		t.Errorf("the wrong source won: %+v", c)
+	}
+
+	if c.State != filepath.Join(dir, "state") || c.Datasets["a"] != filepath.Join(dir, "a.argos") {
+		t.Errorf("the file's paths do not start from its folder: %+v", c)
+	}
+
+	if c.Datasets["b"] != "flag.argos" {
+		t.Errorf("a flag's path became %q", c.Datasets["b"])
+	}
+
+	if c.Limits.Bytes != 3<<29 || c.Limits.DatasetBytes != 4096 || c.Limits.Rate != config.Default().Limits.Rate {
+		t.Errorf("the limits are %+v", c.Limits)
 	}
 }
 
 func TestTheDefaultAddressIsLoopback(t *testing.T) {
 	if c, _, err := load(t, "# nothing\n"); err != nil || c.Listen != "127.0.0.1:8080" {
 		t.Errorf("%q, %v", c.Listen, err)
+	}
+}
+
+func TestFleetMistakesNameTheirFlags(t *testing.T) {
+	for _, c := range []struct {
+		text   string
+		cause  error
+		advice string
+	}{
+		{"nats: {shard: 1}", config.ErrNoFleet, "give its URL with --nats"},
+		{"nats: {url: u, cert: c.pem}", config.ErrNATSKeyPair, "both --nats-cert and --nats-key"},
+		{"nats: {url: u, shard: 1048576}", config.ErrShardRange, "--shard must be from 0 to 1048575"},
+	} {
+		_, _, err := load(t, c.text)
+		if !errors.Is(err, c.cause) || !strings.Contains(err.Error(), c.advice) {
+			t.Errorf("%q gives %v, want %q", c.text, err, c.advice)
+		}
 	}
 }
 

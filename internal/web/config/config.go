@@ -1,5 +1,6 @@
-// Package config is a server's settings: one YAML file, with the environment
-// over it and flags over both.
+// Package config is a server's settings. Start from [Default], lay a YAML file over
+// it with [Config.Read], and call [Config.Check] after any other change. A field that
+// the file misspells is an error, and is never ignored.
 package config
 
 import (
@@ -18,6 +19,7 @@ import (
 
 	"github.com/argos/argos/internal/web/access"
 	"github.com/argos/argos/internal/web/httpwire"
+	"github.com/argos/argos/transcript"
 )
 
 const (
@@ -25,7 +27,7 @@ const (
 	maxFile       = 1 << 20
 )
 
-// Config is the whole file. docs/configuration.md describes each field.
+// Config is the whole file. The configuration reference describes each field.
 type Config struct {
 	Version int    `yaml:"version"`
 	Listen  string `yaml:"listen"`
@@ -59,10 +61,14 @@ type Enclave struct {
 // Default returns the settings of a server with no file.
 func Default() Config {
 	c := Config{
-		Version: formatVersion, Listen: "127.0.0.1:8080", TPM: "simulator", Limits: defaultLimits,
+		Version:  formatVersion,
+		Listen:   "127.0.0.1:8080",
+		TPM:      "simulator",
 		EventLog: "/sys/kernel/security/tpm0/binary_bios_measurements",
+		NATS:     NATS{Shard: AnyShard},
+		Limits:   defaultLimits,
 	}
-	c.Log.Format, c.NATS.Shard = "text", AnyShard
+	c.Log.Format = "text"
 	return c
 }
 
@@ -73,22 +79,58 @@ func (c *Config) Read(path string) error {
 		return err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxFile+1))
-	if err == nil {
-		err = c.decode(data)
-	}
-	if err != nil {
+
+	if err := c.decode(f); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	resolve := func(p string) string {
-		if p == "" || filepath.IsAbs(p) {
-			return p
-		}
-		return filepath.Join(filepath.Dir(path), p)
+	c.resolvePaths(filepath.Dir(path))
+	return nil
+}
+
+func (c *Config) decode(r io.Reader) error {
+	data, err := io.ReadAll(io.LimitReader(r, maxFile+1))
+	if err != nil {
+		return err
 	}
-	for _, p := range []*string{&c.TLS.Cert, &c.TLS.Key, &c.State, &c.EventLog, &c.SignedPolicy,
-		&c.NATS.Credentials, &c.NATS.CA, &c.NATS.Cert, &c.NATS.Key} {
-		*p = resolve(*p)
+	if len(data) > maxFile {
+		return fmt.Errorf("the file is over the limit of %d bytes", maxFile)
+	}
+
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(c); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if hasAnotherDocument(decoder) {
+		return errors.New("the file has a second YAML document, which would be ignored: remove the --- line")
+	}
+	return nil
+}
+
+// hasAnotherDocument does not count an empty one, which a last line of dashes makes.
+func hasAnotherDocument(decoder *yaml.Decoder) bool {
+	var extra yaml.Node
+	err := decoder.Decode(&extra)
+	if errors.Is(err, io.EOF) {
+		return false
+	}
+	return err != nil || extra.Content[0].Tag != "!!null"
+}
+
+func (c *Config) resolvePaths(dir string) {
+	resolve := func(path string) string {
+		if path == "" || filepath.IsAbs(path) {
+			return path
+		}
+		return filepath.Join(dir, path)
+	}
+
+	paths := []*string{
+		&c.TLS.Cert, &c.TLS.Key, &c.State, &c.EventLog, &c.SignedPolicy,
+		&c.NATS.Credentials, &c.NATS.CA, &c.NATS.Cert, &c.NATS.Key,
+	}
+	for _, path := range paths {
+		*path = resolve(*path)
 	}
 	for name, file := range c.Datasets {
 		c.Datasets[name] = resolve(file)
@@ -96,35 +138,32 @@ func (c *Config) Read(path string) error {
 	for name, e := range c.Enclaves {
 		c.Enclaves[name] = Enclave{Program: resolve(e.Program), Args: e.Args, Dataset: resolve(e.Dataset)}
 	}
-	return nil
-}
-
-func (c *Config) decode(data []byte) error {
-	if len(data) > maxFile {
-		return fmt.Errorf("the file is over the limit of %d bytes", maxFile)
-	}
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(c); err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	var extra yaml.Node
-	if err := decoder.Decode(&extra); !errors.Is(err, io.EOF) && (err != nil || extra.Content[0].Tag != "!!null") {
-		return errors.New("the file has a second YAML document, which would be ignored: remove the --- line")
-	}
-	return nil
 }
 
 // Check reports the first setting that cannot work.
 func (c *Config) Check() error {
 	switch {
 	case c.Version != formatVersion:
-		return fmt.Errorf("the configuration has version %d, and this release reads version %d", c.Version, formatVersion)
+		return fmt.Errorf("the configuration has version %d, and this release reads version %d",
+			c.Version, formatVersion)
 	case (c.TLS.Cert == "") != (c.TLS.Key == ""):
 		return errors.New("TLS needs both a certificate and a key")
 	case c.Log.Format != "text" && c.Log.Format != "json":
 		return fmt.Errorf("the log format is text or json, not %q", c.Log.Format)
 	}
+	if err := c.checkServices(); err != nil {
+		return err
+	}
+	if err := c.checkTokens(); err != nil {
+		return err
+	}
+	if err := c.NATS.check(); err != nil {
+		return err
+	}
+	return c.Limits.check()
+}
+
+func (c *Config) checkServices() error {
 	for _, name := range slices.Sorted(maps.Keys(c.Datasets)) {
 		if c.Datasets[name] == "" {
 			return fmt.Errorf("the dataset %q names no file", name)
@@ -135,15 +174,24 @@ func (c *Config) Check() error {
 			return fmt.Errorf("the enclave %q names no program", name)
 		}
 	}
+	return nil
+}
+
+func (c *Config) checkTokens() error {
 	for _, t := range c.Tokens {
 		if err := httpwire.CheckName(t.Name); err != nil {
 			return fmt.Errorf("tokens: %w", err)
 		}
-		if t.Hash == (access.Token{}).Hash {
+		if t.Hash == (transcript.Digest{}) {
 			return fmt.Errorf("the token %s has no hash", t.Name)
 		}
 	}
-	return errors.Join(c.NATS.check(), c.Limits.check())
+	return nil
+}
+
+// TokenEntry returns the lines that add a token to a configuration file.
+func TokenEntry(t access.Token) string {
+	return fmt.Sprintf("tokens:\n  - {name: %q, hash: %q, admin: %t}\n", t.Name, t.Hash, t.Admin)
 }
 
 // Logger returns the configured logger.

@@ -35,27 +35,54 @@ type Limits struct {
 }
 
 var defaultLimits = Limits{
-	Rate: 10_000, Burst: 20_000, PSIItemsPerDay: 5_000_000,
-	Connections: 16384, ConnectionsPerClient: 4096,
-	Requests: 16384, RequestsPerClient: 4096, Open: 1024, OpenPerClient: 128,
-	Bytes: 1 << 30, BytesPerClient: 256 << 20, DatasetBytes: 64 << 30,
-	SlowClient: 10 * time.Second, Queue: time.Minute, Call: 5 * time.Minute,
-	Idle: 5 * time.Minute, Exchange: time.Hour, Shutdown: 20 * time.Second,
+	Rate:                 10_000,
+	Burst:                20_000,
+	PSIItemsPerDay:       5_000_000,
+	Connections:          16384,
+	ConnectionsPerClient: 4096,
+	Requests:             16384,
+	RequestsPerClient:    4096,
+	Open:                 1024,
+	OpenPerClient:        128,
+
+	Bytes:          1 << 30,
+	BytesPerClient: 256 << 20,
+	DatasetBytes:   64 << 30,
+
+	SlowClient: 10 * time.Second,
+	Queue:      time.Minute,
+	Call:       5 * time.Minute,
+	Idle:       5 * time.Minute,
+	Exchange:   time.Hour,
+	Shutdown:   20 * time.Second,
 }
 
 func (l Limits) check() error {
-	for _, limit := range []struct {
+	limits := []struct {
 		name     string
 		positive bool
 	}{
-		{"rate", l.Rate > 0}, {"burst", l.Burst > 0}, {"psi-items-per-day", l.PSIItemsPerDay > 0},
-		{"connections", l.Connections > 0}, {"connections-per-client", l.ConnectionsPerClient > 0},
-		{"requests", l.Requests > 0}, {"requests-per-client", l.RequestsPerClient > 0},
-		{"open-exchanges", l.Open > 0}, {"open-exchanges-per-client", l.OpenPerClient > 0},
-		{"bytes", l.Bytes > 0}, {"bytes-per-client", l.BytesPerClient > 0}, {"dataset-bytes", l.DatasetBytes > 0},
-		{"slow-client", l.SlowClient > 0}, {"queue", l.Queue > 0}, {"call", l.Call > 0},
-		{"idle", l.Idle > 0}, {"exchange", l.Exchange > 0}, {"shutdown", l.Shutdown > 0},
-	} {
+		{"rate", l.Rate > 0},
+		{"burst", l.Burst > 0},
+		{"psi-items-per-day", l.PSIItemsPerDay > 0},
+		{"connections", l.Connections > 0},
+		{"connections-per-client", l.ConnectionsPerClient > 0},
+		{"requests", l.Requests > 0},
+		{"requests-per-client", l.RequestsPerClient > 0},
+		{"open-exchanges", l.Open > 0},
+		{"open-exchanges-per-client", l.OpenPerClient > 0},
+		{"bytes", l.Bytes > 0},
+		{"bytes-per-client", l.BytesPerClient > 0},
+		{"dataset-bytes", l.DatasetBytes > 0},
+		{"slow-client", l.SlowClient > 0},
+		{"queue", l.Queue > 0},
+		{"call", l.Call > 0},
+		{"idle", l.Idle > 0},
+		{"exchange", l.Exchange > 0},
+		{"shutdown", l.Shutdown > 0},
+	}
+
+	for _, limit := range limits {
 		if !limit.positive {
 			return fmt.Errorf("the limit %s must be above zero", limit.name)
 		}

@@ -1,11 +1,27 @@
 package config
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
-// AnyShard lets a worker take the lowest number that no other has.
-const AnyShard = -1
+const (
+	// AnyShard lets a worker take the lowest number that no other has.
+	AnyShard = -1
+	// MaxShard is the highest number that a worker can be given.
+	MaxShard = 1<<20 - 1
 
-// NATS is how a gateway or a worker reaches its fleet. docs/fleet.md describes it.
+	maxReplicas = 5
+)
+
+// Mistakes in the NATS settings that [Config.Check] reports.
+var (
+	ErrNoFleet     = errors.New("a shard number and the NATS settings are for a fleet")
+	ErrNATSKeyPair = errors.New("a NATS client certificate and its key go together")
+	ErrShardRange  = errors.New("the shard number is out of range")
+)
+
+// NATS is how a gateway or a worker reaches its fleet.
 type NATS struct {
 	URL         string `yaml:"url"`
 	Credentials string `yaml:"credentials"`
@@ -19,13 +35,13 @@ type NATS struct {
 func (n NATS) check() error {
 	switch {
 	case n.URL == "" && n != NATS{Shard: AnyShard}:
-		return errors.New("--shard and the NATS settings are for a fleet: give its URL with --nats")
+		return ErrNoFleet
 	case (n.Cert == "") != (n.Key == ""):
-		return errors.New("a NATS client certificate needs both --nats-cert and --nats-key")
-	case n.Replicas < 0 || n.Replicas > 5:
-		return errors.New("JetStream keeps from 1 to 5 replicas")
-	case n.Shard < AnyShard || n.Shard >= 1<<20:
-		return errors.New("--shard must be from 0 to 1048575")
+		return ErrNATSKeyPair
+	case n.Replicas < 0 || n.Replicas > maxReplicas:
+		return fmt.Errorf("JetStream keeps from 1 to %d replicas", maxReplicas)
+	case n.Shard < AnyShard || n.Shard > MaxShard:
+		return ErrShardRange
 	}
 	return nil
 }
