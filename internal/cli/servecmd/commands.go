@@ -1,9 +1,10 @@
-// Package servecmd has the operator's commands.
+// Package servecmd has the operator's commands, which [Commands] returns.
 package servecmd
 
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/internal/cli/cmdenv"
 	"github.com/argos/argos/internal/cli/serverflags"
 	"github.com/argos/argos/internal/serve/fleet"
 	"github.com/argos/argos/internal/serve/server"
@@ -13,7 +14,12 @@ import (
 func Commands() []*cobra.Command {
 	dataset := &cobra.Command{Use: "dataset"}
 	dataset.AddCommand(publishCommand(), removeCommand())
-	return []*cobra.Command{serveCommand(), gatewayCommand(), statusCommand(), tokenCommand(), dataset}
+
+	commands := []*cobra.Command{serveCommand(), gatewayCommand(), statusCommand(), tokenCommand(), dataset}
+	for _, cmd := range commands {
+		cmdenv.Advise(cmd, advice)
+	}
+	return commands
 }
 
 func serveCommand() *cobra.Command {
@@ -31,16 +37,19 @@ With --nats the server is a worker of a fleet, and serves HTTP only if --listen 
 	}
 	flags := serverflags.Add(cmd.Flags())
 	flags.AddMachineFlags(cmd.Flags())
-	monitorFD := cmd.Flags().Int("monitor-fd", 0, "use the running monitor on this file `descriptor`, as the appliance does")
+	monitorFD := cmd.Flags().Int("monitor-fd", 0,
+		"use the running monitor on this file `descriptor`, as the appliance does")
+
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		c, err := flags.Load()
 		if err != nil {
 			return err
 		}
+		log := c.Logger(cmd.ErrOrStderr())
 		if c.NATS.URL != "" {
-			return fleet.RunWorker(cmd.Context(), c, c.Logger(cmd.ErrOrStderr()), *monitorFD)
+			return fleet.RunWorker(cmd.Context(), c, log, *monitorFD)
 		}
-		listener, err := server.Listen(c, c.Logger(cmd.ErrOrStderr()))
+		listener, err := server.Listen(c, log)
 		if err != nil {
 			return err
 		}

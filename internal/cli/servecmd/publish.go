@@ -13,7 +13,18 @@ import (
 	"github.com/argos/argos/internal/web/upload"
 )
 
+type publishFlags struct {
+	server   *cmdenv.ServerFlags
+	keyFile  string
+	expires  string
+	full     bool
+	shards   uint32
+	watch    bool
+	interval time.Duration
+}
+
 func publishCommand() *cobra.Command {
+	var f publishFlags
 	cmd := &cobra.Command{
 		Use:   "publish NAME FILE",
 		Short: "Have a running server switch to a new version of a dataset",
@@ -23,43 +34,67 @@ If FILE was built with --previous and the server has that version, only the diff
 is sent. A signature that "argos dataset sign" left beside FILE is sent with it.`,
 		Example: "  argos dataset publish oui oui.argos --token-file admin.token --sign publisher.key",
 		Args:    cobra.ExactArgs(2),
+		RunE:    f.run,
 	}
-	flags := cmdenv.AddServerFlags(cmd)
-	keyFile := cmd.Flags().String("sign", "", "sign the new version with the publisher's key in this `file`")
-	expires := cmd.Flags().String("expires", "48h", "`when` that signature expires: a duration such as 48h or 30d, or a date")
-	full := cmd.Flags().Bool("full", false, "send the whole file even if a delta would do; a PSI server then draws a new OPRF key")
-	shards := cmd.Flags().Uint32("shards", 0, "have a fleet split the dataset into `N` shards (default: as FILE was built, or else as many as before)")
-	watch := cmd.Flags().Bool("watch", false, "keep running, and publish again when FILE changes, the server loses it, or its signature is half spent")
-	interval := cmd.Flags().Duration("interval", 2*time.Second, "how often --watch looks")
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		job := &upload.Job{Name: args[0], Path: args[1], Expires: *expires, Full: *full, Shards: *shards, Progress: cmd.ErrOrStderr()}
-		if job.Server, err = flags.Transport(); err != nil {
-			return err
-		}
-		if *interval <= 0 {
-			return errors.New("--interval must be above zero")
-		}
-		if *keyFile != "" {
-			if job.Key, err = publisher.LoadKey(*keyFile); err != nil {
-				return err
-			}
-		}
-		if *watch {
-			return job.Watch(cmd.Context(), *interval, func(done upload.Outcome, err error) {
-				if err != nil && !errors.Is(err, context.Canceled) {
-					cmd.PrintErrln("argos: will try again:", safetext.Line(err.Error()))
-				} else if err == nil {
-					cmd.PrintErrln(done)
-				}
-			})
-		}
-		done, err := job.Publish(cmd.Context())
-		if err == nil {
-			cmd.PrintErrln(done)
-		}
+	f.server = cmdenv.AddServerFlags(cmd)
+	set := cmd.Flags()
+	set.StringVar(&f.keyFile, "sign", "", "sign the new version with the publisher's key in this `file`")
+	set.StringVar(&f.expires, "expires", "48h",
+		"`when` that signature expires: a duration such as 48h or 30d, or a date")
+	set.BoolVar(&f.full, "full", false,
+		"send the whole file even if a delta would do; a PSI server then draws a new OPRF key")
+	set.Uint32Var(&f.shards, "shards", 0,
+		"have a fleet split the dataset into `N` shards (default: as FILE was built, or else as many as before)")
+	set.BoolVar(&f.watch, "watch", false,
+		"keep running, and publish again when FILE changes, the server loses it, or its signature is half spent")
+	set.DurationVar(&f.interval, "interval", 2*time.Second, "how often --watch looks")
+	return cmd
+}
+
+func (f *publishFlags) run(cmd *cobra.Command, args []string) error {
+	server, err := f.server.Transport()
+	if err != nil {
 		return err
 	}
-	return cmd
+	if f.interval <= 0 {
+		return errors.New("--interval must be above zero")
+	}
+	job := &upload.Job{
+		Server:   server,
+		Name:     args[0],
+		Path:     args[1],
+		Expires:  f.expires,
+		Full:     f.full,
+		Shards:   f.shards,
+		Progress: cmd.ErrOrStderr(),
+	}
+	if f.keyFile != "" {
+		job.Key, err = publisher.LoadKey(f.keyFile)
+		if err != nil {
+			return err
+		}
+	}
+
+	if f.watch {
+		return job.Watch(cmd.Context(), f.interval, func(done upload.Outcome, err error) {
+			printAttempt(cmd, done, err)
+		})
+	}
+	done, err := job.Publish(cmd.Context())
+	if err != nil {
+		return err
+	}
+	cmd.PrintErrln(done)
+	return nil
+}
+
+func printAttempt(cmd *cobra.Command, done upload.Outcome, err error) {
+	switch {
+	case err == nil:
+		cmd.PrintErrln(done)
+	case !errors.Is(err, context.Canceled):
+		cmd.PrintErrln("argos: will try again:", safetext.Line(err.Error()))
+	}
 }
 
 func removeCommand() *cobra.Command {

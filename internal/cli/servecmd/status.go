@@ -21,8 +21,9 @@ func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show what a server says of its machines and datasets",
-		Long:  "Show what a server says of its machines and datasets. None of it is attested.\nThe exit status is 4 if the server is not ready.",
-		Args:  cobra.NoArgs,
+		Long: "Show what a server says of its machines and datasets. None of it is attested.\n" +
+			"The exit status is 4 if the server is not ready.",
+		Args: cobra.NoArgs,
 	}
 	flags := cmdenv.AddServerFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
@@ -40,48 +41,67 @@ func statusCommand() *cobra.Command {
 		} else {
 			err = printStatus(cmd.OutOrStdout(), status)
 		}
-		if err == nil && !status.Ready {
-			err = fmt.Errorf("%w: it is not ready", transport.ErrUnavailable)
+		if err != nil {
+			return err
 		}
-		return err
+
+		if !status.Ready {
+			return fmt.Errorf("%w: it is not ready", transport.ErrUnavailable)
+		}
+		return nil
 	}
 	return cmd
 }
 
 func printStatus(out io.Writer, status httpwire.Status) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	for _, m := range status.Workers {
-		name := safetext.Line(m.ID)
-		if m.Shard != nil {
-			name += fmt.Sprintf(" (--shard %d)", *m.Shard)
-		}
-		fmt.Fprintf(w, "worker %s, up since %s: %d exchanges in %d batches, %d open, %d calls waiting\n",
-			name, m.Started.Format(time.RFC3339), m.Exchanges, m.Batches, m.Open, m.Waiting)
-		if m.Problem != "" {
-			fmt.Fprintf(w, "  problem: %s\n", safetext.Line(m.Problem))
-		}
-		fmt.Fprintln(w, "  NAME\tAPPLICATION\tSHARD\tVERSION\tCOMMITMENT\tRESTARTS\tSTATE")
-		for _, s := range m.Services {
-			shard, version, commitment, state := "-", "-", "-", cmp.Or(s.Problem, "loading")
-			if s.Shards > 1 {
-				shard = fmt.Sprintf("%d of %d", s.Shard, s.Shards)
-			}
-			if s.Commitment != (transcript.Digest{}) {
-				commitment = s.Commitment.String()
-			}
-			if s.Ready {
-				state = "ready"
-			}
-			if s.Version > 0 {
-				version = strconv.FormatUint(s.Version, 10)
-				state += ", signed until " + s.Expires.Format(time.RFC3339)
-			}
-			fmt.Fprintf(w, "  %s\t%s\t%s\t%s\t%s\t%d\t%s\n", safetext.Line(s.Name), safetext.Line(cmp.Or(s.Application, "-")),
-				shard, version, commitment, s.Restarts, safetext.Line(state))
-		}
+	for _, worker := range status.Workers {
+		printWorker(w, worker)
 	}
 	for _, problem := range status.Problems {
 		fmt.Fprintf(w, "problem: %s\n", safetext.Line(problem))
 	}
 	return w.Flush()
+}
+
+func printWorker(w io.Writer, worker httpwire.WorkerStatus) {
+	name := safetext.Line(worker.ID)
+	if worker.Shard != nil {
+		name += fmt.Sprintf(" (--shard %d)", *worker.Shard)
+	}
+	fmt.Fprintf(w, "worker %s, up since %s: %d exchanges in %d batches, %d open, %d calls waiting\n",
+		name, worker.Started.Format(time.RFC3339), worker.Exchanges, worker.Batches, worker.Open, worker.Waiting)
+	if worker.Problem != "" {
+		fmt.Fprintf(w, "  problem: %s\n", safetext.Line(worker.Problem))
+	}
+
+	fmt.Fprintln(w, "  NAME\tAPPLICATION\tSHARD\tVERSION\tCOMMITMENT\tRESTARTS\tSTATE")
+	for _, s := range worker.Services {
+		printService(w, s)
+	}
+}
+
+func printService(w io.Writer, s httpwire.ServiceStatus) {
+	const none = "-"
+	application := cmp.Or(s.Application, none)
+	shard := none
+	if s.Shards > 1 {
+		shard = fmt.Sprintf("%d of %d", s.Shard, s.Shards)
+	}
+	commitment := none
+	if s.Commitment != (transcript.Digest{}) {
+		commitment = s.Commitment.String()
+	}
+	state := cmp.Or(s.Problem, "loading")
+	if s.Ready {
+		state = "ready"
+	}
+	version := none
+	if s.Version > 0 {
+		version = strconv.FormatUint(s.Version, 10)
+		state += ", signed until " + s.Expires.Format(time.RFC3339)
+	}
+
+	fmt.Fprintf(w, "  %s\t%s\t%s\t%s\t%s\t%d\t%s\n",
+		safetext.Line(s.Name), safetext.Line(application), shard, version, commitment, s.Restarts, safetext.Line(state))
 }

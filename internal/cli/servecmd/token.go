@@ -14,55 +14,37 @@ import (
 	"github.com/argos/argos/internal/web/config"
 )
 
+// stateFlags say where a server keeps its tokens.
+type stateFlags struct {
+	dir        string
+	configFile string
+}
+
+func (f *stateFlags) tokens() (access.Tokens, error) {
+	var c config.Config
+	if path := cmp.Or(f.configFile, os.Getenv("ARGOS_CONFIG")); path != "" {
+		if err := c.Read(path); err != nil {
+			return access.Tokens{}, err
+		}
+	}
+	dir := cmp.Or(f.dir, os.Getenv("ARGOS_STATE"), c.State)
+	if dir == "" {
+		return access.Tokens{}, errors.New("give the server's state folder with --state")
+	}
+	return access.Tokens{StateDir: dir}, nil
+}
+
 func tokenCommand() *cobra.Command {
 	group := &cobra.Command{Use: "token", Short: "Create, list and revoke bearer tokens"}
-	state := group.PersistentFlags().String("state", "", "the server's state `folder` (default $ARGOS_STATE)")
-	file := group.PersistentFlags().String("config", "", "take the state folder from the server's YAML `file` (default $ARGOS_CONFIG)")
-	tokens := func() (access.Tokens, error) {
-		var c config.Config
-		if path := cmp.Or(*file, os.Getenv("ARGOS_CONFIG")); path != "" {
-			if err := c.Read(path); err != nil {
-				return access.Tokens{}, err
-			}
-		}
-		ts := access.Tokens{StateDir: cmp.Or(*state, os.Getenv("ARGOS_STATE"), c.State)}
-		if ts.StateDir == "" {
-			return ts, errors.New("give the server's state folder with --state")
-		}
-		return ts, nil
-	}
-	group.AddCommand(tokenCreateCommand(tokens), &cobra.Command{
-		Use: "list", Short: "List the tokens in a state folder", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			ts, err := tokens()
-			if err != nil {
-				return err
-			}
-			all, err := ts.List()
-			if err != nil {
-				return err
-			}
-			w := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-			fmt.Fprintln(w, "NAME\tADMIN\tHASH")
-			for _, t := range all {
-				fmt.Fprintf(w, "%s\t%t\t%s\n", safetext.Line(t.Name), t.Admin, t.Hash)
-			}
-			return w.Flush()
-		},
-	}, &cobra.Command{
-		Use: "revoke NAME", Short: "Revoke a token, at once", Args: cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			ts, err := tokens()
-			if err != nil {
-				return err
-			}
-			return ts.Revoke(args[0])
-		},
-	})
+	state := new(stateFlags)
+	group.PersistentFlags().StringVar(&state.dir, "state", "", "the server's state `folder` (default $ARGOS_STATE)")
+	group.PersistentFlags().StringVar(&state.configFile, "config", "",
+		"take the state folder from the server's YAML `file` (default $ARGOS_CONFIG)")
+	group.AddCommand(tokenCreateCommand(state), tokenListCommand(state), tokenRevokeCommand(state))
 	return group
 }
 
-func tokenCreateCommand(tokens func() (access.Tokens, error)) *cobra.Command {
+func tokenCreateCommand(state *stateFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create",
 		Short: "Print a new token, and store its hash",
@@ -77,25 +59,71 @@ error shows the entry for a configuration file.`,
 	admin := cmd.Flags().Bool("admin", false, "let the token publish and remove datasets")
 	name := cmd.Flags().String("name", "", "a `name` to list and revoke it by")
 	printHash := cmd.Flags().Bool("print-hash", false, "store nothing, and show the entry for a configuration file")
+
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		secret, token, err := access.NewToken(*name, *admin)
 		if err != nil {
 			return err
 		}
 		if *printHash {
-			cmd.PrintErrf("tokens:\n  - {name: %q, hash: %q, admin: %t}\n", token.Name, token.Hash, token.Admin)
-		} else {
-			ts, err := tokens()
-			if err != nil {
-				return fmt.Errorf("%w, or use --print-hash", err)
-			}
-			if err := ts.Add(token); err != nil {
-				return err
-			}
-			cmd.PrintErrf("Stored the hash of %s. The token itself cannot be shown again.\n", token.Name)
+			cmd.PrintErr(config.TokenEntry(token))
+		} else if err := storeToken(cmd, state, token); err != nil {
+			return err
 		}
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), secret)
 		return err
 	}
 	return cmd
+}
+
+func storeToken(cmd *cobra.Command, state *stateFlags, token access.Token) error {
+	tokens, err := state.tokens()
+	if err != nil {
+		return fmt.Errorf("%w, or use --print-hash", err)
+	}
+	if err := tokens.Add(token); err != nil {
+		return err
+	}
+	cmd.PrintErrf("Stored the hash of %s. The token itself cannot be shown again.\n", token.Name)
+	return nil
+}
+
+func tokenListCommand(state *stateFlags) *cobra.Command {
+	return &cobra.Command{
+		Use:   "list",
+		Short: "List the tokens in a state folder",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			tokens, err := state.tokens()
+			if err != nil {
+				return err
+			}
+			all, err := tokens.List()
+			if err != nil {
+				return err
+			}
+
+			w := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+			fmt.Fprintln(w, "NAME\tADMIN\tHASH")
+			for _, t := range all {
+				fmt.Fprintf(w, "%s\t%t\t%s\n", safetext.Line(t.Name), t.Admin, t.Hash)
+			}
+			return w.Flush()
+		},
+	}
+}
+
+func tokenRevokeCommand(state *stateFlags) *cobra.Command {
+	return &cobra.Command{
+		Use:   "revoke NAME",
+		Short: "Revoke a token, at once",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			tokens, err := state.tokens()
+			if err != nil {
+				return err
+			}
+			return tokens.Revoke(args[0])
+		},
+	}
 }

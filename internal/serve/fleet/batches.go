@@ -31,20 +31,20 @@ func (l batchLog) Append(batch transcript.Batch) error {
 }
 
 func (l batchLog) Page(from uint64) ([]byte, error) {
-	info, err := persist(l.ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) { return l.stream.handle.Info(ctx) })
+	info, err := l.stream.info(l.ctx)
 	if err != nil {
 		return nil, err
 	}
+	oldest := max(info.State.FirstSeq, 1) - 1 // an empty stream starts at 0
 	end := info.State.LastSeq
-	from = min(max(from, max(info.State.FirstSeq, 1)-1), end)
+	from = min(max(from, oldest), end)
+
 	batches := make([]transcript.Batch, min(end-from, batchlog.PageBatches))
 	readers, ctx := errgroup.WithContext(l.ctx)
 	readers.SetLimit(pageReaders)
 	for i := range batches {
 		readers.Go(func() error {
-			m, err := persist(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-				return l.stream.handle.GetMsg(ctx, from+uint64(i)+1)
-			})
+			m, err := l.stream.getSequence(ctx, from+uint64(i)+1)
 			if err != nil {
 				return err
 			}
@@ -54,6 +54,7 @@ func (l batchLog) Page(from uint64) ([]byte, error) {
 	if err := readers.Wait(); err != nil {
 		return nil, err
 	}
+
 	id := sha256.Sum256([]byte(info.Config.Metadata[metadataID]))
 	return batchlog.EncodePage([16]byte(id[:]), from, batches)
 }
@@ -75,11 +76,14 @@ type backlog struct {
 func (b *backlog) Append(batch transcript.Batch) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.unsent = append(b.unsent[max(len(b.unsent)-maxBacklog, 0):], batch)
-	for ; len(b.unsent) > 0; b.unsent = b.unsent[1:] {
+	excess := max(len(b.unsent)-maxBacklog, 0)
+	b.unsent = append(b.unsent[excess:], batch)
+
+	for len(b.unsent) > 0 {
 		if err := b.Log.Append(b.unsent[0]); err != nil {
 			return err
 		}
+		b.unsent = b.unsent[1:]
 	}
 	return nil
 }

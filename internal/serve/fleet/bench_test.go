@@ -40,13 +40,15 @@ func newTable(b *testing.B) table {
 	for value := range slices.Chunk(t.data, recordSize) {
 		all = append(all, dataset.Record{Value: value})
 	}
-	check(b, os.WriteFile(t.path, must(dataset.Encode(dataset.Header{Kind: dataset.Indexed}, dataset.Salt{}, all))(b), 0o600))
+	file := must(dataset.Encode(dataset.Header{Kind: dataset.Indexed}, dataset.Salt{}, all))(b)
+	check(b, os.WriteFile(t.path, file, 0o600))
 	return t
 }
 
 func (t table) publish(b *testing.B, h *harness, shards int) *client.Client {
 	h.argos(b, "policy", "pin", "records", testenv.Commitment(b, t.path).String()).Must(b)
-	h.argos(b, "dataset", "publish", "records", t.path, "--token-file", h.Token, "--shards", strconv.Itoa(shards)).Must(b)
+	h.argos(b, "dataset", "publish", "records", t.path,
+		"--token-file", h.Token, "--shards", strconv.Itoa(shards)).Must(b)
 	c := h.client(b, h.URL)
 	t.query(b, c, 1, 10)
 	return c
@@ -90,7 +92,8 @@ func usage(roots ...int) (cpu, memory float64) {
 	const parent, user, system, resident = 1, 11, 12, 21
 	for i := 0; i < len(roots); i++ {
 		s := stats[roots[i]]
-		cpu, memory = cpu+10*(s[user]+s[system]), memory+s[resident]*float64(os.Getpagesize())/(1<<20)
+		cpu += 10 * (s[user] + s[system]) // in ticks of 10 ms
+		memory += s[resident] * float64(os.Getpagesize()) / (1 << 20)
 		for pid, s := range stats {
 			if int(s[parent]) == roots[i] {
 				roots = append(roots, pid)
@@ -123,7 +126,12 @@ func BenchmarkOverhead(b *testing.B) {
 	t.query(b, all[0].client, 1, 10)
 	for _, shards := range []int{1, 4} {
 		h := startFleet(b, loopback.Options{Gateways: 1, Workers: shards})
-		s := &setup{name: fmt.Sprint(shards, "-shards"), pids: pids(h.Processes()...), carriers: pids(slices.Concat(h.NATS, h.Gateways)...), idle: map[int]float64{}}
+		s := &setup{
+			name:     fmt.Sprint(shards, "-shards"),
+			pids:     pids(h.Processes()...),
+			carriers: pids(slices.Concat(h.NATS, h.Gateways)...),
+			idle:     map[int]float64{},
+		}
 		for _, pid := range pids(h.Workers...) {
 			_, s.idle[pid] = usage(pid)
 		}
@@ -158,13 +166,14 @@ func BenchmarkOverhead(b *testing.B) {
 // BenchmarkReplicas compares one worker with two, each held to a core of its own.
 // NATS, the gateway and the clients run on the same cores.
 func BenchmarkReplicas(b *testing.B) {
-	t, h := newTable(b), startFleet(b, loopback.Options{Gateways: 1, Workers: 2})
+	t := newTable(b)
+	h := startFleet(b, loopback.Options{Gateways: 1, Workers: 2})
 	loopback.Stop(h.Workers...)
 	for i, w := range h.Workers {
 		w.Command = append([]string{"taskset", "-c", strconv.Itoa(i)}, w.Command...)
 		check(b, w.Start())
 	}
-	check(b, h.Await(patient(b), 2))
+	check(b, h.Await(boundedContext(b), 2))
 	c := t.publish(b, h, 1)
 	rate := func() float64 {
 		const atOnce, count = 16, 240

@@ -27,13 +27,15 @@ func chunkKey(name string, index int64) string { return fmt.Sprint(name, ".", in
 // A blobWriter takes writes in order, and changes to the first chunk, which is how
 // package dataset writes a file.
 type blobWriter struct {
-	ctx, sending context.Context // the second ends when a chunk fails
-	chunks       *errgroup.Group
-	stream       *stream
-	name         string
+	ctx     context.Context
+	sending context.Context // also ends when a chunk fails
+	chunks  *errgroup.Group
+	stream  *stream
+	name    string
 
-	first, last []byte
-	size        int64
+	first []byte // chunk 0, which is kept until Close
+	last  []byte // the later chunk that is being filled
+	size  int64
 }
 
 func (s *stream) create(ctx context.Context, name string) *blobWriter {
@@ -50,7 +52,8 @@ func (b *blobWriter) WriteAt(p []byte, offset int64) (int, error) {
 	case offset+int64(len(p)) <= int64(len(b.first)):
 		return copy(b.first[offset:], p), nil
 	}
-	return 0, wire.Refuse(wire.TooLarge, "a fleet takes a dataset whose column names fill less than %d bytes", chunkSize/2)
+	return 0, wire.Refuse(wire.TooLarge,
+		"a fleet takes a dataset whose column names fill less than %d bytes", chunkSize/2)
 }
 
 func (b *blobWriter) Write(p []byte) (int, error) {
@@ -60,9 +63,13 @@ func (b *blobWriter) Write(p []byte) (int, error) {
 			chunk = &b.first
 		}
 		n := min(len(rest), chunkSize-len(*chunk))
-		*chunk, rest = append(*chunk, rest[:n]...), rest[n:]
-		if b.size += int64(n); len(b.last) == chunkSize {
-			if b.send(b.size/chunkSize - 1); b.sending.Err() != nil {
+		*chunk = append(*chunk, rest[:n]...)
+		rest = rest[n:]
+		b.size += int64(n)
+
+		if len(b.last) == chunkSize {
+			b.send(b.size/chunkSize - 1)
+			if b.sending.Err() != nil {
 				return 0, context.Cause(b.sending)
 			}
 		}
@@ -118,7 +125,9 @@ func (b *blobReader) Read(p []byte) (int, error) {
 		if err != nil {
 			return 0, fmt.Errorf("reading from JetStream: %w", err)
 		}
-		b.next, b.unread, b.ended = b.next+1, m.Data, len(m.Data) < chunkSize
+		b.next++
+		b.unread = m.Data
+		b.ended = len(m.Data) < chunkSize
 	}
 	if len(b.unread) == 0 {
 		return 0, io.EOF

@@ -15,7 +15,7 @@ import (
 )
 
 // A call may run for minutes, and a gateway does not know which worker took it.
-// So each beat the worker asks the call's reply subject whether it is still
+// So each heartbeat the worker asks the call's reply subject whether it is still
 // wanted. That tells each end when the other has gone.
 const stillWanted = "wanted"
 
@@ -30,8 +30,8 @@ type caller struct {
 }
 
 type pendingCall struct {
-	silence atomic.Int32
-	answer  chan *nats.Msg
+	missed atomic.Int32 // heartbeats, in a row
+	answer chan *nats.Msg
 }
 
 func newCaller(c *conn) (*caller, error) {
@@ -43,11 +43,12 @@ func newCaller(c *conn) (*caller, error) {
 func (k *caller) receive(m *nats.Msg) {
 	found, _ := k.pending.Load(m.Subject)
 	p, wanted := found.(*pendingCall)
+	isHeartbeat := m.Reply != ""
 	switch {
-	case m.Reply != "" && wanted:
-		p.silence.Store(0)
+	case isHeartbeat && wanted:
+		p.missed.Store(0)
 		_ = m.Respond([]byte(stillWanted))
-	case m.Reply != "":
+	case isHeartbeat:
 		_ = m.Respond(nil)
 	case wanted:
 		select {
@@ -68,21 +69,24 @@ func (k *caller) ask(ctx context.Context, subject string, req request, body []by
 	if err != nil {
 		return response{}, nil, wire.AsRefusal(err, wire.Busy)
 	}
+
 	answer, err := k.roundTrip(ctx, m)
-	if err == nil && answer.Header.Get("Status") == "503" {
-		err = nats.ErrNoResponders
-	}
 	if err != nil {
 		k.conn.dropBody(m)
 		return response{}, nil, err
 	}
-	resp, body, err := unpack[response](ctx, k.conn, answer)
-	if err == nil && resp.Refusal != nil {
-		err = resp.Refusal
+
+	resp, result, err := unpack[response](ctx, k.conn, answer)
+	if err != nil {
+		return response{}, nil, err
 	}
-	return resp, body, err
+	if resp.Refusal != nil {
+		return response{}, nil, resp.Refusal
+	}
+	return resp, result, nil
 }
 
+// roundTrip sends m, and waits for the answer for as long as heartbeats come.
 func (k *caller) roundTrip(ctx context.Context, m *nats.Msg) (*nats.Msg, error) {
 	p := &pendingCall{answer: make(chan *nats.Msg, 1)}
 	m.Reply = k.inbox + strconv.FormatUint(k.count.Add(1), 36)
@@ -91,14 +95,18 @@ func (k *caller) roundTrip(ctx context.Context, m *nats.Msg) (*nats.Msg, error) 
 	if err := k.conn.nc.PublishMsg(m); err != nil {
 		return nil, wire.AsRefusal(err, wire.Busy)
 	}
+
 	for {
 		select {
 		case answer := <-p.answer:
+			if answer.Header.Get("Status") == "503" { // from NATS itself
+				return nil, nats.ErrNoResponders
+			}
 			return answer, nil
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
-		case <-time.After(beat):
-			if p.silence.Add(1) >= silentBeats {
+		case <-time.After(heartbeat):
+			if p.missed.Add(1) >= maxMissedHeartbeats {
 				return nil, errSilent
 			}
 		}
@@ -112,39 +120,47 @@ type handler func(ctx context.Context, req request, body []byte) (response, []by
 func (c *conn) answer(ctx context.Context, m *nats.Msg, handle handler) {
 	wanted, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer time.AfterFunc(beat, func() {
-		c.whileWanted(wanted, m.Reply)
+	heartbeats := time.AfterFunc(heartbeat, func() {
+		c.sendHeartbeats(wanted, m.Reply)
 		cancel()
-	}).Stop()
+	})
+	defer heartbeats.Stop()
 
-	var resp response
-	var reply *nats.Msg
-	req, body, err := unpack[request](wanted, c, m)
-	if err == nil {
-		resp, body, err = handle(wanted, req, body)
-	}
-	if err == nil {
-		reply, err = pack(wanted, c, m.Reply, resp, body)
-	}
+	reply, err := c.makeReply(wanted, m, handle)
 	if err != nil {
 		refusal := wire.AsRefusal(err, wire.Failed)
 		if wanted.Err() != nil {
 			refusal = wire.Refuse(wire.Busy, "the worker gave the call up")
 		}
 		reply, err = pack(ctx, c, m.Reply, response{Refusal: refusal}, nil)
+		if err != nil {
+			c.log.Warn("cannot answer a gateway", "error", err)
+			return
+		}
 	}
-	if err == nil {
-		err = c.nc.PublishMsg(reply)
-	}
-	if err != nil {
+	if err := c.nc.PublishMsg(reply); err != nil {
 		c.log.Warn("cannot answer a gateway", "error", err)
 	}
 }
 
-func (c *conn) whileWanted(ctx context.Context, subject string) {
-	for missed := 0; missed < silentBeats && ctx.Err() == nil; {
-		next, cancel := context.WithTimeout(ctx, beat)
-		m, err := c.nc.RequestWithContext(next, subject, nil)
+func (c *conn) makeReply(ctx context.Context, m *nats.Msg, handle handler) (*nats.Msg, error) {
+	req, body, err := unpack[request](ctx, c, m)
+	if err != nil {
+		return nil, err
+	}
+	resp, result, err := handle(ctx, req, body)
+	if err != nil {
+		return nil, err
+	}
+	return pack(ctx, c, m.Reply, resp, result)
+}
+
+// sendHeartbeats returns once the gateway no longer wants the call, or has gone, or ctx has ended.
+func (c *conn) sendHeartbeats(ctx context.Context, subject string) {
+	missed := 0
+	for missed < maxMissedHeartbeats && ctx.Err() == nil {
+		interval, cancel := context.WithTimeout(ctx, heartbeat)
+		m, err := c.nc.RequestWithContext(interval, subject, nil)
 		switch {
 		case errors.Is(err, nats.ErrNoResponders), err != nil && !c.nc.IsConnected():
 			missed++
@@ -155,7 +171,7 @@ func (c *conn) whileWanted(ctx context.Context, subject string) {
 			cancel()
 			return
 		}
-		<-next.Done()
+		<-interval.Done()
 		cancel()
 	}
 }

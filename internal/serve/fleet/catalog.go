@@ -68,12 +68,16 @@ func (c *conn) readCatalog(ctx context.Context) (catalog, error) {
 }
 
 func (c *conn) editEntry(ctx context.Context, name string, edit func(entry) (entry, error)) error {
-	return editDocument(ctx, c.catalog, catalogKey, func(all catalog) (_ catalog, err error) {
+	return editDocument(ctx, c.catalog, catalogKey, func(all catalog) (catalog, error) {
+		edited, err := edit(all[name])
+		if err != nil {
+			return nil, err
+		}
 		if all == nil {
 			all = catalog{}
 		}
-		all[name], err = edit(all[name])
-		return all, err
+		all[name] = edited
+		return all, nil
 	})
 }
 

@@ -5,29 +5,26 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/publication"
+	"github.com/argos/argos/internal/serve/store"
 	"github.com/argos/argos/internal/trusted/wire"
+	"github.com/argos/argos/internal/web/httpwire"
 )
 
-const (
-	// maxDeltas is how many deltas are stored before they are merged into the file.
-	maxDeltas = 8
-	// strayAge is how long the blobs of a change whose gateway died are left alone.
-	strayAge = time.Hour
-	// A marker is written before a name's blobs, so that strays are cheap to list.
-	marker = ".begun"
-)
+// A marker is written before a name's blobs, so that strays are cheap to list.
+const marker = ".begun"
 
 // A change is one gateway's work on a dataset. Others can ask whether it is alive.
 type change struct {
 	conn   *conn
 	id     string
-	end    func()
-	stored []string
+	end    func()   // makes it no longer alive
+	stored []string // the names of its blobs
 }
 
 func (c *conn) begin() (*change, error) {
@@ -48,7 +45,12 @@ func (c *change) writePartition(ctx context.Context, p *dataset.Partition) (stri
 	if err != nil {
 		return "", err
 	}
-	name, err := c.name(ctx, "hashes")
+	return c.writeBlob(ctx, "hashes", data)
+}
+
+// writeBlob stores the change's one blob of a kind, and returns its name.
+func (c *change) writeBlob(ctx context.Context, kind string, data []byte) (string, error) {
+	name, err := c.name(ctx, kind)
 	if err != nil {
 		return "", err
 	}
@@ -57,91 +59,108 @@ func (c *change) writePartition(ctx context.Context, p *dataset.Partition) (stri
 
 // readPartition fails with a conflict if the blob is lost, since a full publish mends that.
 func (c *conn) readPartition(ctx context.Context, e entry) (*dataset.Partition, error) {
-	p := new(dataset.Partition)
 	data, err := c.datasets.readAll(ctx, e.Hashes)
-	if err == nil {
-		err = p.UnmarshalBinary(data)
-	}
 	if err != nil {
+		return nil, wire.AsRefusal(err, wire.Conflict)
+	}
+	p := new(dataset.Partition)
+	if err := p.UnmarshalBinary(data); err != nil {
 		return nil, wire.AsRefusal(err, wire.Conflict)
 	}
 	return p, nil
 }
 
-// collect deletes those of the named blobs, and of the strays, that the catalog
-// does not list. It asks the catalog because a commit that seemed to fail may
-// have taken effect. Whatever it misses becomes a stray.
-func (c *conn) collect(ctx context.Context, names []string) {
-	published, err := c.readCatalog(ctx)
-	if err == nil {
-		names = append(names, c.strays(ctx, published.stored())...)
-		published, err = c.readCatalog(ctx) // a change may have committed just before it ended
-	}
-	if err == nil {
-		listed := published.stored()
-		for _, name := range names {
-			if !listed[name] {
-				err = errors.Join(err, c.datasets.purge(ctx, name))
-			}
-		}
-	}
-	if err != nil && ctx.Err() == nil {
-		c.log.Warn("cannot delete an old version from JetStream", "error", err)
-	}
-}
-
-func (c *conn) strays(ctx context.Context, listed map[string]bool) (names []string) {
-	keys, _ := c.datasets.list(ctx, "*.*"+marker)
-	for _, key := range keys {
-		name := strings.TrimSuffix(key, marker)
-		if id, _, _ := strings.Cut(name, "."); !listed[name] && !c.alive(ctx, id) {
-			if m, err := c.datasets.get(ctx, key); err == nil && time.Since(m.Time) > strayAge {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
-}
-
-// compact merges a dataset's deltas into its file once there are many, so that a
-// worker's boot stays quick. A failure loses nothing, and the next publish tries again.
-func (g *gateway) compact(name string) {
-	if _, busy := g.compacting.LoadOrStore(name, true); busy {
-		return
-	}
-	defer g.compacting.Delete(name)
-	published, err := g.conn.readCatalog(g.ctx)
-	if err == nil && len(published[name].Parts) > maxDeltas {
-		err = g.conn.merge(g.ctx, name, published[name])
-	}
-	if err != nil && g.ctx.Err() == nil {
-		g.conn.log.Warn("cannot merge the stored deltas", "dataset", name, "error", err)
-	}
-}
-
-func (c *conn) merge(ctx context.Context, name string, old entry) error {
-	work, err := c.begin()
+// sign adds the publish's notes to the chain, under a single server's rules.
+func (c *change) sign(ctx context.Context, e entry, p httpwire.Publish) (entry, error) {
+	chain, err := c.conn.readChain(ctx, e)
 	if err != nil {
-		return err
+		return entry{}, err
 	}
-	defer func() {
-		work.end()
-		c.collect(ctx, slices.Concat(old.stored(), work.stored))
-	}()
-	merged := part{Commitment: old.commitment()}
-	if merged.Blobs, err = work.name(ctx, "shards"); err != nil {
-		return err
+	m := store.Manifest{Signed: e.Note != ""}
+	for _, note := range publication.Split(chain) {
+		m.Publications = append(m.Publications, string(note))
 	}
-	for shard := range old.Shards {
-		file := c.openShard(ctx, old, shard)
-		if err := errors.Join(c.datasets.write(ctx, merged.blob(shard), file), file.Close()); err != nil {
-			return err
-		}
+	m, err = m.Extend(p.Name, p.Commitment, p.Publication)
+	if err != nil {
+		return entry{}, err
 	}
-	return c.editEntry(ctx, name, func(e entry) (entry, error) {
-		if n := len(old.Parts); len(e.Parts) >= n && slices.Equal(e.Parts[:n], old.Parts) {
-			e.Parts = append([]part{merged}, e.Parts[n:]...)
-		}
+	if !m.Signed {
 		return e, nil
+	}
+
+	e.Note = m.Publication()
+	e.Chain, err = c.writeBlob(ctx, "chain", []byte(strings.Join(m.Publications, "")))
+	return e, err
+}
+
+// store validates a file or a delta, and splits it into JetStream as it arrives.
+func (c *change) store(ctx context.Context, e entry, p httpwire.Publish, body io.Reader) (entry, error) {
+	name, err := c.name(ctx, "shards")
+	if err != nil {
+		return entry{}, err
+	}
+	added := part{Blobs: name, Commitment: p.Commitment}
+	blobs := make([]*blobWriter, e.Shards)
+	files := make([]io.WriterAt, e.Shards)
+	for shard := range e.Shards {
+		blobs[shard] = c.conn.datasets.create(ctx, added.blob(shard))
+		files[shard] = blobs[shard]
+		defer func() { _ = blobs[shard].wait() }() // after a failure, so that no chunk outlives the purge
+	}
+
+	partition, err := c.split(ctx, e, p.Mode, body, files)
+	switch {
+	case errors.Is(err, dataset.ErrNoDelta), errors.Is(err, dataset.ErrWrongBase):
+		return entry{}, wire.AsRefusal(err, wire.Conflict)
+	case err != nil:
+		return entry{}, wire.AsRefusal(err, wire.Invalid)
+	case partition.Commitment() != p.Commitment:
+		return entry{}, wire.Refuse(wire.Conflict,
+			"the fleet's version would have the commitment %s, not %s", partition.Commitment(), p.Commitment)
+	}
+	for _, blob := range blobs {
+		if err := blob.Close(); err != nil {
+			return entry{}, err
+		}
+	}
+
+	if p.Mode == httpwire.ModeFull {
+		e.Lineage = c.id
+		e.Parts = nil
+	}
+	e.Parts = append(slices.Clip(e.Parts), added)
+	e.Hashes, err = c.writePartition(ctx, partition)
+	return e, err
+}
+
+// split writes each shard's part of a file, or of a delta to e, and returns the new version's hashes.
+func (c *change) split(
+	ctx context.Context, e entry, mode httpwire.Mode, body io.Reader, files []io.WriterAt,
+) (*dataset.Partition, error) {
+	if mode == httpwire.ModeFull {
+		return dataset.NewPartition(body, files)
+	}
+	old, err := c.conn.readPartition(ctx, e)
+	if err != nil {
+		return nil, err
+	}
+	return old.Update(body, files)
+}
+
+// commit replaces the entry before with next, unless another change has replaced it.
+func (c *change) commit(ctx context.Context, name string, before, next entry) error {
+	return c.conn.editEntry(ctx, name, func(current entry) (entry, error) {
+		switch {
+		case current.Change == c.id: // an earlier attempt took effect
+			return current, nil
+		case current.Change != before.Change:
+			return entry{}, wire.Refuse(wire.Conflict, "someone else changed %s meanwhile: publish it again", name)
+		case next.served() && next.Lineage == current.Lineage:
+			// The parts may have been merged meanwhile.
+			rebased := next
+			rebased.Parts = slices.Concat(current.Parts, next.Parts[len(before.Parts):])
+			return rebased, nil
+		}
+		return next, nil
 	})
 }

@@ -19,6 +19,9 @@ import (
 // minPayload holds a chunk, and a catalog as the JetStream API encodes it. It is NATS' default.
 const minPayload = 1 << 20
 
+// ErrBadURL means that the settings' address of NATS cannot be parsed.
+var ErrBadURL = errors.New("the address of NATS is not a list of URLs such as nats://127.0.0.1:4222")
+
 var errCutOff = wire.Refuse(wire.Busy, "this server has lost its connection to NATS")
 
 // A conn is one process's connection to NATS, and the fleet's streams.
@@ -26,29 +29,30 @@ type conn struct {
 	nc  *nats.Conn
 	log *slog.Logger
 
-	catalog, datasets, keys, bodies, quotas, batches *stream
+	catalog  *stream // the catalog of datasets, and the workers' numbers
+	datasets *stream // their shards, hashes and chains of notes
+	keys     *stream // clients' evaluation keys
+	bodies   *stream // inputs and outputs that do not fit a message
+	quotas   *stream // each account's PSI items of the day
+	batches  *stream // the batch log
 }
 
 // connect waits for NATS and JetStream to be up, since a machine may boot before
 // them. It fails at once on a fault that waiting cannot mend, such as a wrong password.
 func connect(ctx context.Context, settings config.NATS, name string, log *slog.Logger) (*conn, error) {
 	c := &conn{log: log}
-	err := c.await(ctx, "NATS", unreachable, func() (err error) {
+	dial := func() (err error) {
 		c.nc, err = nats.Connect(settings.URL, options(settings, name, log)...)
 		return err
-	})
-	if err != nil {
+	}
+	if err := c.await(ctx, "NATS", unreachable, dial); err != nil {
 		return nil, err
 	}
-	if c.nc.MaxPayload() < minPayload {
-		err = fmt.Errorf("the max_payload of NATS is %d bytes: set it to 1MB or more", c.nc.MaxPayload())
-	} else {
-		err = c.await(ctx, "JetStream", transient, func() error { return c.openStreams(ctx, settings.Replicas) })
-	}
-	if err != nil {
+	if err := c.prepare(ctx, settings.Replicas); err != nil {
 		c.nc.Close()
 		return nil, err
 	}
+
 	if _, err := c.nc.TLSConnectionState(); err != nil && !isLoopback(c.nc.ConnectedAddr()) {
 		log.Warn("the connection to NATS is not encrypted, so the network can read datasets, private sets included")
 	}
@@ -56,30 +60,43 @@ func connect(ctx context.Context, settings config.NATS, name string, log *slog.L
 	return c, nil
 }
 
-func (c *conn) await(ctx context.Context, what string, mends func(error) bool, try func() error) error {
-	for tries := 1; ; tries++ {
+// prepare checks that NATS can carry the fleet's messages, and opens the streams.
+func (c *conn) prepare(ctx context.Context, replicas int) error {
+	if c.nc.MaxPayload() < minPayload {
+		return fmt.Errorf("the max_payload of NATS is %d bytes: set it to 1MB or more", c.nc.MaxPayload())
+	}
+	return c.await(ctx, "JetStream", transient, func() error { return c.openStreams(ctx, replicas) })
+}
+
+// await repeats try for as long as its error is retryable, with a warning now and then.
+func (c *conn) await(ctx context.Context, what string, retryable func(error) bool, try func() error) error {
+	const triesPerWarning = 60
+	for tries := 0; ; tries++ {
 		err := try()
 		if err == nil {
 			return nil
 		}
 		if bad, ok := errors.AsType[*url.Error](err); ok {
-			return fmt.Errorf("--nats is not a list of URLs such as nats://127.0.0.1:4222: %w", bad.Err) // without the password
+			return fmt.Errorf("%w: %w", ErrBadURL, bad.Err) // without the URL, which may hold a password
 		}
-		if !mends(err) {
+		if !retryable(err) {
 			return fmt.Errorf("%s: %w", what, err)
 		}
-		if tries%60 == 1 {
+
+		if tries%triesPerWarning == 0 {
 			c.log.Warn("waiting for "+what, "error", err)
 		}
-		if !pause(ctx, beat/2) {
+		if !sleep(ctx, heartbeat/2) {
 			return ctx.Err()
 		}
 	}
 }
 
 func unreachable(err error) bool {
-	op, ok := errors.AsType[*net.OpError](err)
-	return ok && (op.Op == "dial" || op.Timeout()) || errors.Is(err, nats.ErrNoServers) || errors.As(err, new(*net.DNSError))
+	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Timeout()) {
+		return true
+	}
+	return errors.Is(err, nats.ErrNoServers) || errors.As(err, new(*net.DNSError))
 }
 
 func isLoopback(address string) bool {
@@ -89,15 +106,23 @@ func isLoopback(address string) bool {
 
 func options(settings config.NATS, name string, log *slog.Logger) []nats.Option {
 	all := []nats.Option{
-		nats.Name(name), nats.Timeout(5 * time.Second), nats.PingInterval(5 * time.Second),
-		nats.MaxReconnects(-1), nats.ReconnectWait(beat / 4), nats.IgnoreAuthErrorAbort(),
+		nats.Name(name),
+		nats.Timeout(5 * time.Second),
+		nats.PingInterval(5 * time.Second),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(heartbeat / 4),
+		nats.IgnoreAuthErrorAbort(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
 			if err != nil {
 				log.Warn("lost the connection to NATS", "error", err)
 			}
 		}),
-		nats.ReconnectHandler(func(nc *nats.Conn) { log.Info("connected to NATS again", "server", nc.ConnectedAddr()) }),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Error("NATS reports a fault", "error", err) }),
+		nats.ReconnectHandler(func(nc *nats.Conn) {
+			log.Info("connected to NATS again", "server", nc.ConnectedAddr())
+		}),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			log.Error("NATS reports a fault", "error", err)
+		}),
 	}
 	if settings.Credentials != "" {
 		all = append(all, nats.UserCredentials(settings.Credentials))
@@ -119,7 +144,7 @@ func (c *conn) stayAlive(id string) (stop func(), err error) {
 
 // alive is false only if NATS says that nobody answers for id. A slow answer counts.
 func (c *conn) alive(ctx context.Context, id string) bool {
-	ctx, cancel := context.WithTimeout(ctx, beat)
+	ctx, cancel := context.WithTimeout(ctx, heartbeat)
 	defer cancel()
 	_, err := c.nc.RequestWithContext(ctx, aliveSubject(id), nil)
 	return !errors.Is(err, nats.ErrNoResponders)

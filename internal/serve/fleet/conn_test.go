@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -28,12 +30,20 @@ func writeFile(t *testing.T, data []byte) string {
 // selfSigned returns the files of a certificate for loopback that is its own root.
 func selfSigned(t *testing.T) (cert, key string) {
 	public, private, _ := ed25519.GenerateKey(nil)
-	template := &x509.Certificate{IsCA: true, BasicConstraintsValid: true, NotAfter: time.Now().Add(day), IPAddresses: []net.IP{{127, 0, 0, 1}}}
+	template := &x509.Certificate{
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		NotAfter:              time.Now().Add(day),
+		IPAddresses:           []net.IP{{127, 0, 0, 1}},
+	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	ok(t, err)
 	secret, err := x509.MarshalPKCS8PrivateKey(private)
 	ok(t, err)
-	return writeFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})), writeFile(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secret}))
+
+	cert = writeFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
+	key = writeFile(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secret}))
+	return cert, key
 }
 
 // operator returns a server's options under an operator, and a user's credentials file.
@@ -63,17 +73,28 @@ func operator(t *testing.T) (*natsserver.Options, string) {
 	seed, _ := user.Seed()
 	credentials, err := jwt.FormatUserConfig(token, seed)
 	ok(t, err)
-	return &natsserver.Options{JetStream: true, TrustedKeys: []string{rootName}, SystemAccount: system, AccountResolver: resolver}, writeFile(t, credentials)
+	options := &natsserver.Options{
+		JetStream:       true,
+		TrustedKeys:     []string{rootName},
+		SystemAccount:   system,
+		AccountResolver: resolver,
+	}
+	return options, writeFile(t, credentials)
 }
 
 // A fault that waiting cannot mend ends the start, and no message shows a password.
 func TestConnect(t *testing.T) {
+	t.Parallel()
 	cert, key := selfSigned(t)
 	stranger, _ := selfSigned(t)
-	mutual, err := natsserver.GenTLSConfig(&natsserver.TLSConfigOpts{CertFile: cert, KeyFile: key, CaFile: cert, Verify: true})
+	files := &natsserver.TLSConfigOpts{CertFile: cert, KeyFile: key, CaFile: cert, Verify: true}
+	mutual, err := natsserver.GenTLSConfig(files)
 	ok(t, err)
 	options, credentials := operator(t)
-	options.TLSConfig, options.TLSVerify, options.TLSTimeout, options.AuthTimeout = mutual, true, 60, 60
+	options.TLSConfig = mutual
+	options.TLSVerify = true
+	options.TLSTimeout = 60
+	options.AuthTimeout = 60
 	secure := startNATS(t, options)
 	plain := startNATS(t, &natsserver.Options{JetStream: true, Username: "argos", Password: "secret", AuthTimeout: 60})
 	login := func(password string) string { return strings.Replace(plain, "//", "//argos:"+password+"@", 1) }
@@ -95,8 +116,15 @@ func TestConnect(t *testing.T) {
 		{config.NATS{URL: startNATS(t, &natsserver.Options{JetStream: true, MaxPayload: 4096})}, "max_payload"},
 	} {
 		_, err := dial(t, c.settings)
-		if (err == nil) != (c.want == "") || err != nil && (!strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "secret")) {
+		message := fmt.Sprint(err)
+		if (err == nil) != (c.want == "") || !strings.Contains(message, c.want) {
 			t.Errorf("%+v: got %v, want %q", c.settings, err, c.want)
 		}
+		if strings.Contains(message, "secret") {
+			t.Errorf("the password shows in %q", message)
+		}
+	}
+	if _, err := dial(t, config.NATS{URL: plain + "x"}); !errors.Is(err, ErrBadURL) {
+		t.Errorf("a bad URL gave %v", err)
 	}
 }

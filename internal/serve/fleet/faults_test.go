@@ -33,7 +33,8 @@ func (h *harness) testInterruptedPublish(t *testing.T) {
 	c := h.client(t, urls[1])
 	check(t, first(lookUp(t.Context(), c, "quarters", changing...)))
 
-	publish := testenv.Command(t, h.env(), "dataset", "publish", "quarters", path, "--token-file", h.Token, "--server", urls[0])
+	publish := testenv.Command(t, h.env(),
+		"dataset", "publish", "quarters", path, "--token-file", h.Token, "--server", urls[0])
 	check(t, h.Workers[3].OS().Signal(syscall.SIGSTOP))
 	check(t, publish.Start())
 	testenv.Eventually(t, "a worker holds both versions", func() bool { return staged.Load() > 0 })
@@ -43,7 +44,9 @@ func (h *harness) testInterruptedPublish(t *testing.T) {
 		t.Error("the publish succeeded")
 	}
 	check(t, first(lookUp(t.Context(), h.client(t, urls[1]), "quarters", changing...)))
-	testenv.Eventually(t, "the workers drop the new version", func() bool { return time.Since(time.Unix(0, staged.Load())) > 2*time.Second })
+	testenv.Eventually(t, "the workers drop the new version", func() bool {
+		return time.Since(time.Unix(0, staged.Load())) > 2*time.Second
+	})
 	check(t, first(lookUp(t.Context(), h.client(t, urls[1]), "quarters", changing...)))
 	check(t, h.Gateways[0].Start())
 }
@@ -96,13 +99,15 @@ func (h *harness) testNATSOutage(t *testing.T) {
 	for _, p := range h.NATS {
 		p.Kill()
 	}
-	if o := h.argos(t, "status"); o.Status != 4 || !strings.Contains(o.Stdout, "NATS") && !strings.Contains(o.Stdout, "JetStream") {
+	o := h.argos(t, "status")
+	namesCause := strings.Contains(o.Stdout, "NATS") || strings.Contains(o.Stdout, "JetStream")
+	if o.Status != 4 || !namesCause {
 		t.Errorf("argos status: %+v", o)
 	}
 	for _, p := range h.NATS {
 		check(t, p.Start())
 	}
-	check(t, h.Await(patient(t), 4))
+	check(t, h.Await(boundedContext(t), 4))
 	check(t, first(match(t.Context(), h.client(t, h.URL), "set", changing...)))
 }
 
@@ -110,7 +115,10 @@ func (h *harness) testShardDown(t *testing.T) {
 	h.Workers[2].Kill()
 	expect(t, h.argos(t, "pir", "get", "quarters", "key-1"), 4, "shard 2 of quarters")
 	h.argos(t, "pir", "get", "pairs", "key-1").Must(t)
-	if o := h.argos(t, "status"); o.Status != 4 || !strings.Contains(o.Stdout, "no worker serves shard 2 of quarters") || !strings.Contains(o.Stdout, "(--shard 2) has been silent") {
+	o := h.argos(t, "status")
+	namesShard := strings.Contains(o.Stdout, "no worker serves shard 2 of quarters")
+	namesWorker := strings.Contains(o.Stdout, "(--shard 2) has been silent")
+	if o.Status != 4 || !namesShard || !namesWorker {
 		t.Errorf("argos status: %+v", o)
 	}
 

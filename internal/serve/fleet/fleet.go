@@ -6,7 +6,7 @@
 //
 // Calls and announcements travel on core NATS, on the subjects below. Whatever
 // must outlive a process is in a stream. NATS does all the replication and
-// consensus. docs/fleet.md describes the whole.
+// consensus.
 package fleet
 
 import (
@@ -26,11 +26,11 @@ const (
 )
 
 const (
-	// beat is how often a worker announces itself, and says that a call is still running.
-	beat = time.Second
-	// silentBeats is how many may be missed before it counts as down. Counting
-	// beats, not time, spares the others when the counting process itself stalls.
-	silentBeats = 5
+	// heartbeat is how often a worker announces itself, and says that a call is still running.
+	heartbeat = time.Second
+	// After maxMissedHeartbeats a peer counts as down. Counting heartbeats, not time,
+	// spares the others when the counting process itself stalls.
+	maxMissedHeartbeats = 5
 )
 
 // openSubject has a queue group of the workers that hold one statement.
@@ -43,8 +43,8 @@ func workerSubject(id string) string { return prefix + "worker." + id }
 // aliveSubject is answered for as long as a worker runs or a change is under way.
 func aliveSubject(id string) string { return prefix + "alive." + id }
 
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
 		return true

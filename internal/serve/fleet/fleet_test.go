@@ -28,7 +28,14 @@ const psiQuota = 4100 // one query of the largest size that the tests make, and 
 // TestFleet shares one fleet, which each part leaves whole. The PIR dataset "pairs"
 // and the PSI dataset "set" have two shards of two replicas, and "quarters" has four.
 func TestFleet(t *testing.T) {
-	h := startFleet(t, loopback.Options{Gateways: 2, Workers: 4, WorkerArgs: []string{"--psi-quota", fmt.Sprint(psiQuota)}})
+	if testing.Short() {
+		t.Skip("long: run without -short")
+	}
+	h := startFleet(t, loopback.Options{
+		Gateways:   2,
+		Workers:    4,
+		WorkerArgs: []string{"--psi-quota", fmt.Sprint(psiQuota)},
+	})
 	h.serve(t, "pir", "pairs", 2)
 	h.serve(t, "pir", "quarters", 4)
 	h.serve(t, "psi", "set", 2)
@@ -54,7 +61,7 @@ func TestFleet(t *testing.T) {
 		if !t.Run(part.name, part.test) {
 			return
 		}
-		check(t, h.Await(patient(t), 4))
+		check(t, h.Await(boundedContext(t), 4))
 	}
 }
 
@@ -66,10 +73,11 @@ func (h *harness) status(t *testing.T) (status httpwire.Status) {
 func (h *harness) testCommands(t *testing.T) {
 	check(t, os.WriteFile(h.path("mine.txt"), []byte("key-1\nnobody\nkey-300\nkey-17\n"), 0o600))
 	check(t, os.WriteFile(h.path("rows.csv"), []byte("a\n3\n4\n"), 0o600))
+	sum := []string{"fhe", "run", "--input", h.path("rows.csv"), "--expr", "total=sum(a*a)", "--json"}
 	for want, args := range map[string][]string{
 		"key-1,1\nkey-300,0":              {"pir", "get", "quarters", "key-1", "key-300"},
 		"key-1\t1\nkey-300\t0\nkey-17\t0": {"psi", "match", "set", h.path("mine.txt")},
-		`"total":25`:                      {"fhe", "run", "--input", h.path("rows.csv"), "--expr", "total=sum(a*a)", "--json"},
+		`"total":25`:                      sum,
 		"quarterspir3of4":                 {"status"},
 	} {
 		if got := h.argos(t, args...).Must(t); !strings.Contains(strings.ReplaceAll(got, " ", ""), want) {
@@ -79,7 +87,8 @@ func (h *harness) testCommands(t *testing.T) {
 	expect(t, h.argos(t, "pir", "get", "nothing", "key-1"), 4, `no dataset or application named "nothing"`)
 
 	// One command enrols the fleet from its EK fingerprints.
-	policy, list := h.path("listed.yaml"), ""
+	policy := h.path("listed.yaml")
+	list := ""
 	for line := range strings.Lines(string(must(os.ReadFile(h.Policy))(t))) {
 		if ek, ok := strings.CutPrefix(strings.TrimSpace(line), "ek: "); ok {
 			list += ek + "\n"
@@ -87,7 +96,8 @@ func (h *harness) testCommands(t *testing.T) {
 	}
 	check(t, os.WriteFile(h.path("fleet.txt"), []byte(list), 0o600))
 	h.argos(t, "policy", "init", "--policy", policy).Must(t)
-	if o := h.argos(t, "enroll", "--policy", policy, "--development", "--ek-list", h.path("fleet.txt")); strings.Count(o.Stderr, "Enrolled machine") != 4 {
+	o := h.argos(t, "enroll", "--policy", policy, "--development", "--ek-list", h.path("fleet.txt"))
+	if strings.Count(o.Stderr, "Enrolled machine") != 4 {
 		t.Errorf("enrolling four workers: %+v", o)
 	}
 }
@@ -107,12 +117,14 @@ func (h *harness) testKeys(t *testing.T) {
 		}
 	}))
 	for tries := 0; len(machines) < 4; tries++ {
-		if check(t, first(lookUp(t.Context(), c, "pairs", "key-1"))); tries == 100 {
+		check(t, first(lookUp(t.Context(), c, "pairs", "key-1")))
+		if tries == 100 {
 			t.Fatalf("queue groups reached only %v", machines)
 		}
 	}
 	testenv.Eventually(t, "the upload is seen", func() bool { return uploads.Load() > 0 })
-	if check(t, nc.Flush()); uploads.Load() != 1 {
+	check(t, nc.Flush())
+	if uploads.Load() != 1 {
 		t.Errorf("the keys were uploaded %d times", uploads.Load())
 	}
 }
@@ -181,12 +193,14 @@ func (h *harness) testUpdates(t *testing.T) {
 	update("pir", "live", 11, 2, "a delta")
 	check(t, h.Workers[1].Start())
 	h.awaitRejoin(t, h.Workers[1], 1, "live", "liveset", "pairs", "quarters", "set")
-	check(t, h.Await(patient(t), 4))
+	check(t, h.Await(boundedContext(t), 4))
 
 	underLoad(t, queries, func() { update("pir", "live", 12, 4, "the whole file") })
 	c := h.client(t, h.URL)
-	if got := []int{must(lookUp(t.Context(), c, "live", changing...))(t), must(match(t.Context(), c, "liveset", changing...))(t)}; !slices.Equal(got, []int{12, 2}) {
-		t.Errorf("the editions are %v", got)
+	live := must(lookUp(t.Context(), c, "live", changing...))(t)
+	liveset := must(match(t.Context(), c, "liveset", changing...))(t)
+	if live != 12 || liveset != 2 {
+		t.Errorf("the editions are %d and %d", live, liveset)
 	}
 	expect(t, h.argos(t, "pir", "get", "live", "key-1"), 0, "version 13")
 
@@ -204,7 +218,9 @@ func (h *harness) awaitRejoin(t *testing.T, worker *loopback.Process, number int
 	testenv.Eventually(t, "the worker rejoins", func() bool {
 		time.Sleep(200 * time.Millisecond)
 		return slices.ContainsFunc(h.status(t).Workers, func(w httpwire.WorkerStatus) bool {
-			loaded := slices.DeleteFunc(w.Services, func(s httpwire.ServiceStatus) bool { return !s.Ready || !slices.Contains(datasets, s.Name) })
+			loaded := slices.DeleteFunc(w.Services, func(s httpwire.ServiceStatus) bool {
+				return !s.Ready || !slices.Contains(datasets, s.Name)
+			})
 			return int(*w.Shard) == number && !w.Started.Before(since) && len(loaded) == len(datasets)
 		})
 	})
@@ -217,7 +233,8 @@ func (h *harness) testBadPublishes(t *testing.T) {
 	path, _ := h.build(t, "pir", "pairs", 2, "--shards", "2")
 	expect(t, h.publish(t, "pairs", "--shards", "5"), 4, "no worker would hold shard 4")
 	expect(t, h.publish(t, "pairs", "--shards", "5000"), 4, "at most 1024 shards")
-	expect(t, h.argos(t, "dataset", "publish", "pairs", h.path("pairs.0-of-2.argos"), "--token-file", h.Token), 4, "already a shard")
+	shard := h.path("pairs.0-of-2.argos")
+	expect(t, h.argos(t, "dataset", "publish", "pairs", shard, "--token-file", h.Token), 4, "already a shard")
 	expect(t, h.argos(t, "dataset", "publish", "fhe", path, "--token-file", h.Token), 4, "the name of an application")
 	expect(t, h.argos(t, "dataset", "publish", "pairs", path), 4, "bearer token")
 
@@ -226,7 +243,8 @@ func (h *harness) testBadPublishes(t *testing.T) {
 	check(t, os.WriteFile(path, file, 0o600))
 	expect(t, h.publish(t, "pairs"), 4, "invalid dataset")
 	check(t, first(lookUp(t.Context(), h.client(t, h.URL), "pairs", "key-1")))
-	testenv.Eventually(t, fmt.Sprintf("JetStream holds %d messages of datasets, not %d", want, stored()), func() bool { return stored() == want })
+	goal := fmt.Sprintf("JetStream holds %d messages of datasets, not %d", want, stored())
+	testenv.Eventually(t, goal, func() bool { return stored() == want })
 }
 
 // testBatchLog audits what all the workers have quoted, through all the faults.
@@ -236,7 +254,8 @@ func (h *harness) testBatchLog(t *testing.T) {
 	for url := range strings.SplitSeq(h.URL, ",") {
 		h.argos(t, "audit", "fetch", "-o", h.path("batches.log"), "--server", url).Must(t)
 	}
-	report := h.argos(t, "audit", "report", "--batches", h.path("batches.log"), "--receipts", h.path("receipts")).Must(t)
+	report := h.argos(t, "audit", "report",
+		"--batches", h.path("batches.log"), "--receipts", h.path("receipts")).Must(t)
 	if strings.Count(report, "\nMachine ") != 4 || !strings.Contains(report, "4 receipts placed") {
 		t.Errorf("the report is:\n%s", report)
 	}
@@ -258,12 +277,20 @@ func (h *harness) testOwnPort(t *testing.T) {
 }
 
 func TestUsage(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long: run without -short")
+	}
 	for message, args := range map[string][]string{
 		"give their URLs with --nats":     {"gateway"},
 		"give its URL with --nats":        {"serve", "--shard", "1"},
 		"--shard must be from 0":          {"serve", "--nats", "nats://127.0.0.1:0", "--shard", "-2"},
 		"both --nats-cert and --nats-key": {"gateway", "--nats", "nats://127.0.0.1:0", "--nats-cert", "cert.pem"},
+		"correct --nats":                  {"serve", "--nats", "nats://127.0.0.1:x"},
 	} {
 		expect(t, testenv.Run(t, nil, args...), 2, message)
 	}
+
+	device := filepath.Join(t.TempDir(), "absent")
+	o := testenv.Run(t, nil, "serve", "--listen", "127.0.0.1:0", "--tpm", device, "--tpm-delay", "1s")
+	expect(t, o, 2, "only a software TPM can be slowed; leave out --tpm-delay")
 }

@@ -37,22 +37,24 @@ type harness struct {
 func startFleet(t testing.TB, o loopback.Options) *harness {
 	t.Helper()
 	h := &harness{dir: t.TempDir()}
-	o.Bin, o.Dir = testenv.Bin(t), filepath.Join(h.dir, "fleet")
+	o.Bin = testenv.Bin(t)
+	o.Dir = filepath.Join(h.dir, "fleet")
 	t.Cleanup(func() {
 		if h.Fleet != nil {
 			h.Stop()
 		}
-		if logs, _ := filepath.Glob(filepath.Join(o.Dir, "[gw]*.log")); t.Failed() {
+		if t.Failed() {
+			logs, _ := filepath.Glob(filepath.Join(o.Dir, "[gw]*.log"))
 			for _, path := range logs {
 				t.Logf("%s:\n%s", filepath.Base(path), must(os.ReadFile(path))(t))
 			}
 		}
 	})
-	h.Fleet = must(loopback.Start(patient(t), o))(t)
+	h.Fleet = must(loopback.Start(boundedContext(t), o))(t)
 	return h
 }
 
-func patient(t testing.TB) context.Context {
+func boundedContext(t testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	t.Cleanup(cancel)
 	return ctx
@@ -100,21 +102,27 @@ func (h *harness) build(t testing.TB, kind, name string, edition int, flags ...s
 	t.Helper()
 	text := "key,edition\n"
 	for i := range rows {
-		text += fmt.Sprintf("key-%d,%d\n", i, map[bool]int{true: edition}[i < len(changing)])
+		value := 0
+		if i < len(changing) {
+			value = edition
+		}
+		text += fmt.Sprintf("key-%d,%d\n", i, value)
 	}
 	check(t, os.WriteFile(h.path(name+".csv"), []byte(text), 0o600))
 	path = h.path(name + ".argos")
 	if kind == "psi" {
 		flags = append(flags, "--label", "edition")
 	}
-	return path, h.argos(t, append([]string{"dataset", "build", kind, h.path(name + ".csv"), "--key", "key", "-o", path}, flags...)...).Must(t)
+	args := []string{"dataset", "build", kind, h.path(name + ".csv"), "--key", "key", "-o", path}
+	return path, h.argos(t, append(args, flags...)...).Must(t)
 }
 
 var changing = []string{"key-0", "key-1", "key-2", "key-3", "key-4", "key-5", "key-6", "key-7"}
 
 func (h *harness) publish(t testing.TB, name string, flags ...string) testenv.Outcome {
 	t.Helper()
-	return h.argos(t, append([]string{"dataset", "publish", name, h.path(name + ".argos"), "--token-file", h.Token}, flags...)...)
+	args := []string{"dataset", "publish", name, h.path(name + ".argos"), "--token-file", h.Token}
+	return h.argos(t, append(args, flags...)...)
 }
 
 // serve builds, pins and publishes edition 1 of a dataset.
@@ -122,7 +130,11 @@ func (h *harness) serve(t testing.TB, kind, name string, shards int) {
 	t.Helper()
 	_, commitment := h.build(t, kind, name, 1, "--shards", strconv.Itoa(shards))
 	h.argos(t, "policy", "pin", name, commitment).Must(t)
-	expect(t, h.publish(t, name), 0, map[bool]string{true: fmt.Sprintf("in %d shards", shards)}[shards > 1])
+	message := ""
+	if shards > 1 {
+		message = fmt.Sprintf("in %d shards", shards)
+	}
+	expect(t, h.publish(t, name), 0, message)
 }
 
 func (h *harness) client(t testing.TB, url string, options ...client.Option) *client.Client {
@@ -179,6 +191,7 @@ func match(ctx context.Context, c *client.Client, name string, items ...string) 
 	return oneEdition(editions, len(items))
 }
 
+// first requires that a query saw edition 1.
 func first(edition int, err error) error {
 	if err == nil && edition != 1 {
 		return fmt.Errorf("WRONG ANSWER: edition %d", edition)
@@ -188,7 +201,9 @@ func first(edition int, err error) error {
 
 // compute needs evaluation keys, for its product and its sum.
 func compute(ctx context.Context, c *client.Client) error {
-	result, err := fhe.Run(ctx, c, fhe.Circuit{Outputs: []string{"total=sum(a*a)"}}, fhe.Data{Columns: []fhe.Column{{Name: "a", Values: []int64{3, 4, 12}}}})
+	circuit := fhe.Circuit{Outputs: []string{"total=sum(a*a)"}}
+	data := fhe.Data{Columns: []fhe.Column{{Name: "a", Values: []int64{3, 4, 12}}}}
+	result, err := fhe.Run(ctx, c, circuit, data)
 	if err == nil && result.Outputs[0].Values[0] != "169" {
 		return fmt.Errorf("WRONG ANSWER: %v", result.Outputs)
 	}
@@ -201,7 +216,8 @@ func underLoad(t *testing.T, queries []func(context.Context) error, do func()) {
 	t.Helper()
 	var done atomic.Bool
 	var all sync.WaitGroup
-	ctx, failures := patient(t), make([]error, len(queries))
+	ctx := boundedContext(t)
+	failures := make([]error, len(queries))
 	for i, query := range queries {
 		all.Go(func() {
 			for after := 0; after < 2 && failures[i] == nil; time.Sleep(100 * time.Millisecond) {

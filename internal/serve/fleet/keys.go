@@ -22,7 +22,7 @@ import (
 const (
 	maxUploadMessages = 1024
 	maxUploadReply    = 64 // bytes: an enclave answers keys with at most their digest
-	replayPatience    = time.Minute
+	replayTimeout     = time.Minute
 )
 
 // An exchanger is a machine's enclaves.
@@ -45,27 +45,44 @@ type keyStore struct {
 }
 
 func newKeyStore(s *stream, enclaves exchanger, open int64, idle time.Duration) *keyStore {
-	return &keyStore{stream: s, enclaves: enclaves, uploads: expirable.NewLRU[string, []transcript.Digest](int(open), nil, idle)}
+	return &keyStore{
+		stream:   s,
+		enclaves: enclaves,
+		uploads:  expirable.NewLRU[string, []transcript.Digest](int(open), nil, idle),
+	}
 }
 
 // call makes one step of an exchange.
 func (k *keyStore) call(ctx context.Context, client string, call httpwire.Call) (httpwire.Reply, error) {
-	earlier, uploading := k.uploads.Get(call.Exchange)
+	earlier, continued := k.uploads.Get(call.Exchange)
 	k.uploads.Remove(call.Exchange)
+
 	reply, err := k.enclaves.Call(ctx, client, call)
-	switch {
-	case err == nil && (uploading || call.Upload) && len(earlier) < maxUploadMessages && len(reply.Output) <= maxUploadReply:
-		if err = k.keep(ctx, earlier, call.Input, reply.Exchange); err != nil {
-			_ = k.enclaves.Abandon(ctx, reply.Exchange)
-			err = wire.AsRefusal(err, wire.Busy)
+	if needsStoredKeys(call, err) {
+		if err := k.restore(ctx, client, call); err != nil {
+			return httpwire.Reply{}, err
 		}
-	case wire.CodeOf(err) == wire.KeysMissing && call.Exchange == "" && !call.Upload && call.Keys != transcript.Digest{}:
 		// The refused exchange was never quoted, so its nonce is still unused.
-		if err = k.restore(ctx, client, call); err == nil {
-			return k.enclaves.Call(ctx, client, call)
+		return k.enclaves.Call(ctx, client, call)
+	}
+	if err != nil {
+		return httpwire.Reply{}, err
+	}
+
+	isUpload := continued || call.Upload
+	if isUpload && len(earlier) < maxUploadMessages && len(reply.Output) <= maxUploadReply {
+		if err := k.keep(ctx, earlier, call.Input, reply.Exchange); err != nil {
+			_ = k.enclaves.Abandon(ctx, reply.Exchange)
+			return httpwire.Reply{}, wire.AsRefusal(err, wire.Busy)
 		}
 	}
-	return reply, err
+	return reply, nil
+}
+
+// needsStoredKeys reports whether a query's first call failed for want of the keys that it names.
+func needsStoredKeys(call httpwire.Call, err error) bool {
+	opensQuery := call.Exchange == "" && !call.Upload
+	return wire.CodeOf(err) == wire.KeysMissing && opensQuery && call.Keys != transcript.Digest{}
 }
 
 // keep stores one message of an upload and, unless the exchange goes on, the set.
@@ -88,8 +105,9 @@ func (k *keyStore) keep(ctx context.Context, earlier []transcript.Digest, messag
 
 // restore gives the enclave the keys that a call names. Concurrent calls share one replay.
 func (k *keyStore) restore(ctx context.Context, client string, call httpwire.Call) error {
-	_, err, _ := k.replays.Do(openSubject(call.Service, call.Statement)+call.Keys.String(), func() (any, error) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), replayPatience)
+	replayID := openSubject(call.Service, call.Statement) + call.Keys.String()
+	_, err, _ := k.replays.Do(replayID, func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), replayTimeout)
 		defer cancel()
 		return nil, k.replay(ctx, client, call)
 	})
@@ -113,10 +131,12 @@ func (k *keyStore) replay(ctx context.Context, client string, call httpwire.Call
 	if err := json.Unmarshal(list, &messages); err != nil {
 		return wire.AsRefusal(err, wire.Invalid)
 	}
+
 	step := httpwire.Call{Service: call.Service, Statement: call.Statement, More: true}
 	defer func() { _ = k.enclaves.Abandon(ctx, step.Exchange) }()
 	for _, digest := range messages {
-		if step.Input, err = k.stream.readAll(ctx, "message."+digest.String()); err != nil {
+		step.Input, err = k.stream.readAll(ctx, "message."+digest.String())
+		if err != nil {
 			return err
 		}
 		reply, err := k.enclaves.Call(ctx, client, step)

@@ -49,22 +49,30 @@ type response struct {
 	Evidence []byte        `json:"evidence,omitempty"`
 }
 
-func pack[Head request | response](ctx context.Context, c *conn, subject string, head Head, body []byte) (*nats.Msg, error) {
+// pack makes a message, and stores its body as a blob if that does not fit.
+func pack[Head request | response](
+	ctx context.Context, c *conn, subject string, head Head, body []byte,
+) (*nats.Msg, error) {
 	text, err := json.Marshal(head)
 	if err != nil {
 		return nil, err
 	}
 	m := &nats.Msg{Subject: subject, Header: nats.Header{headerHead: {string(text)}}, Data: body}
-	if int64(len(text)+len(body)+headerRoom) > c.nc.MaxPayload() {
-		name := rand.Text()
-		m.Header[headerBody], m.Data = []string{name}, nil
-		if err = c.bodies.write(ctx, name, bytes.NewReader(body)); err != nil {
-			c.dropBody(m)
-		}
+	if int64(len(text)+len(body)+headerRoom) <= c.nc.MaxPayload() {
+		return m, nil
 	}
-	return m, err
+
+	name := rand.Text()
+	m.Header.Set(headerBody, name)
+	m.Data = nil
+	if err := c.bodies.write(ctx, name, bytes.NewReader(body)); err != nil {
+		c.dropBody(m)
+		return nil, err
+	}
+	return m, nil
 }
 
+// unpack reads a message, and deletes its blob if it has one.
 func unpack[Head request | response](ctx context.Context, c *conn, m *nats.Msg) (head Head, body []byte, err error) {
 	if err := json.Unmarshal([]byte(m.Header.Get(headerHead)), &head); err != nil {
 		return head, nil, wire.Refuse(wire.Failed, "a message on NATS is not the fleet's: %v", err)
@@ -76,8 +84,10 @@ func unpack[Head request | response](ctx context.Context, c *conn, m *nats.Msg) 
 	if err := httpwire.CheckName(name); err != nil {
 		return head, nil, err
 	}
+
 	defer c.dropBody(m)
-	if body, err = c.bodies.readAll(ctx, name); err != nil {
+	body, err = c.bodies.readAll(ctx, name)
+	if err != nil {
 		return head, nil, wire.AsRefusal(err, wire.Busy)
 	}
 	return head, body, nil

@@ -12,7 +12,7 @@ import (
 // A candidate is one version of a service, and the workers' shards of it.
 type candidate struct {
 	version
-	byShard map[uint32]holding
+	byShard map[uint32]loadedShard
 	workers int
 	note    string
 	signed  uint64 // the note's version
@@ -20,8 +20,11 @@ type candidate struct {
 
 // compare ranks by how much is up, then by the publisher's version, then by workers.
 func (c *candidate) compare(o *candidate) int {
-	return cmp.Or(cmp.Compare(len(c.byShard)*int(o.shards), len(o.byShard)*int(c.shards)),
-		cmp.Compare(c.signed, o.signed), cmp.Compare(c.workers, o.workers))
+	return cmp.Or(
+		cmp.Compare(len(c.byShard)*int(o.shards), len(o.byShard)*int(c.shards)), // fractions, cross-multiplied
+		cmp.Compare(c.signed, o.signed),
+		cmp.Compare(c.workers, o.workers),
+	)
 }
 
 // offer picks the statements to give clients for a service, and says what is
@@ -32,62 +35,85 @@ func (c *candidate) compare(o *candidate) int {
 // word: the best candidate is offered, and a shard that exists only in another
 // version is shown as it is, for the client to refuse.
 func offer(name string, published entry, up []member) (service httpwire.Service, problems []string) {
-	service = httpwire.Service{Name: name, Statements: [][]byte{}}
 	all := candidates(name, published, up)
 	best := &candidate{version: version{shards: max(published.Shards, 1)}}
 	if len(all) > 0 {
 		best = slices.MaxFunc(all, (*candidate).compare)
 	}
-	if service.Publication = best.note; published.served() {
-		service.Publication, all = published.Note, nil
+
+	service = httpwire.Service{Name: name, Statements: [][]byte{}, Publication: best.note}
+	fallbacks := all
+	if published.served() {
+		service.Publication = published.Note
+		fallbacks = nil
 	}
+
 	for shard := range best.shards {
-		h, ok := best.byShard[shard]
-		if !ok {
-			problem := "no worker serves %s"
-			for _, other := range all {
-				if h, ok = other.byShard[shard]; ok {
-					problem = "%s is held only in another version"
-					break
-				}
-			}
-			problems = append(problems, fmt.Sprintf(problem, describeShard(name, shard, best.shards)))
+		if s, ok := best.byShard[shard]; ok {
+			service.Statements = append(service.Statements, s.encoded)
+			continue
 		}
-		if ok {
-			service.Statements = append(service.Statements, h.encoded)
+		missing := describeShard(name, shard, best.shards)
+		if s, ok := findShard(fallbacks, shard); ok {
+			service.Statements = append(service.Statements, s.encoded)
+			problems = append(problems, missing+" is held only in another version")
+			continue
 		}
+		problems = append(problems, "no worker serves "+missing)
 	}
 	return service, problems
 }
 
-func candidates(name string, published entry, up []member) (all []*candidate) {
+func findShard(all []*candidate, shard uint32) (loadedShard, bool) {
+	for _, c := range all {
+		if s, ok := c.byShard[shard]; ok {
+			return s, true
+		}
+	}
+	return loadedShard{}, false
+}
+
+// candidates groups by version the shards of a service that may be offered.
+func candidates(name string, published entry, up []member) []*candidate {
+	var all []*candidate
 	for _, m := range up {
-		for _, h := range m.held {
-			current := !h.staged
-			if published.served() {
-				current = h.commitment == published.commitment() && h.shards == published.Shards
-			}
-			if h.service != name || !current {
+		for _, s := range m.loaded {
+			if s.service != name || !isCurrent(s, published) {
 				continue
 			}
-			i := slices.IndexFunc(all, func(c *candidate) bool { return c.version == h.version })
+			i := slices.IndexFunc(all, func(c *candidate) bool { return c.version == s.version })
 			if i < 0 {
-				i, all = len(all), append(all, &candidate{version: h.version, byShard: map[uint32]holding{}})
+				i = len(all)
+				all = append(all, &candidate{version: s.version, byShard: map[uint32]loadedShard{}})
 			}
-			all[i].add(h)
+			all[i].add(s)
 		}
 	}
 	return all
 }
 
-func (c *candidate) add(h holding) {
-	if _, ok := c.byShard[h.shard]; !ok {
-		c.byShard[h.shard] = h
+// isCurrent takes the catalog's word for a published dataset, and otherwise the worker's.
+func isCurrent(s loadedShard, published entry) bool {
+	if published.served() {
+		return s.commitment == published.commitment() && s.shards == published.Shards
 	}
-	if c.workers++; h.note != "" && h.note != c.note {
-		if p, err := publication.Parse([]byte(h.note)); err == nil && p.Commitment == c.commitment && p.Version > c.signed {
-			c.note, c.signed = h.note, p.Version
-		}
+	return !s.staged
+}
+
+// add counts one worker's shard, and keeps the newest note that is for this version.
+func (c *candidate) add(s loadedShard) {
+	c.workers++
+	if _, ok := c.byShard[s.shard]; !ok {
+		c.byShard[s.shard] = s
+	}
+
+	if s.note == "" || s.note == c.note {
+		return
+	}
+	p, err := publication.Parse([]byte(s.note))
+	if err == nil && p.Commitment == c.commitment && p.Version > c.signed {
+		c.note = s.note
+		c.signed = p.Version
 	}
 }
 
@@ -98,8 +124,8 @@ func describeShard(name string, shard, shards uint32) string {
 	return fmt.Sprintf("shard %d of %s", shard, name)
 }
 
-// names returns the services that the catalog or any of the workers has, in order.
-func names(published catalog, members []member) (all []string) {
+// serviceNames returns the services that the catalog or any of the workers has, in order.
+func serviceNames(published catalog, members []member) (all []string) {
 	for name, e := range published {
 		if e.served() {
 			all = append(all, name)

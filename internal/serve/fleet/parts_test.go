@@ -3,8 +3,6 @@ package fleet
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -69,10 +67,13 @@ func newConn(t *testing.T) *conn {
 }
 
 func TestBlobs(t *testing.T) {
-	s, data := newConn(t).datasets, make([]byte, 3*chunkSize+1)
+	t.Parallel()
+	s := newConn(t).datasets
+	data := make([]byte, 3*chunkSize+1)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	for _, size := range []int{0, 1, chunkSize - 1, chunkSize, chunkSize + 1, 2 * chunkSize, len(data)} {
-		name, want := fmt.Sprint("blob", size), slices.Clone(data[:size])
+		name := fmt.Sprint("blob", size)
+		want := slices.Clone(data[:size])
 		w := s.create(t.Context(), name)
 		for i, piece := range slices.Collect(slices.Chunk(want, 100_000)) {
 			_, err := w.WriteAt(piece, int64(i)*100_000)
@@ -97,6 +98,7 @@ func TestBlobs(t *testing.T) {
 }
 
 func TestBodiesOfEverySize(t *testing.T) {
+	t.Parallel()
 	c := newConn(t)
 	k, err := newCaller(c)
 	ok(t, err)
@@ -113,7 +115,8 @@ func TestBodiesOfEverySize(t *testing.T) {
 			t.Errorf("%d bytes came back as %d from %q, with %v", size, len(got), resp.Exchange, err)
 		}
 	}
-	if _, _, err := k.ask(t.Context(), "nobody", request{}, make([]byte, minPayload)); !errors.Is(err, nats.ErrNoResponders) {
+	_, _, err = k.ask(t.Context(), "nobody", request{}, make([]byte, minPayload))
+	if !errors.Is(err, nats.ErrNoResponders) {
 		t.Errorf("asking nobody gave %v", err)
 	}
 	testenv.Eventually(t, "no body is left in JetStream", func() bool {
@@ -124,14 +127,18 @@ func TestBodiesOfEverySize(t *testing.T) {
 
 // A call that outlasts the silence of a dead worker goes on, until it is not wanted.
 func TestLongCallIsCancelledOnlyByItsGateway(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long: run without -short")
+	}
 	t.Parallel()
-	c, cancelled := newConn(t), make(chan struct{})
+	c := newConn(t)
+	cancelled := make(chan struct{})
 	k, err := newCaller(c)
 	ok(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	_, err = c.nc.Subscribe("slow", func(m *nats.Msg) {
 		c.answer(t.Context(), m, func(ctx context.Context, _ request, _ []byte) (response, []byte, error) {
-			pause(ctx, (silentBeats+2)*beat)
+			sleep(ctx, (maxMissedHeartbeats+2)*heartbeat)
 			cancel()
 			<-ctx.Done()
 			close(cancelled)
@@ -146,6 +153,7 @@ func TestLongCallIsCancelledOnlyByItsGateway(t *testing.T) {
 }
 
 func TestWorkersCannotOverspendAQuota(t *testing.T) {
+	t.Parallel()
 	c := newConn(t)
 	var granted atomic.Int64
 	var all sync.WaitGroup
@@ -161,14 +169,16 @@ func TestWorkersCannotOverspendAQuota(t *testing.T) {
 			}
 		})
 	}
-	if all.Wait(); granted.Load() != 98 {
+	all.Wait()
+	if granted.Load() != 98 {
 		t.Errorf("%d items were granted, of 100", granted.Load())
 	}
 	ok(t, (&quota{stream: c.quotas, limit: 100}).charge(t.Context(), "set/0/other", 100))
 }
 
 func TestNumbers(t *testing.T) {
-	c, stops := newConn(t), map[string]func(){}
+	c := newConn(t)
+	stops := map[string]func(){}
 	for _, step := range []struct {
 		gone, id string
 		asks     int
@@ -195,14 +205,19 @@ func TestNumbers(t *testing.T) {
 }
 
 func TestBatchLogPages(t *testing.T) {
+	t.Parallel()
 	const count = batchlog.PageBatches + 5
 	l := batchLog{t.Context(), newConn(t).batches}
 	m, err := batchlog.OpenMirror(t.TempDir() + "/mirror")
 	ok(t, err)
 	defer m.Close()
 	for i := range uint64(count) {
-		batch := transcript.Batch{Head: transcript.Head{Sequence: i, Size: 1}, Quote: transcript.Quote{Attest: []byte{1}, Signature: []byte{1}}}
-		if ok(t, l.Append(batch)); i < 3 {
+		batch := transcript.Batch{
+			Head:  transcript.Head{Sequence: i, Size: 1},
+			Quote: transcript.Quote{Attest: []byte{1}, Signature: []byte{1}},
+		}
+		ok(t, l.Append(batch))
+		if i < 3 {
 			ok(t, l.Append(batch)) // as after a lost acknowledgement
 		}
 	}
@@ -244,116 +259,6 @@ func TestAnOutageLeavesNoGapInTheLog(t *testing.T) {
 	}
 }
 
-// keyEnclave keeps keys as an enclave does: under the digest of what it was sent.
-type keyEnclave struct {
-	open []transcript.Digest
-	keys map[transcript.Digest]bool
-}
-
-func (e *keyEnclave) Call(_ context.Context, _ string, call httpwire.Call) (reply httpwire.Reply, err error) {
-	if call.Exchange == "" {
-		e.open = nil
-	}
-	if string(call.Input) != "query" {
-		e.open = append(e.open, sha256.Sum256(call.Input))
-		e.keys[transcript.KeysDigest(e.open)] = true
-	} else if !e.keys[call.Keys] {
-		return reply, wire.Refuse(wire.KeysMissing, "no such keys")
-	}
-	if call.More {
-		reply.Exchange = "open"
-	}
-	return reply, nil
-}
-
-func (e *keyEnclave) Abandon(context.Context, string) error { return nil }
-
-func TestOneClientCannotReplaceAnothersKeys(t *testing.T) {
-	c := newConn(t)
-	worker := func() *keyStore {
-		return newKeyStore(c.keys, &keyEnclave{keys: map[transcript.Digest]bool{}}, 10, time.Hour)
-	}
-	honest := transcript.KeysDigest([]transcript.Digest{sha256.Sum256([]byte("one")), sha256.Sum256([]byte("two"))})
-	query := httpwire.Call{Keys: honest, Input: []byte("query")}
-	if _, err := worker().call(t.Context(), "", query); wire.CodeOf(err) != wire.KeysMissing {
-		t.Fatalf("a query before the upload gave %v", err)
-	}
-	for _, messages := range [][2]string{{"one", "two"}, {"not", "theirs"}} {
-		k := worker()
-		reply, err := k.call(t.Context(), "", httpwire.Call{Keys: honest, Upload: true, More: true, Input: []byte(messages[0])})
-		ok(t, err)
-		_, err = k.call(t.Context(), "", httpwire.Call{Exchange: reply.Exchange, Keys: honest, Input: []byte(messages[1])})
-		ok(t, err)
-		_, err = worker().call(t.Context(), "", query)
-		ok(t, err)
-	}
-}
-
-// holder is a worker with statements of the dataset "d", written as version, shard and shards: "a02",
-// or "a02?" if it is staged.
-func holder(t testing.TB, held ...string) []byte {
-	p := presence{Status: httpwire.WorkerStatus{Worker: httpwire.Worker{ID: "w"}, Shard: new(uint32)}}
-	for _, h := range held {
-		encoded, err := transcript.Statement{Application: "pir", Scheme: "s", Header: []byte{h[0]}, Shard: uint32(h[1] - '0'), Shards: uint32(h[2] - '0')}.MarshalBinary()
-		ok(t, err)
-		list := &p.Offers
-		if strings.HasSuffix(h, "?") {
-			list = &p.Staged
-		}
-		*list = append(*list, httpwire.Service{Name: "d", Statements: [][]byte{encoded}})
-	}
-	data, err := json.Marshal(p)
-	ok(t, err)
-	return data
-}
-
-func TestOffer(t *testing.T) {
-	for _, c := range []struct{ why, published, workers, want, problem string }{
-		{"a staged version is not offered", "a", "b02?+a02 b12?+a12 b12", "a02 a12", ""},
-		{"nor a first one", "", "a01?", "", "no worker serves d"},
-		{"nor a replaced one", "b", "a02+b02? a12+b12? a12", "b02 b12", ""},
-		{"even if only that is whole", "b", "a02+b02 a12", "b02", "no worker serves shard 1 of d"},
-		{"nor another partition", "a", "a01 a02", "a02", "shard 1"},
-		{"own files: what is whole wins", "", "b02 b02 b02 a02 a12", "a02 a12", ""},
-		{"then what most workers hold", "", "b01 a01 a01", "a01", ""},
-		{"then what was there first", "", "b01 a01", "b01", ""},
-		{"a stale shard is shown", "", "a03 b13 a23", "a03 b13 a23", "shard 1 of d is held only in another version"},
-		{"nothing is up", "", "", "", "no worker serves d"},
-	} {
-		var up []member
-		for w := range strings.FieldsSeq(c.workers) {
-			m, _ := parsePresence(holder(t, strings.Split(w, "+")...))
-			up = append(up, m)
-		}
-		var e entry
-		if c.published != "" {
-			e = entry{Shards: 2, Parts: []part{{Commitment: transcript.Commit([]byte(c.published), transcript.Digest{})}}}
-		}
-		service, problems := offer("d", e, up)
-		var got []string
-		for _, encoded := range service.Statements {
-			var s transcript.Statement
-			ok(t, s.UnmarshalBinary(encoded))
-			got = append(got, fmt.Sprintf("%s%d%d", s.Header, s.Shard, s.Shards))
-		}
-		if strings.Join(got, " ") != c.want || (c.problem == "") != (problems == nil) || !strings.Contains(fmt.Sprint(problems), c.problem) {
-			t.Errorf("%s: got %q and %q", c.why, got, problems)
-		}
-	}
-}
-
-func FuzzPresence(f *testing.F) {
-	f.Add(holder(f, "a02", "b12"))
-	f.Add([]byte(`{"status":{"id":"a.>"},"offers":[{"statements":[""]}]}`))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if m, valid := parsePresence(data); valid {
-			if service, _ := offer("d", entry{}, []member{m}); len(service.Statements) > len(m.held) || strings.ContainsAny(m.Status.ID, " *>") {
-				t.Errorf("%q became the worker %q and %d statements", data, m.Status.ID, len(service.Statements))
-			}
-		}
-	})
-}
-
 func TestOnlyOneOfTwoChangesCommits(t *testing.T) {
 	c := newConn(t)
 	g := &gateway{conn: c, roster: &roster{}, ctx: t.Context()}
@@ -380,7 +285,7 @@ func TestOnlyKnownWorkersAreAddressed(t *testing.T) {
 	k, err := newCaller(c)
 	ok(t, err)
 	g := &gateway{conn: c, caller: k, roster: &roster{members: map[string]member{}}}
-	g.roster.hear(holder(t))
+	g.roster.update(announcement(t))
 	for _, worker := range []string{"*", "w.x", "w x", "w\r\nPING"} {
 		_, identity := g.Identity(t.Context(), worker)
 		_, call := g.Call(t.Context(), "", httpwire.Call{Service: "d", Worker: worker})

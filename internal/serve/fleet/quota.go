@@ -18,15 +18,19 @@ const day = 24 * time.Hour
 type quota struct {
 	stream *stream
 	limit  int64
-	turns  [256]sync.Mutex // so that this worker's own charges do not race
+	locks  [256]sync.Mutex // by the account's hash, so that this worker's own charges do not race
 }
 
 // charge refuses while JetStream is down: an uncounted query could enumerate the set.
 func (q *quota) charge(ctx context.Context, account string, items int64) error {
-	now, sum := time.Now().UTC(), sha256.Sum256([]byte(account))
-	q.turns[sum[0]].Lock()
-	defer q.turns[sum[0]].Unlock()
-	err := editDocument(ctx, q.stream, fmt.Sprintf("%s.%x", now.Format(time.DateOnly), sum), func(used int64) (int64, error) {
+	now := time.Now().UTC()
+	hash := sha256.Sum256([]byte(account))
+	lock := &q.locks[hash[0]]
+	lock.Lock()
+	defer lock.Unlock()
+
+	key := fmt.Sprintf("%s.%x", now.Format(time.DateOnly), hash)
+	err := editDocument(ctx, q.stream, key, func(used int64) (int64, error) {
 		return used + items, access.CheckQuota(used, items, q.limit, now)
 	})
 	if err != nil {

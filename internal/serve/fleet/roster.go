@@ -13,11 +13,11 @@ import (
 	"github.com/argos/argos/transcript"
 )
 
-// forgetBeats is how long a worker that is down is remembered, so that its
+// A worker that is down is remembered for forgetAfterHeartbeats, so that its
 // datasets are reported as down and not as unknown.
-const forgetBeats = 600
+const forgetAfterHeartbeats = 600
 
-// A presence is what a worker announces each beat, and whenever it changes.
+// A presence is what a worker announces each heartbeat, and whenever it changes.
 type presence struct {
 	Status httpwire.WorkerStatus `json:"status"`
 	Offers []httpwire.Service    `json:"offers"`
@@ -29,18 +29,19 @@ type presence struct {
 // A member is a worker as a gateway last heard of it.
 type member struct {
 	presence
-	held    []holding
-	silence int // in beats
+	loaded []loadedShard
+	missed int // heartbeats, in a row
 }
 
-// A holding is one statement that a worker takes exchanges for.
-type holding struct {
-	service, note string
-	encoded       []byte
-	digest        transcript.Digest
-	shard         uint32
+// A loadedShard is one statement that a worker takes exchanges for.
+type loadedShard struct {
 	version
-	staged bool
+	service string
+	shard   uint32
+	encoded []byte            // the statement
+	digest  transcript.Digest // of the statement
+	note    string
+	staged  bool
 }
 
 // A version is what all shards of an answer must agree on.
@@ -50,19 +51,33 @@ type version struct {
 	scheme     string
 }
 
-func (m member) up() bool { return !m.Leaving && m.silence < silentBeats }
+func (m member) up() bool { return !m.Leaving && m.missed < maxMissedHeartbeats }
 
-func parsePresence(data []byte) (m member, ok bool) {
-	if json.Unmarshal(data, &m.presence) != nil || httpwire.CheckName(m.Status.ID) != nil || m.Status.Shard == nil {
-		return m, false
+func parsePresence(data []byte) (member, bool) {
+	var m member
+	if err := json.Unmarshal(data, &m.presence); err != nil {
+		return member{}, false
 	}
+	// The ID becomes part of a subject, where it must not be a wildcard.
+	if httpwire.CheckName(m.Status.ID) != nil || m.Status.Shard == nil {
+		return member{}, false
+	}
+
 	for i, offer := range slices.Concat(m.Offers, m.Staged) {
 		for _, encoded := range offer.Statements {
 			var s transcript.Statement
-			if s.UnmarshalBinary(encoded) != nil {
-				return m, false
+			if err := s.UnmarshalBinary(encoded); err != nil {
+				return member{}, false
 			}
-			m.held = append(m.held, holding{offer.Name, offer.Publication, encoded, s.Digest(), s.Shard, version{s.Commitment(), s.Shards, s.Scheme}, i >= len(m.Offers)})
+			m.loaded = append(m.loaded, loadedShard{
+				version: version{commitment: s.Commitment(), shards: s.Shards, scheme: s.Scheme},
+				service: offer.Name,
+				shard:   s.Shard,
+				encoded: encoded,
+				digest:  s.Digest(),
+				note:    offer.Publication,
+				staged:  i >= len(m.Offers),
+			})
 		}
 	}
 	return m, true
@@ -77,27 +92,31 @@ type roster struct {
 
 func newRoster(c *conn) (*roster, error) {
 	r := &roster{members: map[string]member{}}
-	if _, err := c.nc.Subscribe(subjectPresence, func(m *nats.Msg) { r.hear(m.Data) }); err != nil {
+	if _, err := c.nc.Subscribe(subjectPresence, func(m *nats.Msg) { r.update(m.Data) }); err != nil {
 		return nil, err
 	}
 	return r, c.nc.Publish(subjectRollCall, nil)
 }
 
-func (r *roster) hear(announcement []byte) {
-	if m, ok := parsePresence(announcement); ok {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.members[m.Status.ID] = m
+// update takes in a worker's announcement, and ignores one that is malformed.
+func (r *roster) update(announcement []byte) {
+	m, ok := parsePresence(announcement)
+	if !ok {
+		return
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.members[m.Status.ID] = m
 }
 
-// age counts the beats of silence until ctx ends.
+// age counts missed heartbeats until ctx ends. An announcement starts a worker's count again.
 func (r *roster) age(ctx context.Context) {
-	for pause(ctx, beat) {
+	for sleep(ctx, heartbeat) {
 		r.mu.Lock()
 		for id, m := range r.members {
-			m.silence++
-			if r.members[id] = m; m.silence > forgetBeats {
+			m.missed++
+			r.members[id] = m
+			if m.missed > forgetAfterHeartbeats {
 				delete(r.members, id)
 			}
 		}
@@ -116,10 +135,11 @@ func (r *roster) list() (up, down []member) {
 		}
 	}
 	r.mu.Unlock()
-	bySeniority := func(a, b member) int {
+
+	byStart := func(a, b member) int {
 		return cmp.Or(a.Status.Started.Compare(b.Status.Started), cmp.Compare(a.Status.ID, b.Status.ID))
 	}
-	slices.SortFunc(up, bySeniority)
-	slices.SortFunc(down, bySeniority)
+	slices.SortFunc(up, byStart)
+	slices.SortFunc(down, byStart)
 	return up, down
 }

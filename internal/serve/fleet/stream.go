@@ -3,10 +3,8 @@ package fleet
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
-	mathrand "math/rand/v2"
 	"net/http"
 	"strings"
 	"time"
@@ -17,10 +15,11 @@ import (
 )
 
 const (
-	// patience is how long a request to JetStream is repeated. Electing a new leader
+	// retryTimeout is how long a request to JetStream is repeated. Electing a new leader
 	// takes it up to about ten seconds.
-	patience = 30 * time.Second
-	firstTry = time.Second
+	retryTimeout = 30 * time.Second
+	// attemptTimeout is the time for a first attempt, and is added after each that times out.
+	attemptTimeout = time.Second
 	// metadataID is drawn when a stream is created.
 	metadataID = "argos.id"
 
@@ -48,83 +47,115 @@ func (c *conn) openStreams(ctx context.Context, replicas int) error {
 	if err != nil {
 		return err
 	}
-	if info, _ := c.nc.ConnectedServerJetStream(); !info && c.nc.IsConnected() && c.nc.ConnectedClusterName() == "" {
+	enabled, _ := c.nc.ConnectedServerJetStream()
+	clustered := c.nc.ConnectedClusterName() != ""
+	if !enabled && !clustered && c.nc.IsConnected() {
 		return fmt.Errorf("%w: start nats-server with -js", jetstream.ErrJetStreamNotEnabled)
 	}
-	if replicas == 0 && c.nc.ConnectedClusterName() != "" {
+	if replicas == 0 && clustered {
 		replicas = 3
 	}
-	for _, want := range []struct {
-		stream **stream
+
+	streams := []struct {
+		field  **stream
 		name   string
 		config jetstream.StreamConfig
 	}{
 		{&c.catalog, "catalog", jetstream.StreamConfig{MaxMsgsPerSubject: 1}},
 		{&c.datasets, "datasets", jetstream.StreamConfig{MaxMsgsPerSubject: 1, AllowDirect: true}},
-		{&c.keys, "keys", jetstream.StreamConfig{MaxMsgsPerSubject: 1, AllowDirect: true, MaxAge: 30 * day, MaxBytes: 2 << 30}},
-		{&c.bodies, "bodies", jetstream.StreamConfig{MaxMsgsPerSubject: 1, AllowDirect: true, MaxAge: 5 * time.Minute, MaxBytes: 1 << 30, Discard: jetstream.DiscardNew}},
+		{&c.keys, "keys", jetstream.StreamConfig{
+			MaxMsgsPerSubject: 1,
+			AllowDirect:       true,
+			MaxAge:            30 * day,
+			MaxBytes:          2 << 30,
+		}},
+		{&c.bodies, "bodies", jetstream.StreamConfig{
+			MaxMsgsPerSubject: 1,
+			AllowDirect:       true,
+			MaxAge:            5 * time.Minute,
+			MaxBytes:          1 << 30,
+			Discard:           jetstream.DiscardNew,
+		}},
 		{&c.quotas, "quotas", jetstream.StreamConfig{MaxMsgsPerSubject: 1, MaxAge: 2 * day}},
 		{&c.batches, "batches", jetstream.StreamConfig{DenyDelete: true}},
-	} {
-		s := &stream{js: js, prefix: prefix + "store." + want.name + "."}
-		config := want.config
-		config.Name, config.Subjects, config.Replicas = "ARGOS_V1_"+strings.ToUpper(want.name), []string{s.prefix + ">"}, replicas
-		config.Metadata = map[string]string{metadataID: rand.Text()}
-		if err := s.open(ctx, config); err != nil {
-			return fmt.Errorf("the stream %s: %w", config.Name, err)
+	}
+	for _, s := range streams {
+		s.config.Replicas = replicas
+		*s.field, err = openStream(ctx, js, s.name, s.config)
+		if err != nil {
+			return err
 		}
-		*want.stream = s
 	}
 	return nil
 }
 
-func (s *stream) open(ctx context.Context, config jetstream.StreamConfig) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, 3*firstTry)
+func openStream(ctx context.Context, js jetstream.JetStream, name string, cfg jetstream.StreamConfig) (*stream, error) {
+	subjects := prefix + "store." + name + "."
+	cfg.Name = "ARGOS_V1_" + strings.ToUpper(name)
+	cfg.Subjects = []string{subjects + ">"}
+	cfg.Metadata = map[string]string{metadataID: rand.Text()}
+
+	ctx, cancel := context.WithTimeout(ctx, 3*attemptTimeout)
 	defer cancel()
-	if s.handle, err = s.js.Stream(ctx, config.Name); errors.Is(err, jetstream.ErrStreamNotFound) {
-		s.handle, err = s.js.CreateStream(ctx, config)
+	handle, err := js.Stream(ctx, cfg.Name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		handle, err = js.CreateStream(ctx, cfg)
 	}
-	return err
+	if err != nil {
+		return nil, fmt.Errorf("the stream %s: %w", cfg.Name, err)
+	}
+	return &stream{js: js, handle: handle, prefix: subjects}, nil
 }
 
 // transient reports whether the same request may succeed later.
 func transient(err error) bool {
-	api, ok := errors.AsType[*jetstream.APIError](err)
+	answer, ok := errors.AsType[*jetstream.APIError](err)
 	if !ok {
 		return true // no answer, or nobody to give one
 	}
-	switch api.ErrorCode {
-	case jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount, codeNoResources, codeNoStorage:
+
+	switch answer.ErrorCode {
+	case jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount:
 		return false
-	case jetstream.JSErrCodeStreamNameInUse, codeNoPeers: // another process is creating it, or the cluster is forming
+	case codeNoResources, codeNoStorage:
+		return false
+	case jetstream.JSErrCodeStreamNameInUse: // another process is creating it
+		return true
+	case codeNoPeers: // the cluster is forming
 		return true
 	}
-	return api.Code == http.StatusServiceUnavailable || api.Code == http.StatusConflict || api.Code == http.StatusTooManyRequests
+	switch answer.Code {
+	case http.StatusServiceUnavailable, http.StatusConflict, http.StatusTooManyRequests:
+		return true
+	}
+	return false
 }
 
-// persist repeats a request until it gets a definite answer. The request must be
+// retry repeats a request until it gets a definite answer. The request must be
 // safe to repeat: one that timed out may have taken effect.
-func persist[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func retry[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, retryTimeout)
 	defer cancel()
-	for wait := firstTry; ; {
-		try, done := context.WithTimeout(ctx, wait)
-		result, err := request(try)
-		if try.Err() != nil {
-			wait += firstTry // JetStream may be slow, not gone
+	timeout := attemptTimeout
+	for {
+		attempt, done := context.WithTimeout(ctx, timeout)
+		result, err := request(attempt)
+		if attempt.Err() != nil {
+			timeout += attemptTimeout // JetStream may be slow, not gone
 		}
 		done()
+
 		if err == nil || !transient(err) {
 			return result, err
 		}
-		if !pause(ctx, 50*time.Millisecond) {
+		if !sleep(ctx, 50*time.Millisecond) {
 			return result, wire.Refuse(wire.Busy, "JetStream is not available: %v", err)
 		}
 	}
 }
 
 func (s *stream) put(ctx context.Context, key string, data []byte, options ...jetstream.PublishOpt) error {
-	_, err := persist(ctx, func(ctx context.Context) (*jetstream.PubAck, error) {
+	_, err := retry(ctx, func(ctx context.Context) (*jetstream.PubAck, error) {
 		return s.js.Publish(ctx, s.prefix+key, data, options...)
 	})
 	return err
@@ -132,28 +163,49 @@ func (s *stream) put(ctx context.Context, key string, data []byte, options ...je
 
 // get returns a key's newest message, or [jetstream.ErrMsgNotFound].
 func (s *stream) get(ctx context.Context, key string) (*jetstream.RawStreamMsg, error) {
-	return persist(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-		m, err := s.handle.GetLastMsgForSubject(ctx, s.prefix+key)
+	subject := s.prefix + key
+	return retry(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+		m, err := s.handle.GetLastMsgForSubject(ctx, subject)
 		if errors.Is(err, jetstream.ErrMsgNotFound) && s.handle.CachedInfo().Config.AllowDirect {
-			info, unsure := s.handle.Info(ctx, jetstream.WithSubjectFilter(s.prefix+key))
-			if unsure != nil {
-				return nil, unsure
-			} else if len(info.State.Subjects) > 0 {
-				return nil, errors.New("a replica is behind its leader")
+			if err := s.confirmAbsent(ctx, subject); err != nil {
+				return nil, err
 			}
 		}
 		return m, err
 	})
 }
 
-// list returns the keys that match a pattern.
-func (s *stream) list(ctx context.Context, pattern string) (keys []string, err error) {
-	info, err := persist(ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) {
-		return s.handle.Info(ctx, jetstream.WithSubjectFilter(s.prefix+pattern))
+// confirmAbsent asks the leader about a subject that a replica did not have.
+func (s *stream) confirmAbsent(ctx context.Context, subject string) error {
+	info, err := s.handle.Info(ctx, jetstream.WithSubjectFilter(subject))
+	if err != nil {
+		return err
+	}
+	if len(info.State.Subjects) > 0 {
+		return errors.New("a replica is behind its leader")
+	}
+	return nil
+}
+
+func (s *stream) getSequence(ctx context.Context, sequence uint64) (*jetstream.RawStreamMsg, error) {
+	return retry(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+		return s.handle.GetMsg(ctx, sequence)
 	})
+}
+
+func (s *stream) info(ctx context.Context, options ...jetstream.StreamInfoOpt) (*jetstream.StreamInfo, error) {
+	return retry(ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) {
+		return s.handle.Info(ctx, options...)
+	})
+}
+
+// list returns the keys that match a pattern.
+func (s *stream) list(ctx context.Context, pattern string) ([]string, error) {
+	info, err := s.info(ctx, jetstream.WithSubjectFilter(s.prefix+pattern))
 	if err != nil {
 		return nil, err
 	}
+	var keys []string
 	for subject := range info.State.Subjects {
 		keys = append(keys, strings.TrimPrefix(subject, s.prefix))
 	}
@@ -162,50 +214,8 @@ func (s *stream) list(ctx context.Context, pattern string) (keys []string, err e
 
 // purge removes every key under name.
 func (s *stream) purge(ctx context.Context, name string) error {
-	_, err := persist(ctx, func(ctx context.Context) (struct{}, error) {
+	_, err := retry(ctx, func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, s.handle.Purge(ctx, jetstream.WithPurgeSubject(s.prefix+name+".>"))
 	})
 	return err
-}
-
-// readDocument returns the JSON under a key and its revision, or zeros if there is none.
-func readDocument[T any](ctx context.Context, s *stream, key string) (document T, revision uint64, err error) {
-	m, err := s.get(ctx, key)
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return document, 0, nil
-	} else if err != nil {
-		return document, 0, err
-	}
-	if err := json.Unmarshal(m.Data, &document); err != nil {
-		return document, 0, fmt.Errorf("%s is damaged: %w", m.Subject, err)
-	}
-	return document, m.Sequence, nil
-}
-
-// editDocument replaces the JSON under a key, and starts over if someone else did first.
-func editDocument[T any](ctx context.Context, s *stream, key string, edit func(T) (T, error)) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for {
-		document, revision, err := readDocument[T](ctx, s, key)
-		if err != nil {
-			return err
-		}
-		if document, err = edit(document); err != nil {
-			return err
-		}
-		data, err := json.Marshal(document)
-		if err != nil {
-			return err
-		}
-		if len(data) > 2*chunkSize {
-			return wire.Refuse(wire.TooLarge, "the fleet's list of %s would be over its limit of %d bytes", key, 2*chunkSize)
-		}
-		err = s.put(ctx, key, data, jetstream.WithExpectLastSequencePerSubject(revision), jetstream.WithMsgID(rand.Text()))
-		api, ok := errors.AsType[*jetstream.APIError](err)
-		if !ok || api.ErrorCode != jetstream.JSErrCodeStreamWrongLastSequence && api.ErrorCode != codeSwapInFlight {
-			return err
-		}
-		pause(ctx, mathrand.N(10*time.Millisecond))
-	}
 }

@@ -59,10 +59,13 @@ func (l *Listener) URL() string {
 // in flight finish, for as long as the shutdown limit allows.
 func (l *Listener) Serve(ctx context.Context, handler http.Handler, drain func(context.Context)) error {
 	s := &http.Server{
-		Handler: handler, TLSConfig: l.tls, MaxHeaderBytes: maxHeader,
-		ReadHeaderTimeout: l.config.Limits.SlowClient, IdleTimeout: time.Minute,
-		ConnState: shareConnections(l.config.Limits.ConnectionsPerClient),
-		ErrorLog:  slog.NewLogLogger(l.log.Handler(), slog.LevelDebug),
+		Handler:           handler,
+		TLSConfig:         l.tls,
+		MaxHeaderBytes:    maxHeader,
+		ReadHeaderTimeout: l.config.Limits.SlowClient,
+		IdleTimeout:       time.Minute,
+		ConnState:         shareConnections(l.config.Limits.ConnectionsPerClient),
+		ErrorLog:          slog.NewLogLogger(l.log.Handler(), slog.LevelDebug),
 	}
 	failed := make(chan error, 1)
 	go func() {
@@ -83,7 +86,7 @@ func (l *Listener) Serve(ctx context.Context, handler http.Handler, drain func(c
 	grace, cancel := context.WithTimeout(context.Background(), l.config.Limits.Shutdown)
 	defer cancel()
 	drain(grace)
-	if s.Shutdown(grace) != nil {
+	if err := s.Shutdown(grace); err != nil {
 		l.log.Warn("cut off the requests that did not finish in time")
 		return s.Close()
 	}
@@ -98,11 +101,17 @@ func shareConnections(limit int64) func(net.Conn, http.ConnState) {
 		if state != http.StateNew && state != http.StateClosed {
 			return
 		}
-		switch client, loopback := access.Origin(conn.RemoteAddr().String()); {
-		case loopback:
-		case state == http.StateClosed:
+		client, loopback := access.Origin(conn.RemoteAddr().String())
+		if loopback {
+			return
+		}
+
+		if state == http.StateClosed {
 			held.Add(client, -1)
-		case held.Take(client, 1) != nil:
+			return
+		}
+
+		if err := held.Take(client, 1); err != nil {
 			held.Add(client, 1) // until net/http reports it closed
 			conn.Close()
 		}
@@ -118,17 +127,21 @@ type certificate struct {
 	read   time.Time
 }
 
+// get keeps the certificate that it has when the files cannot be read, as in the middle of a renewal.
 func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if time.Since(c.read) > time.Minute {
-		c.read = time.Now()
-		pair, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
-		if err == nil {
-			c.loaded = &pair
-		} else if c.loaded == nil {
-			return nil, err
-		}
+	if time.Since(c.read) <= time.Minute {
+		return c.loaded, nil
+	}
+
+	c.read = time.Now()
+	pair, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
+	if err == nil {
+		c.loaded = &pair
+	}
+	if c.loaded == nil {
+		return nil, err
 	}
 	return c.loaded, nil
 }

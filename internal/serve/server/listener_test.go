@@ -14,14 +14,19 @@ type fakeConn struct {
 }
 
 func (c *fakeConn) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.ParseIP(c.ip), Port: 1} }
-func (c *fakeConn) Close() error         { c.closed = true; return nil }
+
+func (c *fakeConn) Close() error {
+	c.closed = true
+	return nil
+}
 
 func TestOneAddressCannotTakeEveryConnection(t *testing.T) {
 	hook := shareConnections(1)
 	open := func(ip string, want bool) *fakeConn {
 		t.Helper()
 		c := &fakeConn{ip: ip}
-		if hook(c, http.StateNew); c.closed {
+		hook(c, http.StateNew)
+		if c.closed {
 			hook(c, http.StateClosed)
 		}
 		if c.closed == want {

@@ -1,34 +1,33 @@
-// Package server puts a running server together: a machine with its TPM, monitor
-// and state, and the HTTP listener in front of it.
+// Package server puts a running server together. [Listen] opens the HTTP port, and
+// [Run] serves one machine on it until it is told to stop. A fleet uses the halves
+// apart: [StartMachine] for a host with its TPM, monitor and state folder, and
+// [Listener.Serve] for the port.
 package server
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/argos/argos/internal/attest/batchlog"
-	"github.com/argos/argos/internal/base/programs"
 	"github.com/argos/argos/internal/data/apps"
 	"github.com/argos/argos/internal/serve/host"
 	"github.com/argos/argos/internal/serve/softtpm"
 	"github.com/argos/argos/internal/serve/store"
-	"github.com/argos/argos/internal/trusted/link"
-	"github.com/argos/argos/internal/trusted/sandbox"
 	"github.com/argos/argos/internal/web/access"
 	"github.com/argos/argos/internal/web/config"
 )
 
 // memoryLog is the size of the batch log of a server with no state folder.
 const memoryLog = 32 << 20
+
+// ErrDelayedChip means that the settings ask to slow down a TPM that is a device.
+var ErrDelayedChip = errors.New("only a software TPM can be slowed")
 
 // Options are what a machine needs besides its settings.
 type Options struct {
@@ -66,20 +65,40 @@ func (m *Machine) Close() {
 
 func (m *Machine) onClose(undo func()) { m.cleanup = append(m.cleanup, undo) }
 
-func (m *Machine) start(c config.Config, o Options) (err error) {
-	h := host.Config{EventLog: c.EventLog, Services: specs(c), Limits: c.Limits, Log: o.Log, Metrics: o.Metrics}
-	if err := m.openState(c, &h); err != nil {
+func (m *Machine) start(c config.Config, o Options) error {
+	h := host.Config{
+		EventLog: c.EventLog,
+		Services: specs(c),
+		Limits:   c.Limits,
+		Log:      o.Log,
+		Metrics:  o.Metrics,
+	}
+	var err error
+	h.StateDir, err = m.lockState(c.State)
+	if err != nil {
 		return err
 	}
-	if o.MonitorFD != 0 {
-		h.Connect = inherited(o.MonitorFD)
-	} else if h.Connect, err = m.ownMonitor(c, o.Log); err != nil {
+	h.Batches, err = openBatchLog(c, o.Log)
+	if err != nil {
+		return err
+	}
+	batches := h.Batches // Adjust may replace it
+	m.onClose(func() { batches.Close() })
+
+	quota := access.NewQuota(h.StateDir, c.Limits.PSIItemsPerDay)
+	m.onClose(quota.Close)
+	h.Charge = quota.Charge
+
+	h.Connect, err = m.monitorConnector(c, o)
+	if err != nil {
 		return err
 	}
 	if o.Adjust != nil {
 		o.Adjust(&h)
 	}
-	if m.Host, err = host.Start(h); err != nil {
+
+	m.Host, err = host.Start(h)
+	if err != nil {
 		return err
 	}
 	m.onClose(m.Host.Close)
@@ -105,73 +124,35 @@ func specs(c config.Config) []host.Spec {
 
 func customProgram(service string) string { return "custom:" + service }
 
-func (m *Machine) openState(c config.Config, h *host.Config) (err error) {
-	if h.StateDir = c.State; c.State == "" {
-		if h.StateDir, err = os.MkdirTemp("", "argos-state-"); err != nil {
-			return err
+// lockState locks the state folder, or a temporary one if dir is empty, and returns its path.
+func (m *Machine) lockState(dir string) (string, error) {
+	if dir == "" {
+		temporary, err := os.MkdirTemp("", "argos-state-")
+		if err != nil {
+			return "", err
 		}
-		dir := h.StateDir
-		m.onClose(func() { os.RemoveAll(dir) })
+		m.onClose(func() { os.RemoveAll(temporary) })
+		dir = temporary
 	}
-	lock, err := store.Lock(h.StateDir)
+
+	lock, err := store.Lock(dir)
 	if err != nil {
-		return err
+		return "", err
 	}
 	m.onClose(func() { lock.Close() })
-
-	if c.State == "" {
-		if c.NATS.URL == "" {
-			h.Log.Warn("with no --state, published datasets, the batch log and a simulator's identity end with this process")
-		} else if c.TPM == softtpm.Simulator {
-			h.Log.Warn("with no --state, a simulator's identity ends with this process")
-		}
-		h.Batches = batchlog.NewMemory(memoryLog)
-	} else if h.Batches, err = batchlog.Open(filepath.Join(c.State, "batches.log")); err != nil {
-		return err
-	}
-	batches, quota := h.Batches, access.NewQuota(h.StateDir, c.Limits.PSIItemsPerDay)
-	m.onClose(func() { batches.Close(); quota.Close() })
-	h.Charge = quota.Charge
-	return nil
+	return dir, nil
 }
 
-func inherited(fd int) func() (io.ReadWriteCloser, error) {
-	used := false
-	return func() (io.ReadWriteCloser, error) {
-		if used {
-			return nil, host.ErrNoRestart
-		}
-		used = true
-		return link.Inherit(fd), nil
+// openBatchLog opens the log in the state folder. With no such folder it warns of
+// what will be lost, and keeps the log in memory.
+func openBatchLog(c config.Config, log *slog.Logger) (batchlog.Log, error) {
+	switch {
+	case c.State != "":
+		return batchlog.Open(filepath.Join(c.State, "batches.log"))
+	case c.NATS.URL == "":
+		log.Warn("with no --state, published datasets, the batch log and a simulator's identity end with this process")
+	case c.TPM == softtpm.Simulator:
+		log.Warn("with no --state, a simulator's identity ends with this process")
 	}
-}
-
-func (m *Machine) ownMonitor(c config.Config, log *slog.Logger) (_ func() (io.ReadWriteCloser, error), err error) {
-	monitor := &monitorCommand{tpm: c.TPM, args: []string{fmt.Sprint("--enclave-memory=", c.Limits.EnclaveMemory)}}
-	if monitor.path, err = programs.Find(programs.Monitor); err != nil {
-		return nil, err
-	}
-	enclave, err := programs.Find(programs.Enclave)
-	if err != nil {
-		return nil, err
-	}
-	monitor.args = append(monitor.args, "--program="+host.BuiltIn+"="+enclave)
-	for name, e := range c.Enclaves {
-		monitor.args = append(monitor.args, "--program="+customProgram(name)+"="+e.Program)
-	}
-
-	switch swtpm := strings.HasPrefix(c.TPM, "swtpm:"); {
-	case c.TPM == softtpm.Simulator, swtpm && c.TPMDelay > 0:
-		if monitor.software, err = softtpm.Start(c.TPM, c.State, c.TPMDelay); err != nil {
-			return nil, err
-		}
-		m.onClose(func() { monitor.software.Close() })
-	case c.TPMDelay > 0:
-		return nil, errors.New("--tpm-delay slows only a software TPM")
-	}
-	for _, lack := range sandbox.Lacks() {
-		log.Warn("enclaves run without a protection that this system lacks", "lacks", lack)
-	}
-	m.onClose(monitor.stop)
-	return monitor.start, nil
+	return batchlog.NewMemory(memoryLog), nil
 }

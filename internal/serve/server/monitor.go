@@ -1,14 +1,64 @@
 package server
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"time"
 
+	"github.com/argos/argos/internal/base/programs"
+	"github.com/argos/argos/internal/serve/host"
 	"github.com/argos/argos/internal/serve/softtpm"
 	"github.com/argos/argos/internal/trusted/link"
+	"github.com/argos/argos/internal/trusted/sandbox"
+	"github.com/argos/argos/internal/web/config"
 )
+
+// A connector is a [host.Config.Connect].
+type connector = func() (io.ReadWriteCloser, error)
+
+// monitorConnector returns the way to an inherited monitor, or else to monitors of the machine's own.
+func (m *Machine) monitorConnector(c config.Config, o Options) (connector, error) {
+	if o.MonitorFD != 0 {
+		return inherited(o.MonitorFD), nil
+	}
+
+	monitor, err := newMonitorCommand(c)
+	if err != nil {
+		return nil, err
+	}
+	slowedSwtpm := strings.HasPrefix(c.TPM, "swtpm:") && c.TPMDelay > 0
+	switch {
+	case c.TPM == softtpm.Simulator, slowedSwtpm:
+		monitor.software, err = softtpm.Start(c.TPM, c.State, c.TPMDelay)
+		if err != nil {
+			return nil, err
+		}
+		m.onClose(func() { monitor.software.Close() })
+	case c.TPMDelay > 0:
+		return nil, ErrDelayedChip
+	}
+
+	for _, lack := range sandbox.Lacks() {
+		o.Log.Warn("enclaves run without a protection that this system lacks", "lacks", lack)
+	}
+	m.onClose(monitor.stop)
+	return monitor.start, nil
+}
+
+// inherited connects once, since only whoever started that monitor can start another.
+func inherited(fd int) connector {
+	used := false
+	return func() (io.ReadWriteCloser, error) {
+		if used {
+			return nil, host.ErrNoRestart
+		}
+		used = true
+		return link.Inherit(fd), nil
+	}
+}
 
 // A monitorCommand runs one monitor process at a time.
 type monitorCommand struct {
@@ -19,6 +69,26 @@ type monitorCommand struct {
 
 	process *os.Process
 	ended   chan struct{}
+}
+
+func newMonitorCommand(c config.Config) (*monitorCommand, error) {
+	path, err := programs.Find(programs.Monitor)
+	if err != nil {
+		return nil, err
+	}
+	enclave, err := programs.Find(programs.Enclave)
+	if err != nil {
+		return nil, err
+	}
+
+	args := []string{
+		fmt.Sprint("--enclave-memory=", c.Limits.EnclaveMemory),
+		"--program=" + host.BuiltIn + "=" + enclave,
+	}
+	for name, e := range c.Enclaves {
+		args = append(args, "--program="+customProgram(name)+"="+e.Program)
+	}
+	return &monitorCommand{path: path, args: args, tpm: c.TPM}, nil
 }
 
 func (m *monitorCommand) start() (io.ReadWriteCloser, error) {
@@ -36,26 +106,33 @@ func (m *monitorCommand) start() (io.ReadWriteCloser, error) {
 }
 
 func (m *monitorCommand) run(socket *os.File) error {
-	spec, files := m.tpm, []*os.File{socket}
+	spec := m.tpm
+	files := []*os.File{socket} // the child's descriptors, from 3 on
 	if m.software != nil {
 		conn, err := m.software.Conn()
 		if err != nil {
 			return err
 		}
 		defer conn.Close()
-		spec, files = "fd:4", append(files, conn)
+		files = append(files, conn)
+		spec = "fd:4"
 	}
+
 	cmd := exec.Command(m.path, append([]string{"--tpm=" + spec}, m.args...)...)
-	cmd.ExtraFiles, cmd.Stderr, cmd.SysProcAttr = files, os.Stderr, ownGroup()
+	cmd.ExtraFiles = files
+	cmd.Stderr = os.Stderr
+	cmd.SysProcAttr = ownGroup()
 	if err := cmd.Start(); err != nil {
 		return err
 	}
+
 	ended := make(chan struct{})
 	go func() {
 		_ = cmd.Wait() // the monitor explains itself on standard error
 		close(ended)
 	}()
-	m.process, m.ended = cmd.Process, ended
+	m.process = cmd.Process
+	m.ended = ended
 	return nil
 }
 

@@ -26,6 +26,7 @@ func Run(ctx context.Context, l *Listener, monitorFD int) error {
 		return err
 	}
 	defer m.Close()
+
 	serving, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	go func() { stop(m.Wait()) }()

@@ -60,40 +60,57 @@ func startSimulator(stateDir string) (transport.TPMCloser, error) {
 // loadSeed returns the number from which the simulator derives its keys. They
 // can be guessed, which is no loss at level development.
 func loadSeed(stateDir string) (int64, error) {
-	seed := rand.Int64()
 	if stateDir == "" {
-		return seed, nil
+		return rand.Int64(), nil
 	}
 	path := filepath.Join(stateDir, seedFile)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err := os.MkdirAll(stateDir, 0o700); err != nil {
-			return 0, err
-		}
-		return seed, atomicfile.WriteFile(path, fmt.Appendf(nil, seedFormat, seed), 0o600)
-	} else if err != nil {
+		return createSeed(path)
+	}
+	if err != nil {
 		return 0, err
 	}
+
+	var seed int64
 	if _, err := fmt.Sscanf(string(data), seedFormat, &seed); err != nil {
 		return 0, fmt.Errorf("%s is damaged: restore it, or remove it and enrol the server again", path)
 	}
 	return seed, nil
 }
 
+func createSeed(path string) (int64, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return 0, err
+	}
+	seed := rand.Int64()
+	return seed, atomicfile.WriteFile(path, fmt.Appendf(nil, seedFormat, seed), 0o600)
+}
+
+// clockSet is the command TPM2_ClockSet, which go-tpm's direct API lacks.
+type clockSet struct {
+	Tag           tpm2.TPMST
+	Size          uint32
+	Code          tpm2.TPMCC
+	Hierarchy     tpm2.TPMHandle
+	AuthSize      uint32 // of the next two fields
+	Session       tpm2.TPMHandle
+	EmptyPassword [5]byte
+	Milliseconds  int64
+}
+
 // setClock keeps the TPM's clock from running backwards across restarts, which
-// an audit would flag: the simulator forgets its own. go-tpm's direct API has
-// no TPM2_ClockSet.
+// an audit would flag: the simulator forgets its own.
 func setClock(tpm transport.TPM, now time.Time) error {
-	command, err := binary.Append(nil, binary.BigEndian, struct {
-		Tag           tpm2.TPMST
-		Size          uint32
-		Code          tpm2.TPMCC
-		Hierarchy     tpm2.TPMHandle
-		AuthSize      uint32
-		Session       tpm2.TPMHandle
-		EmptyPassword [5]byte
-		Milliseconds  int64
-	}{tpm2.TPMSTSessions, 35, tpm2.TPMCCClockSet, tpm2.TPMRHOwner, 9, tpm2.TPMRSPW, [5]byte{}, now.UnixMilli()})
+	command, err := binary.Append(nil, binary.BigEndian, clockSet{
+		Tag:          tpm2.TPMSTSessions,
+		Size:         uint32(binary.Size(clockSet{})),
+		Code:         tpm2.TPMCCClockSet,
+		Hierarchy:    tpm2.TPMRHOwner,
+		AuthSize:     9,
+		Session:      tpm2.TPMRSPW,
+		Milliseconds: now.UnixMilli(),
+	})
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,6 @@
-// Package softtpm hosts a software TPM for the monitor: the embedded simulator
-// or a running swtpm, either one slowed to a chip's pace if asked. Whoever runs
-// a software TPM holds its keys.
+// Package softtpm hosts a software TPM for the monitor. [Start] opens the embedded
+// simulator or a running swtpm, either one slowed to a chip's pace if asked, and
+// [Server.Conn] gives a socket to it. Whoever runs a software TPM holds its keys.
 package softtpm
 
 import (
@@ -24,6 +24,9 @@ import (
 // Simulator is the spec of the embedded simulator.
 const Simulator = "simulator"
 
+// ErrNoSimulator is what [Start] returns for the simulator in a build that lacks it.
+var ErrNoSimulator = errors.New("this argos was built without cgo, and the TPM simulator needs CGO_ENABLED=1")
+
 // A Server passes commands from its connections to one software TPM.
 type Server struct {
 	delay time.Duration
@@ -38,22 +41,29 @@ type Server struct {
 // stateDir, or has a new one if that is empty; a process can run one at a
 // time. Every quote takes at least delay.
 func Start(spec, stateDir string, delay time.Duration) (*Server, error) {
-	s := &Server{delay: delay, done: make(chan struct{})}
-	var err error
-	if path, ok := strings.CutPrefix(spec, "swtpm:"); ok {
-		s.tpm = tpmlink.Socket(path)
-		if _, err = tpmlink.New(s.tpm).Banks(); err != nil && !errors.As(err, new(tpm2.TPMRC)) {
-			return nil, fmt.Errorf("reaching swtpm: %w", err)
-		}
-		return s, nil
-	}
-	if spec != Simulator {
-		return nil, fmt.Errorf("%q is not a software TPM: use simulator or swtpm:SOCKET", spec)
-	}
-	if s.tpm, err = startSimulator(stateDir); err != nil {
+	tpm, err := open(spec, stateDir)
+	if err != nil {
 		return nil, err
 	}
-	return s, nil
+	return &Server{tpm: tpm, delay: delay, done: make(chan struct{})}, nil
+}
+
+func open(spec, stateDir string) (transport.TPMCloser, error) {
+	if spec == Simulator {
+		return startSimulator(stateDir)
+	}
+	path, ok := strings.CutPrefix(spec, "swtpm:")
+	if !ok {
+		return nil, fmt.Errorf("%q is not a software TPM: use simulator or swtpm:SOCKET", spec)
+	}
+
+	// Any answer shows that swtpm is there, even an error code.
+	socket := tpmlink.Socket(path)
+	_, err := tpmlink.New(socket).Banks()
+	if err != nil && !errors.As(err, new(tpm2.TPMRC)) {
+		return nil, fmt.Errorf("reaching swtpm: %w", err)
+	}
+	return socket, nil
 }
 
 // Conn returns a new stream socket to the TPM, for tpm.Open's fd:N. It is
@@ -98,8 +108,8 @@ func (s *Server) serve(conn io.ReadWriteCloser) {
 		if err != nil {
 			return
 		}
-		response, open := s.run(command)
-		if !open {
+		response, ok := s.run(command)
+		if !ok {
 			return
 		}
 		if _, err := conn.Write(response); err != nil {
@@ -108,7 +118,8 @@ func (s *Server) serve(conn io.ReadWriteCloser) {
 	}
 }
 
-func (s *Server) run(command []byte) (response []byte, open bool) {
+// run sends one command to the TPM. It reports false once the server is closed.
+func (s *Server) run(command []byte) (response []byte, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	select {
@@ -116,12 +127,11 @@ func (s *Server) run(command []byte) (response []byte, open bool) {
 		return nil, false
 	default:
 	}
+
 	start := time.Now()
 	response, err := s.tpm.Send(command)
 	if err != nil {
-		// The connection outlives a swtpm that is down for a while.
-		header := binary.BigEndian.AppendUint16(nil, uint16(tpm2.TPMSTNoSessions))
-		return binary.BigEndian.AppendUint32(append(header, 0, 0, 0, 10), uint32(tpm2.TPMRCFailure)), true
+		return failure(), true // the connection outlives a swtpm that is down for a while
 	}
 	if tpm2.TPMCC(tpmlink.Code(command)) == tpm2.TPMCCQuote {
 		select {
@@ -130,4 +140,12 @@ func (s *Server) run(command []byte) (response []byte, open bool) {
 		}
 	}
 	return response, true
+}
+
+// failure returns the response of a TPM that has failed, which is a header alone.
+func failure() []byte {
+	const headerSize = 10
+	response := binary.BigEndian.AppendUint16(nil, uint16(tpm2.TPMSTNoSessions))
+	response = binary.BigEndian.AppendUint32(response, headerSize)
+	return binary.BigEndian.AppendUint32(response, uint32(tpm2.TPMRCFailure))
 }

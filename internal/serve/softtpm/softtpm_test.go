@@ -46,7 +46,9 @@ func TestSimulatorKeepsItsIdentity(t *testing.T) {
 	if first.Key != second.Key || first.Key == quoteOnce(t.TempDir()).Key {
 		t.Error("the key does not follow the state folder")
 	}
-	if before, after := must(quote.Parse(first.Attest)).Clock, must(quote.Parse(second.Attest)).Clock; after < before || before < 1e12 {
+	before := must(quote.Parse(first.Attest)).Clock
+	after := must(quote.Parse(second.Attest)).Clock
+	if after < before || before < 1e12 {
 		t.Errorf("the clock went from %d to %d", before, after)
 	}
 	if err := os.WriteFile(filepath.Join(state, "tpm-simulator.seed"), nil, 0o600); err != nil {
@@ -67,7 +69,8 @@ func TestOneSimulatorAtATime(t *testing.T) {
 func TestDelayHoldsAQuoteUntilClose(t *testing.T) {
 	server := must(softtpm.Start(softtpm.Simulator, "", time.Hour))
 	defer server.Close()
-	client, done := connect(server), make(chan struct{})
+	client := connect(server)
+	done := make(chan struct{})
 	go func() {
 		_, _ = client.Quote(transcript.Head{})
 		close(done)
