@@ -1,5 +1,7 @@
-// Package cmdenv is what the commands share: exit statuses, the client's
-// folder, and the flags that lead to a server and a policy.
+// Package cmdenv is what the commands share. A command that asks a question calls
+// [AddQueryFlags] and then [QueryFlags.Query]. Others take less: [AddClientFlags],
+// [AddServerFlags] or [AddPolicyFlag]. A flag wins over its environment variable,
+// and that over what "argos connect" saved. [Status] gives every error its exit status.
 package cmdenv
 
 import (
@@ -11,6 +13,7 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/argos/argos/internal/web/transport"
 	"github.com/argos/argos/verifier"
@@ -62,11 +65,30 @@ func ReadFile(cmd *cobra.Command, path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
+
 	data, err := io.ReadAll(io.LimitReader(f, limit+1))
-	if err == nil && int64(len(data)) > limit {
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(data)) > limit {
 		return nil, fmt.Errorf("%s is over the limit of %d bytes", path, limit)
 	}
-	return data, err
+	return data, nil
+}
+
+// IsTerminal reports whether a person reads w as it is written.
+func IsTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+// ByColumn returns a row's cells under their columns' names, as JSON shows them.
+func ByColumn(columns, row []string) map[string]string {
+	cells := make(map[string]string, len(row))
+	for i, cell := range row {
+		cells[columns[i]] = cell
+	}
+	return cells
 }
 
 // PrintJSON writes v to standard output as indented JSON.
