@@ -1,5 +1,5 @@
-// Package democmd is `argos demo`: a real server on loopback, one query of each
-// kind, and then an operator who cheats.
+// Package democmd is "argos demo", which [Commands] returns: a real server on
+// loopback, one query of each kind, and then an operator who cheats.
 package democmd
 
 import (
@@ -29,70 +29,107 @@ func Commands() []*cobra.Command {
 		Use:   "demo",
 		Short: "Run verified FHE, PIR and PSI on this machine, then catch a cheating server",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			dir, err := os.MkdirTemp("", "argos-demo-")
-			if err != nil {
-				return err
-			}
-			defer os.RemoveAll(dir)
-			log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-			s, err := startSite(cmd.Context(), dir, log)
-			if err != nil {
-				return err
-			}
-			return errors.Join(show(cmd.Context(), cmd.OutOrStdout(), s), s.Stop())
-		},
+		RunE:  run,
 	}}
 }
 
-// A scene asks one question, and returns the answer as text.
-type scene struct {
+func run(cmd *cobra.Command, _ []string) error {
+	dir, err := os.MkdirTemp("", "argos-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
+	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	server, err := startServer(cmd.Context(), dir, log)
+	if err != nil {
+		return err
+	}
+	showErr := show(cmd.Context(), cmd.OutOrStdout(), server)
+	stopErr := server.Stop()
+	return errors.Join(showErr, stopErr)
+}
+
+// A query asks one question, and returns the answer as text.
+type query struct {
 	title string
 	ask   func(context.Context, *client.Client) (string, error)
 }
 
-var scenes = []scene{
-	{"FHE: the server works out sum(price*count) on encrypted columns\n   price = 120, 75, 310   count = 3, 10, 2", compute},
-	{"PIR: look up Fe and Xx among the elements, without the server learning which", lookUp},
-	{"PSI: check three passwords against the server's private list", match},
+var queries = []query{
+	{
+		title: "FHE: the server works out sum(price*count) on encrypted columns\n" +
+			"   price = 120, 75, 310   count = 3, 10, 2",
+		ask: compute,
+	},
+	{
+		title: "PIR: look up Fe and Xx among the elements, without the server learning which",
+		ask:   lookUp,
+	},
+	{
+		title: "PSI: check three passwords against the server's private list",
+		ask:   match,
+	},
 }
 
-func show(ctx context.Context, out io.Writer, s *local.Server) error {
-	fmt.Fprintf(out, "A server is running at %s, with a simulated TPM.\nThe client's policy pins its programs, its TPM and two datasets.\n", s.URL)
+func show(ctx context.Context, out io.Writer, server *local.Server) error {
+	fmt.Fprintf(out, "A server is running at %s, with a simulated TPM.\n", server.URL)
+	fmt.Fprintln(out, "The client's policy pins its programs, its TPM and two datasets.")
+	if err := showQueries(ctx, out, server); err != nil {
+		return err
+	}
+	if err := showCheating(ctx, out, server); err != nil {
+		return err
+	}
+	fmt.Fprintln(out, "\nWhoever runs a simulator holds its keys, so this is level development.")
+	fmt.Fprintln(out, "Only level measured, the appliance on a real TPM, holds against the server's owner.")
+	return nil
+}
+
+func showQueries(ctx context.Context, out io.Writer, server *local.Server) error {
 	var verdict *verifier.Verdict
-	honest, err := client.New(s.URL, s.Policy, client.OnVerified(func(results []*client.Result) { verdict = results[0].Verdict }))
+	keepVerdict := client.OnVerified(func(results []*client.Result) { verdict = results[0].Verdict })
+	c, err := client.New(server.URL, server.Policy, keepVerdict)
 	if err != nil {
 		return err
 	}
-	for i, scene := range scenes {
-		fmt.Fprintf(out, "\n%d. %s\n", i+1, scene.title)
-		answer, err := scene.ask(ctx, honest)
+	for i, query := range queries {
+		fmt.Fprintf(out, "\n%d. %s\n", i+1, query.title)
+		answer, err := query.ask(ctx, c)
 		if err != nil {
 			return err
 		}
 		fmt.Fprintf(out, "   %s\n   %s\n", answer, verdict)
 	}
+	return nil
+}
 
-	fmt.Fprintf(out, "\n%d. The operator cheats, and changes one bit of the first query's encrypted result\n", len(scenes)+1)
-	front := httptest.NewServer(cheat.Handler(s.URL, cheat.FlipOutput))
-	defer front.Close()
-	victim, err := client.New(front.URL, s.Policy)
+func showCheating(ctx context.Context, out io.Writer, server *local.Server) error {
+	const title = "The operator cheats, and changes one bit of the first query's encrypted result"
+	fmt.Fprintf(out, "\n%d. %s\n", len(queries)+1, title)
+
+	cheater := httptest.NewServer(cheat.Handler(server.URL, cheat.FlipOutput))
+	defer cheater.Close()
+	c, err := client.New(cheater.URL, server.Policy)
 	if err != nil {
 		return err
 	}
-	if _, err = compute(ctx, victim); !errors.Is(err, verifier.ErrFailed) {
+
+	_, err = compute(ctx, c)
+	if !errors.Is(err, verifier.ErrFailed) {
 		return errors.Join(errors.New("the cheating server was not caught"), err)
 	}
 	fmt.Fprintf(out, "   caught: %v\n   Nothing was decrypted.\n", err)
-	fmt.Fprintln(out, "\nWhoever runs a simulator holds its keys, so this is level development.\nOnly level measured, the appliance on a real TPM, holds against the server's owner.")
 	return nil
 }
 
 func compute(ctx context.Context, c *client.Client) (string, error) {
-	result, err := fhe.Run(ctx, c, fhe.Circuit{Outputs: []string{"total=sum(price*count)"}}, fhe.Data{Columns: []fhe.Column{
+	circuit := fhe.Circuit{Outputs: []string{"total=sum(price*count)"}}
+	data := fhe.Data{Columns: []fhe.Column{
 		{Name: "price", Values: []int64{120, 75, 310}},
 		{Name: "count", Values: []int64{3, 10, 2}},
-	}})
+	}}
+	result, err := fhe.Run(ctx, c, circuit, data)
 	if err != nil {
 		return "", err
 	}

@@ -1,4 +1,4 @@
-// Package keycmd is argos key.
+// Package keycmd is "argos key", which [Commands] returns.
 package keycmd
 
 import (
@@ -21,8 +21,14 @@ func Commands() []*cobra.Command {
 	return []*cobra.Command{group}
 }
 
-// A public key gets pasted into shells, so a name made from a file's stays plain.
-var unusual = regexp.MustCompile(`[^\w.-]+`)
+var unusualCharacters = regexp.MustCompile(`[^\w.-]+`)
+
+// nameFromPath keeps to plain characters, because a public key gets pasted into shells.
+func nameFromPath(path string) string {
+	stem := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	plain := strings.Trim(unusualCharacters.ReplaceAllString(stem, "-"), "-")
+	return cmp.Or(plain, "key")
+}
 
 func create() *cobra.Command {
 	var output, name string
@@ -35,8 +41,7 @@ func create() *cobra.Command {
 			if output == "" || output == "-" {
 				return errors.New("name the file for the private key with -o")
 			}
-			stem := strings.TrimSuffix(filepath.Base(output), filepath.Ext(output))
-			key, err := publisher.CreateKey(output, cmp.Or(name, strings.Trim(unusual.ReplaceAllString(stem, "-"), "-"), "key"))
+			key, err := publisher.CreateKey(output, cmp.Or(name, nameFromPath(output)))
 			if err != nil {
 				return err
 			}
