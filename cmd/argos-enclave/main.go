@@ -1,5 +1,5 @@
 // Command argos-enclave is the enclave half of the built-in applications. The
-// monitor launches it with one argument: fhe, pir or psi.
+// monitor launches it with one argument, the application's name.
 package main
 
 import (
@@ -8,23 +8,17 @@ import (
 	"os"
 
 	"github.com/argos/argos/enclave"
-	fhe "github.com/argos/argos/fhe/server"
-	pir "github.com/argos/argos/pir/server"
-	psi "github.com/argos/argos/psi/server"
 )
 
-var applications = map[string]func(io.Reader) (enclave.Version, error){
-	"fhe": fhe.Load,
-	"pir": pir.Load,
-	"psi": psi.Load,
-}
+// A loader is the Load function of an application's package server.
+type loader = func(io.Reader) (enclave.Version, error)
 
 func main() {
-	if len(os.Args) != 2 || applications[os.Args[1]] == nil {
+	if len(os.Args) != 2 || loaders[os.Args[1]] == nil {
 		fmt.Fprintln(os.Stderr, "argos-enclave is launched by the monitor; to start a server, run `argos serve`")
 		os.Exit(2)
 	}
-	if err := enclave.Serve(applications[os.Args[1]]); err != nil {
+	if err := enclave.Serve(loaders[os.Args[1]]); err != nil {
 		fmt.Fprintln(os.Stderr, "argos-enclave:", err)
 		os.Exit(1)
 	}

@@ -1,4 +1,6 @@
-// Package cli is the argos command.
+// Package cli is the argos command: call [Main]. The packages below it are flags
+// and printing. An application's own commands are in its folder, as NAME/cli, and
+// arrive through package registry.
 package cli
 
 import (
@@ -20,14 +22,13 @@ import (
 	"github.com/argos/argos/internal/cli/datasetcmd"
 	"github.com/argos/argos/internal/cli/democmd"
 	"github.com/argos/argos/internal/cli/doctorcmd"
-	"github.com/argos/argos/internal/cli/fhecmd"
 	"github.com/argos/argos/internal/cli/imagecmd"
 	"github.com/argos/argos/internal/cli/inputflags"
 	"github.com/argos/argos/internal/cli/keycmd"
-	"github.com/argos/argos/internal/cli/pircmd"
 	"github.com/argos/argos/internal/cli/policycmd"
+	"github.com/argos/argos/internal/cli/proxy"
 	"github.com/argos/argos/internal/cli/proxycmd"
-	"github.com/argos/argos/internal/cli/psicmd"
+	"github.com/argos/argos/internal/cli/registry"
 	"github.com/argos/argos/internal/cli/servecmd"
 )
 
@@ -40,14 +41,15 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
-	err := newRoot().ExecuteContext(ctx)
+	err := NewRoot().ExecuteContext(ctx)
 	if err != nil && !errors.Is(err, cmdenv.ErrNoMatch) {
 		fmt.Fprintln(os.Stderr, "argos:", safetext.Lines(err.Error()))
 	}
 	return cmdenv.Status(err)
 }
 
-func newRoot() *cobra.Command {
+// NewRoot returns the whole tree of commands.
+func NewRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "argos",
 		Short: "Verifiable FHE, authenticated PIR and authenticated PSI",
@@ -56,32 +58,64 @@ you do not trust, and verifies a TPM's evidence before it decrypts. Try "argos d
 
 Exit status: 0 done; 1 verified, and a key was absent or nothing matched;
 2 bad usage or input; 3 verification failed; 4 server unreachable, busy or refusing.`,
-		Version:       version,
+		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
-		root.Version = info.Main.Version
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nSee \"%s --help\"", err, cmd.CommandPath())
 	})
-	for _, cmd := range slices.Concat(
-		democmd.Commands(), fhecmd.Commands(), pircmd.Commands(), psicmd.Commands(), proxycmd.Commands(),
-		datasetcmd.Commands(), keycmd.Commands(), servecmd.Commands(), imagecmd.Commands(),
-		policycmd.Commands(), doctorcmd.Commands(), auditcmd.Commands(), benchcmd.Commands(),
-	) {
+	for _, cmd := range commands() {
 		add(root, cmd)
 	}
 	cmdenv.Advise(root, inputflags.Advice)
 	return root
 }
 
+func buildVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return ""
+}
+
+// commands returns the top-level commands. The help lists them by name.
+func commands() []*cobra.Command {
+	var applications []*cobra.Command
+	var routes []proxy.Route
+	builders := map[string]*datasetcmd.Builder{}
+	for _, app := range registry.All() {
+		applications = append(applications, app.Command())
+		routes = append(routes, app.Routes...)
+		if app.Datasets != nil {
+			builders[app.Name] = app.Datasets
+		}
+	}
+	return slices.Concat(
+		applications,
+		democmd.Commands(),
+		proxycmd.Commands(routes),
+		datasetcmd.Commands(builders),
+		keycmd.Commands(),
+		servecmd.Commands(),
+		imagecmd.Commands(),
+		policycmd.Commands(),
+		doctorcmd.Commands(),
+		auditcmd.Commands(),
+		benchcmd.Commands(),
+	)
+}
+
 // add attaches cmd, or gives its subcommands to an earlier group of that name.
 func add(root, cmd *cobra.Command) {
-	if i := slices.IndexFunc(root.Commands(), func(c *cobra.Command) bool { return c.Name() == cmd.Name() }); i >= 0 {
-		root.Commands()[i].AddCommand(cmd.Commands()...)
-		return
+	for _, group := range root.Commands() {
+		if group.Name() == cmd.Name() {
+			group.AddCommand(cmd.Commands()...)
+			return
+		}
 	}
 	requireSubcommand(cmd)
 	root.AddCommand(cmd)

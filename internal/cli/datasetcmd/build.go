@@ -1,131 +1,154 @@
 package datasetcmd
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
+	"io"
+	"os"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/argos/argos/internal/cli/inputflags"
 	"github.com/argos/argos/internal/data/dataset"
-	"github.com/argos/argos/internal/data/importer"
-	"github.com/argos/argos/internal/data/items"
-	"github.com/argos/argos/internal/data/normalize"
+	"github.com/argos/argos/internal/data/datasetbuild"
+	"github.com/argos/argos/internal/data/publisher"
 )
 
-func addKeyFlags(cmd *cobra.Command, rule, region *string, duplicates *importer.Duplicates) {
-	f := cmd.Flags()
-	f.StringVar(rule, "normalize", normalize.None, "the `rule` for keys, which clients then follow: none, lower, email or phone")
-	f.StringVar(region, "region", "", "the `country` of phone numbers without a country code, such as GB")
-	f.StringVar((*string)(duplicates), "duplicates", string(importer.Refuse), "what to `keep` of rows that share a key: error, first, last or all")
+// An Output is the flags that every build has. They name the files to write: the
+// dataset, its shards, and the delta from the previous version.
+type Output struct {
+	// Servers are those that the dataset is meant for. They are known once
+	// [Output.Build] has been called.
+	Servers Servers
+
+	builder  *Builder
+	path     string
+	previous string
+	asJSON   bool
 }
 
-func buildPIR() *cobra.Command {
-	var (
-		out        output
-		o          importer.KeyedOptions
-		recordSize int
-	)
-	cmd := &cobra.Command{
-		Use:   "pir FILE -o OUTPUT",
-		Short: "Build a dataset for private lookup, by key or by index",
-		Long: `Build a dataset for private lookup: by key from a CSV, TSV or JSON Lines file, or by
-index from binary records of one size. Anyone with the same content gets the same commitment.`,
-		Example: `  argos dataset build pir oui.csv --key Assignment --duplicates first -o oui.argos
-  argos dataset build pir records.bin --record-size 128 -o records.argos`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if !cmd.Flags().Changed("record-size") {
-				return out.build(cmd, args[0], dataset.Keyed, func(j *importer.Job) (*dataset.State, error) { return j.Keyed(o) })
-			}
-			for _, flag := range strings.Fields("key normalize region duplicates skip-invalid columns no-header skip-lines delimiter encoding") {
-				if cmd.Flags().Changed(flag) {
-					return fmt.Errorf("--record-size reads binary records, which have no use for --%s", flag)
-				}
-			}
-			return out.build(cmd, args[0], dataset.Indexed, func(j *importer.Job) (*dataset.State, error) { return j.Indexed(recordSize) })
-		},
+func buildCommand(builder *Builder) *cobra.Command {
+	o := &Output{Servers: Servers{shards: 1}, builder: builder}
+	cmd := builder.Command(o)
+
+	flags := cmd.Flags()
+	flags.StringVarP(&o.path, "output", "o", "", "the dataset `file` to write")
+	flags.StringVar(&o.previous, "previous", "",
+		"the `file` of the version before: keep its salt, and write OUTPUT.delta for publish to send")
+	flags.BoolVar(&o.asJSON, "json", false, "print the commitment and the counts as JSON")
+	if builder.Shardable {
+		flags.IntVar(&o.Servers.shards, "shards", 1, "also write the dataset in `N` parts, for that many servers")
+		flags.Var(&o.Servers.memory, "memory", "the memory of one server, such as 64GiB (default: this machine's)")
 	}
-	cmd.Flags().StringVar(&o.Key, "key", "", "the `column` to look rows up by")
-	cmd.Flags().IntVar(&recordSize, "record-size", 0, "read binary records of this many `bytes`, to look up by index")
-	cmd.Flags().BoolVar(&o.SkipInvalid, "skip-invalid", false, "report rows whose key is empty or cannot be normalised, and go on without them")
-	addKeyFlags(cmd, &o.Rule, &o.Region, &o.Duplicates)
-	inputflags.AddTable(cmd, &o.Table)
-	out.addFlags(cmd, true)
 	return cmd
 }
 
-func buildPSI() *cobra.Command {
-	var (
-		out output
-		o   importer.SetOptions
-	)
-	cmd := &cobra.Command{
-		Use:   "psi FILE -o OUTPUT",
-		Short: "Build a private set for matching",
-		Long: `Build a private set from one item a line, columns of a table or contact export, vCards,
-or a list from Have I Been Pwned. The output holds the items and the salt that hides
-them, so only its owner can read it. Each build draws a new salt, and so has a new
-commitment, unless --previous keeps the old one.`,
-		Example: `  argos dataset build psi words.txt -o words.argos
-  argos dataset build psi users.csv --key phone --label name --normalize phone --region GB -o users.argos
-  argos dataset build psi pwned.txt --format hibp -o breached.argos`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			hashes := strings.EqualFold(o.Items.Format, items.HIBP)
-			if hashes && o.Items.Rule == normalize.None {
-				o.Items.Rule = normalize.HIBP
-			}
-			if hashes != (o.Items.Rule == normalize.HIBP) {
-				return errors.New("a list of password hashes takes --format hibp, and no --normalize")
-			}
-			return out.build(cmd, args[0], dataset.Set, func(j *importer.Job) (*dataset.State, error) {
-				if o.Salt = out.old.Salt; o.Salt == (dataset.Salt{}) {
-					rand.Read(o.Salt[:])
-				}
-				o.Check = out.checkSet
-				return j.Set(o)
-			})
-		},
-	}
-	inputflags.AddItems(cmd, &o.Items)
-	cmd.Flags().StringArrayVar(&o.Items.Labels, "label", nil, "a `column` that a client gets with a match; repeat it for several")
-	addKeyFlags(cmd, &o.Items.Rule, &o.Items.Region, &o.Duplicates)
-	out.addFlags(cmd, true)
-	return cmd
-}
-
-func addRowFlags(cmd *cobra.Command, o *importer.TableOptions) {
-	cmd.Flags().BoolVar(&o.SkipMissing, "skip-missing", false, "leave out rows of numbers that lack a value")
-	cmd.Flags().Func("round", "round numbers to at most `N` decimal places (default: keep them exactly)", func(text string) error {
-		places, err := strconv.ParseUint(text, 10, 8)
-		o.Round, o.Places = true, int(places)
+// Build imports the file input, or standard input for "-". It writes the files, and
+// prints the commitment.
+func (o *Output) Build(cmd *cobra.Command, input string, kind dataset.Kind, run datasetbuild.Import) error {
+	if err := o.checkFlags(input); err != nil {
 		return err
-	})
-}
+	}
+	if o.Servers.memory == 0 {
+		o.Servers.memory = machineMemory()
+	}
+	s, err := openSource(cmd, input)
+	if err != nil {
+		return err
+	}
+	defer s.close()
 
-func buildTable() *cobra.Command {
-	var (
-		out output
-		o   importer.TableOptions
-	)
-	cmd := &cobra.Command{
-		Use:   "table FILE -o OUTPUT",
-		Short: "Build a table of numbers for FHE circuits",
-		Long: `Build a table of numbers that FHE circuits can use. Each column's range and decimal places
-are committed with it. The table is authenticated, but not hidden from clients.`,
-		Example: "  argos dataset build table digits.csv --columns p0..p63 -o digits.argos",
-		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return out.build(cmd, args[0], dataset.Table, func(j *importer.Job) (*dataset.State, error) { return j.Table(o) })
+	var memory uint64
+	build := datasetbuild.Build{
+		Path:     o.path,
+		Kind:     kind,
+		Shards:   o.Servers.shards,
+		Previous: o.previous,
+		Import:   run,
+		Accept: func(state *dataset.State, file io.Reader) (err error) {
+			s.progress.clear()
+			memory, err = o.accept(cmd, input, state.Header, file)
+			return err
 		},
 	}
-	addRowFlags(cmd, &o)
-	inputflags.AddTable(cmd, &o.Table)
-	inputflags.AddNumbers(cmd, &o.Table)
-	out.addFlags(cmd, false)
-	return cmd
+	result, err := build.Run(cmd.Context(), &s.job)
+	s.progress.clear()
+	if unusable, ok := errors.AsType[*datasetbuild.PreviousError](err); ok {
+		return fmt.Errorf("--previous %s: %w", unusable.Path, unusable.Err)
+	}
+	if err != nil {
+		return err
+	}
+
+	o.reportDelta(cmd, result.DeltaSize)
+	if o.builder.ShardMemory != nil {
+		memory = largestShardMemory(cmd, build.ShardPaths(), o.builder.ShardMemory)
+	}
+	o.reportServing(cmd, build.ShardPaths(), memory)
+
+	built := summarize(result.State)
+	built.Memory = memory
+	return built.print(cmd, o.asJSON)
+}
+
+func (o *Output) checkFlags(input string) error {
+	if o.path == "" || o.path == "-" {
+		return errors.New("name the dataset file to write with -o, as in -o data.argos")
+	}
+	if o.Servers.shards < 1 || o.Servers.shards > dataset.MaxShards {
+		return fmt.Errorf("--shards must be from 1 to %d", dataset.MaxShards)
+	}
+
+	existing, err := os.Stat(o.path)
+	if err != nil {
+		return nil // there is nothing to replace, or writing will say what is wrong
+	}
+	if source, err := os.Stat(input); err == nil && os.SameFile(existing, source) {
+		return fmt.Errorf("%s is the source file: choose another output", o.path)
+	}
+	if !existing.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file: a dataset cannot be written in one pass", o.path)
+	}
+	return nil
+}
+
+// accept has the application check a new dataset, and then describes it. It returns
+// the application's estimate of a server's memory.
+func (o *Output) accept(cmd *cobra.Command, input string, h dataset.Header, file io.Reader) (memory uint64, err error) {
+	if o.builder.Check != nil {
+		memory, err = o.builder.Check(h, file, o.Servers)
+		if err != nil {
+			return 0, err
+		}
+	}
+	say(cmd, "%s: %s", o.path, describe(h))
+	if h.Records == 0 {
+		say(cmd, "note: the dataset is empty; check that %s is whole", input)
+	}
+	return memory, nil
+}
+
+func (o *Output) reportDelta(cmd *cobra.Command, size int64) {
+	switch {
+	case size > 0:
+		path := publisher.DeltaPath(o.path)
+		say(cmd, "%s: the difference from %s, %s", path, o.previous, humanize.IBytes(uint64(size)))
+	case o.previous != "":
+		say(cmd, "note: %s has other columns, rules, ranges or bucket sizes, so this version will be published whole",
+			o.previous)
+	}
+}
+
+func (o *Output) reportServing(cmd *cobra.Command, shards []string, memory uint64) {
+	where := ""
+	if len(shards) > 1 {
+		say(cmd, "Shards: %s to %s", shards[0], shards[len(shards)-1])
+		where = " for each shard"
+	}
+	if memory > 0 {
+		say(cmd, "Serving will take about %s of memory%s.", humanize.IBytes(memory), where)
+	}
+	if !o.Servers.have(memory) {
+		say(cmd, "note: that is more than a server's %v; --shards spreads a dataset over several", &o.Servers.memory)
+	}
 }

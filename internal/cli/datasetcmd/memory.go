@@ -8,13 +8,32 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
-
-	fheserver "github.com/argos/argos/fhe/server"
-	"github.com/argos/argos/internal/data/dataset"
-	"github.com/argos/argos/internal/data/publisher"
-	pirserver "github.com/argos/argos/pir/server"
-	psiserver "github.com/argos/argos/psi/server"
 )
+
+// Servers are --shards and --memory: how many servers will share a dataset, and the
+// memory of each.
+type Servers struct {
+	shards int
+	memory size // zero if unknown
+}
+
+// PerShard shares out a number of records. Hashing makes shards nearly equal.
+func (s Servers) PerShard(records uint64) uint64 {
+	shards := uint64(s.shards)
+	return (records + shards - 1) / shards
+}
+
+// CheckMemory refuses a shard of so many items if a server lacks the memory that it needs.
+func (s Servers) CheckMemory(items, memory uint64) error {
+	if s.have(memory) {
+		return nil
+	}
+	return fmt.Errorf("serving about %s would take %s of memory, and a server has %v: "+
+		"use more --shards, or give a larger server's --memory",
+		count(items, "item"), humanize.IBytes(memory), &s.memory)
+}
+
+func (s Servers) have(memory uint64) bool { return s.memory == 0 || memory <= uint64(s.memory) }
 
 // A size is a flag that counts bytes.
 type size uint64
@@ -30,73 +49,45 @@ func (s *size) String() string {
 
 func (s *size) Set(text string) error {
 	n, err := humanize.ParseBytes(text)
-	if *s = size(n); err != nil || n == 0 {
+	if err != nil || n == 0 {
 		return errors.New("want a size such as 64GiB")
 	}
+	*s = size(n)
 	return nil
 }
 
 // machineMemory returns zero on systems other than Linux, which cannot serve.
 func machineMemory() size {
-	info, _ := os.ReadFile("/proc/meminfo")
+	info, err := os.ReadFile("/proc/meminfo")
+	if err != nil {
+		return 0
+	}
 	var kilobytes size
-	_, _ = fmt.Sscanf(string(info), "MemTotal: %d kB", &kilobytes)
+	if _, err := fmt.Sscanf(string(info), "MemTotal: %d kB", &kilobytes); err != nil {
+		return 0
+	}
 	return kilobytes << 10
 }
 
-// perShard shares out a count. Hashing makes shards nearly equal.
-func (o *output) perShard(n uint64) uint64 { return (n + uint64(o.shards) - 1) / uint64(o.shards) }
-
-func (o *output) setMemory(items uint64, longestLabel int) (uint64, error) {
-	memory, err := psiserver.Memory(o.perShard(items), longestLabel)
-	if err == nil && o.memory > 0 && memory > uint64(o.memory) {
-		err = fmt.Errorf("serving about %s would take %s of memory, and a server has %v: use more --shards, or give a larger server's --memory",
-			count(o.perShard(items), "item"), humanize.IBytes(memory), &o.memory)
-	}
-	return memory, err
-}
-
-func (o *output) checkSet(items uint64, longestLabel int) error {
-	if items == 0 { // only the label is in question
-		_, err := psiserver.Memory(0, longestLabel)
-		return err
-	}
-	_, err := o.setMemory(items, longestLabel)
-	return err
-}
-
-// lookupMemory estimates, from the finished files, what the largest shard of a
-// PIR dataset needs. One that is too large is still worth having, to verify or sign.
-func (o *output) lookupMemory(cmd *cobra.Command) (most uint64) {
-	for i := range o.shards {
-		path := o.path
-		if o.shards > 1 {
-			path = publisher.ShardPath(o.path, i, o.shards)
-		}
-		var memory uint64
-		f, err := os.Open(path)
-		if err == nil {
-			memory, err = pirserver.Memory(f)
-			f.Close()
-		}
+// largestShardMemory returns zero, after a note, if a shard cannot be served.
+func largestShardMemory(cmd *cobra.Command, paths []string, estimate func(io.Reader) (uint64, error)) uint64 {
+	var largest uint64
+	for _, path := range paths {
+		memory, err := estimateFile(path, estimate)
 		if err != nil {
 			say(cmd, "note: %s cannot be served: %v", path, err)
 			return 0
 		}
-		most = max(most, memory)
+		largest = max(largest, memory)
 	}
-	return most
+	return largest
 }
 
-// servingMemory refuses a set or table that cannot be served, and estimates what
-// one shard of a set needs. For a table, the queries decide that.
-func (o *output) servingMemory(s *dataset.State, file io.Reader) (uint64, error) {
-	switch h := s.Header; h.Kind {
-	case dataset.Set:
-		return o.setMemory(h.Records, int(h.MaxValue))
-	case dataset.Table:
-		_, err := fheserver.Load(file)
+func estimateFile(path string, estimate func(io.Reader) (uint64, error)) (uint64, error) {
+	file, err := os.Open(path)
+	if err != nil {
 		return 0, err
 	}
-	return 0, nil
+	defer file.Close()
+	return estimate(file)
 }

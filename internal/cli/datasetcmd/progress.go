@@ -1,13 +1,19 @@
 package datasetcmd
 
 import (
-	"errors"
-	"os"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
+
+	"github.com/argos/argos/internal/cli/cmdenv"
+	"github.com/argos/argos/internal/data/datasetbuild"
+)
+
+const (
+	firstReportDelay = 200 * time.Millisecond // quick work shows nothing
+	barInterval      = 100 * time.Millisecond
+	lineInterval     = 2 * time.Second
 )
 
 // progress shows a bar on a terminal, and elsewhere a line every few seconds. It
@@ -21,37 +27,48 @@ type progress struct {
 }
 
 func newProgress(cmd *cobra.Command) *progress {
-	f, ok := cmd.ErrOrStderr().(*os.File)
-	return &progress{cmd: cmd, terminal: ok && term.IsTerminal(int(f.Fd())), due: time.Now().Add(200 * time.Millisecond)}
+	return &progress{
+		cmd:      cmd,
+		terminal: cmdenv.IsTerminal(cmd.ErrOrStderr()),
+		due:      time.Now().Add(firstReportDelay),
+	}
 }
 
 func (p *progress) report(stage string, done, total int64) error {
-	now := time.Now()
-	switch {
-	case now.Before(p.due):
-	case p.terminal:
-		if p.bar == nil || stage != p.stage {
-			p.clear()
-			p.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(p.cmd.ErrOrStderr()),
-				progressbar.OptionSetDescription(stage), progressbar.OptionClearOnFinish())
+	if now := time.Now(); !now.Before(p.due) {
+		if p.terminal {
+			p.drawBar(stage, done, total)
+			p.due = now.Add(barInterval)
+		} else {
+			p.printLine(stage, done, total)
+			p.due = now.Add(lineInterval)
 		}
-		_ = p.bar.Set64(done) // a display that fails does not stop the work
-		p.stage, p.due = stage, now.Add(100*time.Millisecond)
-	case total > 0:
-		say(p.cmd, "%s: %d%%", stage, 100*done/total)
-		p.due = now.Add(2 * time.Second)
-	default:
-		say(p.cmd, "%s: %d MiB", stage, done>>20)
-		p.due = now.Add(2 * time.Second)
 	}
-	return interrupted(p.cmd)
-}
-
-func interrupted(cmd *cobra.Command) error {
-	if cmd.Context().Err() != nil {
-		return errors.New("interrupted")
+	if p.cmd.Context().Err() != nil {
+		return datasetbuild.ErrInterrupted
 	}
 	return nil
+}
+
+func (p *progress) drawBar(stage string, done, total int64) {
+	if p.bar == nil || stage != p.stage {
+		p.clear()
+		p.stage = stage
+		p.bar = progressbar.NewOptions64(total,
+			progressbar.OptionSetWriter(p.cmd.ErrOrStderr()),
+			progressbar.OptionSetDescription(stage),
+			progressbar.OptionClearOnFinish(),
+		)
+	}
+	_ = p.bar.Set64(done) // a display that fails does not stop the work
+}
+
+func (p *progress) printLine(stage string, done, total int64) {
+	if total > 0 {
+		say(p.cmd, "%s: %d%%", stage, 100*done/total)
+	} else {
+		say(p.cmd, "%s: %d MiB", stage, done>>20)
+	}
 }
 
 func (p *progress) clear() {

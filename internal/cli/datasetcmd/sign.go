@@ -11,8 +11,13 @@ import (
 	"github.com/argos/argos/internal/data/publisher"
 )
 
-func sign() *cobra.Command {
-	var keyPath, expires string
+type signOptions struct {
+	keyPath string
+	expires string
+}
+
+func signCommand() *cobra.Command {
+	var o signOptions
 	cmd := &cobra.Command{
 		Use:   "sign NAME FILE --key KEY",
 		Short: "Sign a dataset as the next version of a name",
@@ -25,37 +30,41 @@ a version number that was used before. A signature protects against the server's
 operator only if the operator does not have the key.`,
 		Example: "  argos dataset sign oui oui.argos --key publisher.key --expires 48h",
 		Args:    cobra.ExactArgs(2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			name, path := args[0], args[1]
-			if keyPath == "" {
-				return errors.New("name the publisher's private key with --key; argos key create makes one")
-			}
-			if path == "-" {
-				return errors.New("the signature is saved beside the dataset, so it must be a file")
-			}
-			key, err := publisher.LoadKey(keyPath)
-			if err != nil {
-				return err
-			}
-			state, err := load(cmd, path)
-			if err != nil {
-				return err
-			}
-			expiry, err := dates.ParseFuture(expires, time.Now())
-			if err != nil {
-				return err
-			}
-			p, chain, err := key.Publish(name, path, state.Commitment(), expiry, nil)
-			if err != nil {
-				return err
-			}
-			say(cmd, "%s: version %d of %s, valid until %s", publisher.ChainPath(path), p.Version, name, p.Expires.Format(time.RFC3339))
-			notes := publication.Split(chain)
-			_, err = cmd.OutOrStdout().Write(notes[len(notes)-1])
-			return err
-		},
+		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0], args[1]) },
 	}
-	cmd.Flags().StringVar(&keyPath, "key", "", "the publisher's private key `file`")
-	cmd.Flags().StringVar(&expires, "expires", "48h", "a `lifetime` such as 48h or 90d, or a date")
+	cmd.Flags().StringVar(&o.keyPath, "key", "", "the publisher's private key `file`")
+	cmd.Flags().StringVar(&o.expires, "expires", "48h", "a `lifetime` such as 48h or 90d, or a date")
 	return cmd
+}
+
+func (o *signOptions) run(cmd *cobra.Command, name, path string) error {
+	if o.keyPath == "" {
+		return errors.New("name the publisher's private key with --key; argos key create makes one")
+	}
+	if path == "-" {
+		return errors.New("the signature is saved beside the dataset, so it must be a file")
+	}
+
+	key, err := publisher.LoadKey(o.keyPath)
+	if err != nil {
+		return err
+	}
+	state, err := load(cmd, path)
+	if err != nil {
+		return err
+	}
+	expiry, err := dates.ParseFuture(o.expires, time.Now())
+	if err != nil {
+		return err
+	}
+	signed, chain, err := key.Publish(name, path, state.Commitment(), expiry, nil)
+	if err != nil {
+		return err
+	}
+
+	say(cmd, "%s: version %d of %s, valid until %s",
+		publisher.ChainPath(path), signed.Version, name, signed.Expires.Format(time.RFC3339))
+	notes := publication.Split(chain)
+	_, err = cmd.OutOrStdout().Write(notes[len(notes)-1])
+	return err
 }

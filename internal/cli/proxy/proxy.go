@@ -1,35 +1,27 @@
-// Package proxy offers FHE, PIR and PSI as plain JSON to programs on the same
-// machine. It is a client: it holds the keys, encrypts, verifies and decrypts.
-// docs/proxy.md describes the routes.
+// Package proxy offers the applications as plain JSON to programs on the same
+// machine. Each application makes its routes with [NewRoute], and [New] serves them.
+//
+// The proxy is a client: it holds the keys, encrypts, verifies and decrypts. It
+// answers only requests that bear its token, and bounds how many run and wait.
 package proxy
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/go-chi/chi/v5"
 
 	"github.com/argos/argos/client"
-	"github.com/argos/argos/internal/web/httpwire"
-	"github.com/argos/argos/internal/web/transport"
 	"github.com/argos/argos/verifier"
 )
 
 const (
-	maxBody    = 64 << 20
 	maxRunning = 8
 	maxWaiting = 256
-	ioTimeout  = time.Minute // to read a request's body, and to write its answer
 	// clientAge bounds how long a changed or renewed policy goes unnoticed.
 	clientAge = 30 * time.Second
 )
@@ -37,61 +29,79 @@ const (
 // Connect returns a client under the policy as it is now.
 type Connect func(...client.Option) (*client.Client, error)
 
-// A session serves one request at a time, so its verdicts are that request's.
-type session struct {
-	client   *client.Client
-	made     time.Time
-	verdicts []*verifier.Verdict
-}
-
 type proxy struct {
-	connect  Connect
-	token    [sha256.Size]byte
-	sessions chan *session
-	admitted chan struct{}
+	connect   Connect
+	tokenHash [sha256.Size]byte
+	idle      chan *session
+	admitted  chan struct{} // a slot for each request that runs or waits
 }
 
-// New returns the proxy's routes, open to requests that bear token.
-func New(connect Connect, token string) http.Handler {
-	p := &proxy{connect, sha256.Sum256([]byte(token)), make(chan *session, maxRunning), make(chan struct{}, maxRunning+maxWaiting)}
-	for range maxRunning {
-		p.sessions <- new(session)
+// New returns a handler for the routes, open to requests that bear token.
+func New(connect Connect, token string, routes []Route) http.Handler {
+	p := &proxy{
+		connect:   connect,
+		tokenHash: sha256.Sum256([]byte(token)),
+		idle:      make(chan *session, maxRunning),
+		admitted:  make(chan struct{}, maxRunning+maxWaiting),
 	}
-	r := chi.NewRouter()
-	r.Use(p.authorize)
-	r.Post("/v1/fhe", handle(p, compute))
-	r.Post("/v1/pir/{dataset}", handle(p, lookUp))
-	r.Post("/v1/psi/{dataset}", handle(p, match))
-	const routes = "the routes are POST /v1/fhe, POST /v1/pir/DATASET and POST /v1/psi/DATASET"
-	r.NotFound(func(w http.ResponseWriter, _ *http.Request) { refuse(w, http.StatusNotFound, "no-route", routes) })
-	r.MethodNotAllowed(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Allow", http.MethodPost)
-		refuse(w, http.StatusMethodNotAllowed, "no-route", routes)
+	for range maxRunning {
+		p.idle <- new(session)
+	}
+
+	router := chi.NewRouter()
+	router.Use(p.authorize)
+	for _, route := range routes {
+		router.Post(route.pattern, p.withSession(route))
+	}
+
+	known := "the routes are " + listRoutes(routes)
+	router.NotFound(func(w http.ResponseWriter, _ *http.Request) {
+		refuse(w, http.StatusNotFound, "no-route", known)
 	})
-	return r
+	router.MethodNotAllowed(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Allow", http.MethodPost)
+		refuse(w, http.StatusMethodNotAllowed, "no-route", known)
+	})
+	return router
+}
+
+func listRoutes(routes []Route) string {
+	var list strings.Builder
+	for i, route := range routes {
+		if i > 0 && i == len(routes)-1 {
+			list.WriteString(" and ")
+		} else if i > 0 {
+			list.WriteString(", ")
+		}
+		list.WriteString(route.String())
+	}
+	return list.String()
 }
 
 // authorize keeps out the machine's other users, and web pages, which can reach
 // loopback but cannot read the token.
 func (p *proxy) authorize(next http.Handler) http.Handler {
+	const advice = `send "Authorization: Bearer TOKEN", ` +
+		"with the token in the file that argos proxy named when it started"
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		given := sha256.Sum256([]byte(strings.TrimSpace(token)))
-		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(given[:], p.token[:]) != 1 {
+		if !p.bearsToken(r) {
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			refuse(w, http.StatusUnauthorized, "unauthorized", `send "Authorization: Bearer TOKEN", with the token in the file that argos proxy named when it started`)
+			refuse(w, http.StatusUnauthorized, "unauthorized", advice)
 			return
 		}
 		next.ServeHTTP(w, r)
 	})
 }
 
-type answer[Result any] struct {
-	Result   Result              `json:"result"`
-	Verdicts []*verifier.Verdict `json:"verdicts"`
+func (p *proxy) bearsToken(r *http.Request) bool {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	hash := sha256.Sum256([]byte(strings.TrimSpace(token)))
+	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(hash[:], p.tokenHash[:]) == 1
 }
 
-func handle[Request, Result any](p *proxy, ask func(context.Context, *client.Client, string, Request) (Result, error)) http.HandlerFunc {
+// withSession lets a route read its request only once it has a session, which
+// bounds the memory that bodies take.
+func (p *proxy) withSession(route Route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		s := p.acquire(r.Context())
 		if s == nil {
@@ -99,26 +109,15 @@ func handle[Request, Result any](p *proxy, ask func(context.Context, *client.Cli
 			refuse(w, http.StatusTooManyRequests, "busy", "too many requests are waiting")
 			return
 		}
-		defer func() { p.sessions <- s; <-p.admitted }()
-		var request Request
-		if err := decode(w, r, &request); err != nil {
+		defer p.release(s)
+
+		if err := route.serve(w, r, s, p.connect); err != nil {
 			fail(w, err)
-			return
 		}
-		if err := s.prepare(p.connect); err != nil {
-			fail(w, setupError{err})
-			return
-		}
-		result, err := ask(r.Context(), s.client, chi.URLParam(r, "dataset"), request)
-		if err != nil {
-			fail(w, err)
-			return
-		}
-		write(w, http.StatusOK, httpwire.TypeJSON, answer[Result]{result, s.verdicts})
 	}
 }
 
-// acquire waits for a session. It returns nil if the queue is full.
+// acquire waits for a session. It returns nil if the queue is full, or ctx ends.
 func (p *proxy) acquire(ctx context.Context) *session {
 	select {
 	case p.admitted <- struct{}{}:
@@ -126,7 +125,7 @@ func (p *proxy) acquire(ctx context.Context) *session {
 		return nil
 	}
 	select {
-	case s := <-p.sessions:
+	case s := <-p.idle:
 		return s
 	case <-ctx.Done():
 		<-p.admitted
@@ -134,78 +133,33 @@ func (p *proxy) acquire(ctx context.Context) *session {
 	}
 }
 
-func (s *session) prepare(connect Connect) (err error) {
-	if s.verdicts = nil; s.client != nil && time.Since(s.made) < clientAge {
+func (p *proxy) release(s *session) {
+	p.idle <- s
+	<-p.admitted
+}
+
+// A session serves one request at a time, so its verdicts are that request's.
+type session struct {
+	client    *client.Client
+	connected time.Time
+	verdicts  []*verifier.Verdict
+}
+
+// prepare forgets the last request, and replaces a client that is too old.
+func (s *session) prepare(connect Connect) error {
+	s.verdicts = nil
+	if s.client != nil && time.Since(s.connected) < clientAge {
 		return nil
 	}
-	s.made = time.Now()
-	s.client, err = connect(client.OnVerified(func(results []*client.Result) {
-		for _, r := range results {
-			s.verdicts = append(s.verdicts, r.Verdict)
-		}
-	}))
+
+	var err error
+	s.connected = time.Now()
+	s.client, err = connect(client.OnVerified(s.addVerdicts))
 	return err
 }
 
-func decode[Request any](w http.ResponseWriter, r *http.Request, request *Request) error {
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(ioTimeout)) // only a broken connection refuses
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
-	if err != nil {
-		return fmt.Errorf("reading the body: %w", err)
+func (s *session) addVerdicts(results []*client.Result) {
+	for _, result := range results {
+		s.verdicts = append(s.verdicts, result.Verdict)
 	}
-	_ = control.SetReadDeadline(time.Time{})
-	if !utf8.Valid(body) { // the decoder would change such a key without a word
-		return errors.New("the body is not UTF-8")
-	}
-	d := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\uFEFF"))))
-	d.DisallowUnknownFields()
-	err = d.Decode(request)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("the body has a JSON %s where it cannot, in %q", wrong.Value, wrong.Field)
-	} else if err != nil {
-		return fmt.Errorf("the body is not the JSON object of this route: %w", err)
-	}
-	if _, err := d.Token(); err != io.EOF {
-		return errors.New("more follows the JSON object")
-	}
-	return nil
-}
-
-// A setupError is the fault of the proxy's own files, not of the request.
-type setupError struct{ error }
-
-func (e setupError) Unwrap() error { return e.error }
-
-func fail(w http.ResponseWriter, err error) {
-	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
-	_, setup := errors.AsType[setupError](err)
-	switch {
-	case errors.Is(err, verifier.ErrFailed), errors.Is(err, transport.ErrMalformed):
-		// Not a 5xx status, which many HTTP libraries would try again.
-		refuse(w, http.StatusFailedDependency, "verification-failed", err.Error())
-	case errors.Is(err, client.ErrUnavailable), errors.Is(err, context.Canceled):
-		refuse(w, http.StatusServiceUnavailable, "unavailable", err.Error())
-	case setup:
-		refuse(w, http.StatusInternalServerError, "misconfigured", err.Error())
-	case tooLarge:
-		refuse(w, http.StatusRequestEntityTooLarge, "too-large", "the body is over 64 MiB")
-	default:
-		refuse(w, http.StatusBadRequest, "invalid", err.Error())
-	}
-}
-
-func refuse(w http.ResponseWriter, status int, code, detail string) {
-	write(w, status, httpwire.TypeProblem, httpwire.Problem{
-		Type: "urn:argos:problem:" + code, Title: http.StatusText(status), Status: status, Detail: detail,
-	})
-}
-
-func write[Body any](w http.ResponseWriter, status int, mediaType string, body Body) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(ioTimeout))
-	w.Header().Set("Content-Type", mediaType)
-	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // the caller has gone
 }

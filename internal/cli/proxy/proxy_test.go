@@ -1,8 +1,7 @@
 package proxy
 
 import (
-	"bytes"
-	"encoding/json"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -14,15 +13,48 @@ import (
 	"github.com/argos/argos/client"
 )
 
-func post(h http.Handler, authorization string, body io.Reader) int {
-	r, w := httptest.NewRequest(http.MethodPost, "/v1/psi/words", body), httptest.NewRecorder()
+type echoRequest struct {
+	Items []string `json:"items"`
+}
+
+func echo(_ context.Context, _ *client.Client, dataset string, request echoRequest) ([]string, error) {
+	return append(request.Items, dataset), nil
+}
+
+var routes = []Route{
+	NewRoute("/v1/a", "", echo),
+	NewRoute("/v1/b", "", echo),
+	NewRoute("/v1/echo/{dataset}", "", echo),
+}
+
+func send(h http.Handler, path, authorization string, body io.Reader) *httptest.ResponseRecorder {
+	r := httptest.NewRequest(http.MethodPost, path, body)
 	r.Header.Set("Authorization", authorization)
+	w := httptest.NewRecorder()
 	h.ServeHTTP(w, r)
-	return w.Code
+	return w
+}
+
+func post(h http.Handler, authorization string, body io.Reader) int {
+	return send(h, "/v1/echo/words", authorization, body).Code
+}
+
+func TestRoutes(t *testing.T) {
+	h := New(func(...client.Option) (*client.Client, error) { return nil, nil }, "secret", routes)
+	for path, want := range map[string]string{
+		"/v1/echo/words": `"result":["x","words"]`,
+		"/v1/c":          "the routes are POST /v1/a, POST /v1/b and POST /v1/echo/DATASET",
+	} {
+		got := send(h, path, "Bearer secret", strings.NewReader("\ufeff"+`{"items": ["x"]}`)).Body.String()
+		if !strings.Contains(got, want) {
+			t.Errorf("%s: want %s in %s", path, want, got)
+		}
+	}
 }
 
 func TestGuards(t *testing.T) {
-	h := New(func(...client.Option) (*client.Client, error) { return nil, errors.New("no policy") }, "secret")
+	t.Parallel()
+	h := New(func(...client.Option) (*client.Client, error) { return nil, errors.New("no policy") }, "secret", routes)
 	for _, c := range []struct {
 		authorization, body string
 		want                int
@@ -35,6 +67,7 @@ func TestGuards(t *testing.T) {
 		{"Bearer secret", "{} {}", http.StatusBadRequest},
 		{"Bearer secret", `{"item": []}`, http.StatusBadRequest},
 		{"Bearer secret", "{\"items\": [\"\xe9\"]}", http.StatusBadRequest},
+		{"Bearer secret", "\xff\xfe{\x00}\x00", http.StatusBadRequest},
 		{"Bearer secret", strings.Repeat(" ", maxBody+1), http.StatusRequestEntityTooLarge},
 	} {
 		if got := post(h, c.authorization, strings.NewReader(c.body)); got != c.want {
@@ -48,7 +81,7 @@ func TestQueueIsBounded(t *testing.T) {
 	h := New(func(...client.Option) (*client.Client, error) {
 		<-release
 		return nil, client.ErrUnavailable
-	}, "secret")
+	}, "secret", routes)
 	statuses := make(chan int, maxRunning+maxWaiting+1)
 	var requests sync.WaitGroup
 	for range cap(statuses) {
@@ -65,19 +98,4 @@ func TestQueueIsBounded(t *testing.T) {
 			t.Fatalf("a waiting request got status %d", status)
 		}
 	}
-}
-
-func FuzzInputs(f *testing.F) {
-	f.Add([]byte(`{"x": [1, null, 2.5e1], "name": ["a", "b", true]}`))
-	f.Fuzz(func(t *testing.T, object []byte) {
-		if !json.Valid(object) {
-			return
-		}
-		rows, err := readInputs(bytes.TrimSpace(object))
-		for n := 0; err == nil; n++ {
-			if _, err = rows.Next(); n > len(object) {
-				t.Fatal("more rows than bytes")
-			}
-		}
-	})
 }

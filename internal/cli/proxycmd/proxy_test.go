@@ -14,58 +14,86 @@ import (
 	"github.com/argos/argos/transcript"
 )
 
-func TestFromOtherLanguages(t *testing.T) {
-	dir := t.TempDir()
-	build := func(name, source string, args ...string) string {
-		input, output := filepath.Join(dir, name), filepath.Join(dir, name+".argos")
-		if err := os.WriteFile(input, []byte(source), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		testenv.Run(t, nil, append([]string{"dataset", "build", args[0], input, "-o", output}, args[1:]...)...).Must(t)
-		return output
+// build makes a dataset with "argos dataset build KIND", and returns its file.
+func build(t *testing.T, source, kind string, flags ...string) string {
+	t.Helper()
+	input := filepath.Join(t.TempDir(), "source")
+	if err := os.WriteFile(input, []byte(source), 0o600); err != nil {
+		t.Fatal(err)
 	}
+	output := input + ".argos"
+	args := append([]string{"dataset", "build", kind, input, "-o", output}, flags...)
+	testenv.Run(t, nil, args...).Must(t)
+	return output
+}
+
+func startServer(t *testing.T) *testenv.Server {
 	const people = "Name,Town\nAnn,Leeds\nZoë,Bern\n"
-	directory := build("people", people, "pir", "--key", "name", "--normalize", "lower")
+	directory := build(t, people, "pir", "--key", "name", "--normalize", "lower")
 	s := testenv.Start(t, testenv.Options{Datasets: map[string]string{
-		"people": directory, "swapped": directory,
-		"records": build("records", "abcd", "pir", "--record-size", "2"),
-		"members": build("members", people, "psi", "--key", "name", "--label", "town", "--normalize", "lower"),
-		"points":  build("points", "z,a\n1,2\n3,4\n", "table"),
+		"people":  directory,
+		"swapped": directory,
+		"records": build(t, "abcd", "pir", "--record-size", "2"),
+		"members": build(t, people, "psi", "--key", "name", "--label", "town", "--normalize", "lower"),
+		"points":  build(t, "z,a\n1,2\n3,4\n", "table"),
 	}})
 	s.Pin("swapped", transcript.Digest{1})
+	return s
+}
 
-	proxy := testenv.Command(t, s.Env(), "proxy", "--listen", "127.0.0.1:0")
+func startProxy(t *testing.T, s *testenv.Server) (proxy *exec.Cmd, url, tokenPath string) {
+	proxy = testenv.Command(t, s.Env(), "proxy", "--listen", "127.0.0.1:0")
 	stderr, err := proxy.StderrPipe()
-	if err != nil || proxy.Start() != nil {
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := proxy.Start(); err != nil {
 		t.Fatal("the proxy did not start: ", err)
 	}
 	t.Cleanup(func() { _ = proxy.Process.Kill() })
+
 	line, _ := bufio.NewReader(stderr).ReadString('\n')
 	started := regexp.MustCompile(`^Listening on (\S+); the bearer token is in (.+)\n`).FindStringSubmatch(line)
 	if started == nil {
 		t.Fatal(line)
 	}
-	url, tokenPath := started[1], started[2]
-	token, _ := os.ReadFile(tokenPath)
+	return proxy, started[1], started[2]
+}
+
+// expect runs a command, which must succeed and print want.
+func expect(t *testing.T, want string, command ...string) {
+	t.Helper()
+	out, err := exec.Command(command[0], command[1:]...).CombinedOutput()
+	if err != nil || !strings.Contains(string(out), want) {
+		t.Errorf("%s: %v, want %s in\n%s", command[0], err, want, out)
+	}
+}
+
+func TestFromOtherLanguages(t *testing.T) {
+	t.Parallel()
+	s := startServer(t)
+	proxy, url, tokenPath := startProxy(t, s)
+
+	token, err := os.ReadFile(tokenPath)
+	if err != nil {
+		t.Fatal(err)
+	}
 	if info, err := os.Stat(tokenPath); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the token's file: %v, %v", info, err)
 	}
 
-	expect := func(want string, command ...string) {
-		t.Helper()
-		if out, err := exec.Command(command[0], command[1:]...).CombinedOutput(); err != nil || !strings.Contains(string(out), want) {
-			t.Errorf("%s: %v, want %s in\n%s", command[0], err, want, out)
-		}
-	}
 	curl := []string{"curl", "-sS", "--noproxy", "*", "-d", `{"keys": ["ann"]}`, url + "/v1/pir/people"}
 	authorized := append(curl, "-H", "Authorization: Bearer "+strings.TrimSpace(string(token)))
-	expect(`"status":401`, curl...)
-	expect(`{"key":"ann","found":true,"value":{"Town":"Leeds"}}`, authorized...)
-	expect("done", "python3", filepath.Join("testdata", "client.py"), url, tokenPath)
+	expect(t, `"status":401`, curl...)
+	expect(t, `{"key":"ann","found":true,"value":{"Town":"Leeds"}}`, authorized...)
+	expect(t, "done", "python3", filepath.Join("testdata", "client.py"), url, tokenPath)
 	s.Stop()
-	expect(`"status":503`, authorized...)
+	expect(t, `"status":503`, authorized...)
 
-	if err := proxy.Process.Signal(syscall.SIGTERM); err != nil || proxy.Wait() != nil {
-		t.Errorf("the proxy did not stop cleanly: %v, %v", err, proxy.ProcessState)
+	if err := proxy.Process.Signal(syscall.SIGTERM); err != nil {
+		t.Fatal(err)
+	}
+	if err := proxy.Wait(); err != nil {
+		t.Errorf("the proxy did not stop cleanly: %v", err)
 	}
 }

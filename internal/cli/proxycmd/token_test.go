@@ -7,11 +7,18 @@ import (
 )
 
 func TestATokenThatOthersCanReadIsNoticed(t *testing.T) {
-	_, path, err := loadToken(filepath.Join(t.TempDir(), "token"))
-	if err != nil || exposed(path) {
-		t.Fatalf("a new token is exposed, or %v", err)
+	path := filepath.Join(t.TempDir(), "token")
+	if _, err := loadToken(path); err != nil {
+		t.Fatal(err)
 	}
-	if err := os.Chmod(path, 0o644); err != nil || !exposed(path) {
-		t.Errorf("mode 644 passes, or %v", err)
+	if exposed(path) {
+		t.Fatal("a new token is exposed")
+	}
+
+	if err := os.Chmod(path, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if !exposed(path) {
+		t.Error("mode 644 passes")
 	}
 }

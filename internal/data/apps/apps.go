@@ -1,9 +1,21 @@
-// Package apps is the table of built-in applications. Servers, enrolment and the
-// command line learn of an application here and nowhere else.
+// Package apps is the table of built-in applications, [All]. Servers, enrolment and
+// the command line learn of an application here and nowhere else.
+//
+// An application NAME is a row of the table and a folder at the top of the module:
+//
+//	NAME         the client
+//	NAME/server  the enclave half, which exports Load
+//	NAME/cli     the commands, which it gives to internal/cli/registry
 //
 // The table is plain data, so that a server reads it without linking any
-// application's code.
+// application's code, and an enclave links no client. The two programs that do
+// link that code each have a generated list. After changing the table, run
+//
+//	go generate ./internal/data/apps
 package apps
+
+//go:generate go test . -run TestGeneratedLists -update
+//go:generate go test ../../../cmd/argos -run TestReference -update
 
 import (
 	"slices"

@@ -43,16 +43,21 @@ check(ask("/v1/psi/members", items=["x", "ann", "ANN"]), [
 ])
 check(ask("/v1/psi/members", items=[]), [])
 
-check(ask("/v1/fhe", expr=["total=sum(x)", "y=2*x"], inputs={"name": ["a", "b", "c"], "x": [1, None, 2.125]}, skip_missing=True),
+check(ask("/v1/fhe", expr=["total=sum(x)", "y=2*x"], skip_missing=True,
+          inputs={"name": ["a", "b", "c"], "x": [1, None, 2.125]}),
       {"total": 3.125, "y": [2, None, 4.25]})
 check(ask("/v1/fhe", expr=["n=sum(x)"], inputs={"x": [2**53 + 1, 2]}), {"n": 2**53 + 3})
 check(ask("/v1/fhe", circuit={"outputs": {"n": "sum(a*b)"}}, csv="a;b\n1,5;2\n3;4\n"), {"n": 15})
-check(ask("/v1/fhe", circuit="outputs:\n  d: dot(z..a, table.z..table.a)\n", table="points", inputs={"z": [10], "a": [1]}), {"d": [[12, 34]]})
+check(ask("/v1/fhe", circuit="outputs:\n  d: dot(z..a, table.z..table.a)\n", table="points",
+          inputs={"z": [10], "a": [1]}),
+      {"d": [[12, 34]]})
 
 with ThreadPoolExecutor(4) as pool:
-    check(list(pool.map(lambda i: ask("/v1/pir/records", indexes=[i])[0]["found"], range(4))), [True, True, False, False])
+    found = pool.map(lambda i: ask("/v1/pir/records", indexes=[i])[0]["found"], range(4))
+    check(list(found), [True, True, False, False])
 
-refused(400, "row 2 has no value in column \"x\"; \"skip_missing\"", "/v1/fhe", expr=["n=sum(x)"], inputs={"x": [1, None]})
+refused(400, "row 2 has no value in column \"x\"; \"skip_missing\"", "/v1/fhe",
+        expr=["n=sum(x)"], inputs={"x": [1, None]})
 refused(400, "row 2", "/v1/fhe", expr=["n=sum(x)"], inputs={"x": [1, 11]}, ranges={"x": "0:10"})
 refused(400, "differ in length", "/v1/fhe", expr=["n=sum(x)"], inputs={"x": [1], "y": []})
 refused(400, "indexes[0] is null", "/v1/pir/records", indexes=[None])

@@ -1,5 +1,4 @@
-// Package fhecmd is "argos fhe".
-package fhecmd
+package cli
 
 import (
 	"errors"
@@ -17,24 +16,22 @@ import (
 	"github.com/argos/argos/internal/data/table"
 )
 
-// Commands returns this package's top-level commands.
-func Commands() []*cobra.Command {
-	cmd := &cobra.Command{Use: "fhe", Short: "Compute on your encrypted data"}
-	cmd.AddCommand(runCommand())
-	return []*cobra.Command{cmd}
-}
+const defaultSampleRows = 1000
 
-type options struct {
-	circuitFlags
-	input, tableFile            string
-	rows                        int
-	reading                     table.Options
-	skipMissing, explain, plain bool
-	query                       *cmdenv.QueryFlags
+type runOptions struct {
+	circuit     circuitFlags
+	input       string
+	reading     table.Options
+	skipMissing bool
+	explain     bool
+	plain       bool
+	tableFile   string
+	rows        int
+	query       *cmdenv.QueryFlags
 }
 
 func runCommand() *cobra.Command {
-	var o options
+	var o runOptions
 	cmd := &cobra.Command{
 		Use:   "run --input FILE (--expr NAME=EXPRESSION | --circuit FILE)",
 		Short: "Evaluate a circuit on the columns of a file, encrypted",
@@ -53,17 +50,21 @@ columns, and table.NAME is a column of the server's table.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
+
 	flags := cmd.Flags()
 	flags.StringVar(&o.input, "input", "", "the `FILE` of columns, or - for standard input")
 	flags.BoolVar(&o.skipMissing, "skip-missing", false, "skip rows that lack a value in a column that is used")
-	flags.BoolVar(&o.explain, "explain", false, "show depth, parameters, security, traffic and error bounds, with no server")
+	flags.BoolVar(&o.explain, "explain", false,
+		"show depth, parameters, security, traffic and error bounds, with no server")
 	flags.BoolVar(&o.plain, "plain", false, "evaluate the circuit here, unencrypted")
 	flags.StringVar(&o.tableFile, "table-file", "", "the table's dataset `FILE`, for --explain and --plain")
-	flags.IntVar(&o.rows, "rows", 0, "the `NUMBER` of rows to plan for, if --explain has no --input (default 1000, or 1 with a table)")
-	o.addFlags(cmd)
+	flags.IntVar(&o.rows, "rows", 0,
+		"the `NUMBER` of rows to plan for, if --explain has no --input (default 1000, or 1 with a table)")
+	o.circuit.add(cmd)
 	inputflags.AddTable(cmd, &o.reading)
 	inputflags.AddNumbers(cmd, &o.reading)
 	o.query = cmdenv.AddQueryFlags(cmd)
+
 	cmd.MarkFlagsMutuallyExclusive("input", "rows")
 	cmd.MarkFlagsOneRequired("expr", "circuit")
 	cmd.MarkFlagsMutuallyExclusive("explain", "plain", "receipt")
@@ -71,24 +72,19 @@ columns, and table.NAME is a column of the server's table.`,
 	return cmd
 }
 
-func (o *options) run(cmd *cobra.Command) error {
-	if o.tableFile != "" && !o.explain && !o.plain {
-		return errors.New("--table-file is for --explain and --plain; name the server's table with --table")
+func (o *runOptions) run(cmd *cobra.Command) error {
+	if err := o.checkFlags(); err != nil {
+		return err
 	}
-	if o.input == "" && !o.explain {
-		return errors.New("give the file of columns with --input")
-	}
-	if o.input == "-" && o.file == "-" {
-		return errors.New("--input and --circuit cannot both be standard input")
-	}
-	circuit, err := o.circuit(cmd)
+	circuit, err := o.circuit.load(cmd)
 	if err != nil {
 		return err
 	}
-	data, err := o.read(cmd, circuit)
+	data, err := o.readInput(cmd, circuit)
 	if err != nil {
 		return err
 	}
+
 	var tableFile io.Reader
 	if o.tableFile != "" {
 		file, err := os.Open(o.tableFile)
@@ -98,38 +94,29 @@ func (o *options) run(cmd *cobra.Command) error {
 		defer file.Close()
 		tableFile = file
 	}
-	var result *fhe.Result
+
 	switch {
 	case o.explain:
-		explanation, err := fhe.Explain(circuit, data, tableFile)
-		if err != nil {
-			return err
-		}
-		if o.query.JSON {
-			return cmdenv.PrintJSON(cmd, explanation)
-		}
-		_, err = fmt.Fprint(cmd.OutOrStdout(), explanation)
-		return err
+		return o.runExplain(cmd, circuit, data, tableFile)
 	case o.plain:
-		if result, err = fhe.Plain(circuit, data, tableFile); err == nil {
-			cmd.PrintErrln("plain: computed here, with no encryption and no server")
-		}
-	default:
-		err = o.query.Query(func(c *client.Client) (err error) {
-			result, err = fhe.Run(cmd.Context(), c, circuit, data)
-			return err
-		})
+		return o.runPlain(cmd, circuit, data, tableFile)
 	}
-	if err != nil {
-		return err
-	}
-	if n := len(data.Skipped); n > 0 {
-		cmd.PrintErrf("skipped %d of %d rows for missing values\n", n, n+len(data.Lines))
-	}
-	return printResult(cmd, result, o.query.JSON)
+	return o.runEncrypted(cmd, circuit, data)
 }
 
-func (o *options) read(cmd *cobra.Command, circuit fhe.Circuit) (fhe.Data, error) {
+func (o *runOptions) checkFlags() error {
+	switch {
+	case o.tableFile != "" && !o.explain && !o.plain:
+		return errors.New("--table-file is for --explain and --plain; name the server's table with --table")
+	case o.input == "" && !o.explain:
+		return errors.New("give the file of columns with --input")
+	case o.input == "-" && o.circuit.file == "-":
+		return errors.New("--input and --circuit cannot both be standard input")
+	}
+	return nil
+}
+
+func (o *runOptions) readInput(cmd *cobra.Command, circuit fhe.Circuit) (fhe.Data, error) {
 	if o.input == "" {
 		return o.sample(cmd, circuit)
 	}
@@ -138,24 +125,60 @@ func (o *options) read(cmd *cobra.Command, circuit fhe.Circuit) (fhe.Data, error
 		return fhe.Data{}, err
 	}
 	defer file.Close()
-	r, err := table.NewReader(file, o.input, o.reading)
+
+	rows, err := table.NewReader(file, o.input, o.reading)
 	if err != nil {
 		return fhe.Data{}, err
 	}
-	return fhedata.Read(r, circuit, o.skipMissing)
+	return fhedata.Read(rows, circuit, o.skipMissing)
 }
 
 // sample stands in for the input of --explain.
-func (o *options) sample(cmd *cobra.Command, circuit fhe.Circuit) (fhe.Data, error) {
-	rows := 1000
+func (o *runOptions) sample(cmd *cobra.Command, circuit fhe.Circuit) (fhe.Data, error) {
+	rows := defaultSampleRows
 	if cmd.Flags().Changed("rows") {
 		rows = o.rows
 	} else if o.tableFile != "" {
 		rows = 1
 	}
+
 	data, err := fhedata.Sample(circuit, rows)
-	if err == nil {
-		cmd.PrintErrf("no --input: planning for --rows %d, with values at the ends of the declared ranges\n", rows)
+	if err != nil {
+		return fhe.Data{}, err
 	}
-	return data, err
+	cmd.PrintErrf("no --input: planning for --rows %d, with values at the ends of the declared ranges\n", rows)
+	return data, nil
+}
+
+func (o *runOptions) runExplain(cmd *cobra.Command, circuit fhe.Circuit, data fhe.Data, tableFile io.Reader) error {
+	explanation, err := fhe.Explain(circuit, data, tableFile)
+	if err != nil {
+		return err
+	}
+	if o.query.JSON {
+		return cmdenv.PrintJSON(cmd, explanation)
+	}
+	_, err = fmt.Fprint(cmd.OutOrStdout(), explanation)
+	return err
+}
+
+func (o *runOptions) runPlain(cmd *cobra.Command, circuit fhe.Circuit, data fhe.Data, tableFile io.Reader) error {
+	result, err := fhe.Plain(circuit, data, tableFile)
+	if err != nil {
+		return err
+	}
+	cmd.PrintErrln("plain: computed here, with no encryption and no server")
+	return printResult(cmd, data, result, o.query.JSON)
+}
+
+func (o *runOptions) runEncrypted(cmd *cobra.Command, circuit fhe.Circuit, data fhe.Data) error {
+	var result *fhe.Result
+	err := o.query.Query(func(c *client.Client) (err error) {
+		result, err = fhe.Run(cmd.Context(), c, circuit, data)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return printResult(cmd, data, result, o.query.JSON)
 }

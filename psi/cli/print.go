@@ -1,14 +1,12 @@
-package psicmd
+package cli
 
 import (
 	"bufio"
 	"cmp"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/argos/argos/internal/base/safetext"
 	"github.com/argos/argos/internal/cli/cmdenv"
@@ -16,8 +14,8 @@ import (
 	"github.com/argos/argos/psi"
 )
 
-// rows has one row, with no cells, for a member of a set without labels.
-func rows(member psi.Member) [][]string {
+// labelRows has one row, with no cells, for a member of a set without labels.
+func labelRows(member psi.Member) [][]string {
 	if len(member.Labels) == 0 {
 		return [][]string{nil}
 	}
@@ -26,15 +24,14 @@ func rows(member psi.Member) [][]string {
 
 // printLines escapes control characters, but leaves a piped list of bare items as the file has them.
 func printLines(w io.Writer, mine []items.Item, result *psi.Result) error {
-	file, isFile := w.(*os.File)
-	shown := isFile && term.IsTerminal(int(file.Fd()))
+	escapeAll := cmdenv.IsTerminal(w) || len(result.Columns) > 0
 	out := bufio.NewWriter(w)
 	for _, member := range result.Matches {
-		text := cmp.Or(mine[member.Index].Text, "found")
-		if shown || len(result.Columns) > 0 || strings.ContainsAny(text, "\r\n") {
+		text := cmp.Or(mine[member.Index].Text, "found") // a password has no text
+		if escapeAll || strings.ContainsAny(text, "\r\n") {
 			text = safetext.Line(text)
 		}
-		for _, row := range rows(member) {
+		for _, row := range labelRows(member) {
 			line := text
 			for _, cell := range row {
 				line += "\t" + safetext.Line(cell)
@@ -55,12 +52,14 @@ type jsonMatch struct {
 func printJSON(cmd *cobra.Command, mine []items.Item, result *psi.Result) error {
 	matches := []jsonMatch{}
 	for _, member := range result.Matches {
-		for _, row := range rows(member) {
-			label := map[string]string{}
-			for i, cell := range row {
-				label[result.Columns[i]] = cell
-			}
-			matches = append(matches, jsonMatch{mine[member.Index].Text, mine[member.Index].Line, true, label})
+		item := mine[member.Index]
+		for _, row := range labelRows(member) {
+			matches = append(matches, jsonMatch{
+				Item:  item.Text,
+				Line:  item.Line,
+				Found: true,
+				Label: cmdenv.ByColumn(result.Columns, row),
+			})
 		}
 	}
 	return cmdenv.PrintJSON(cmd, matches)

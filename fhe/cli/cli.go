@@ -1,0 +1,32 @@
+// Package cli is FHE's part of the argos command: "argos fhe", "argos dataset build
+// table" and the proxy's route. It exports nothing, and registers itself when imported.
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/argos/argos/internal/cli/datasetcmd"
+	"github.com/argos/argos/internal/cli/proxy"
+	"github.com/argos/argos/internal/cli/registry"
+)
+
+func init() {
+	registry.Register(registry.Application{
+		Name:    "fhe",
+		Command: command,
+		Datasets: &datasetcmd.Builder{
+			Command: buildCommand,
+			Rebuild: rebuild,
+			Check:   checkTable,
+		},
+		Routes: []proxy.Route{
+			proxy.NewRoute("/v1/fhe", `{"expr": ["total=sum(x)"], "inputs": {"x": [1, 2.5]}}`, compute),
+		},
+	})
+}
+
+func command() *cobra.Command {
+	group := &cobra.Command{Use: "fhe", Short: "Compute on your encrypted data"}
+	group.AddCommand(runCommand())
+	return group
+}

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/argos/argos/internal/cli/datasetcmd"
+	"github.com/argos/argos/internal/cli/inputflags"
+	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/importer"
+)
+
+// keyedFlags mean nothing for binary records.
+var keyedFlags = []string{
+	"key", "normalize", "region", "duplicates", "skip-invalid",
+	"columns", "no-header", "skip-lines", "delimiter", "encoding",
+}
+
+type buildOptions struct {
+	output     *datasetcmd.Output
+	keyed      importer.KeyedOptions
+	recordSize int
+}
+
+func buildCommand(output *datasetcmd.Output) *cobra.Command {
+	o := &buildOptions{output: output}
+	cmd := &cobra.Command{
+		Use:   "pir FILE -o OUTPUT",
+		Short: "Build a dataset for private lookup, by key or by index",
+		Long: `Build a dataset for private lookup: by key from a CSV, TSV or JSON Lines file, or by
+index from binary records of one size. Anyone with the same content gets the same commitment.`,
+		Example: `  argos dataset build pir oui.csv --key Assignment --duplicates first -o oui.argos
+  argos dataset build pir records.bin --record-size 128 -o records.argos`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.keyed.Key, "key", "", "the `column` to look rows up by")
+	flags.IntVar(&o.recordSize, "record-size", 0, "read binary records of this many `bytes`, to look up by index")
+	flags.BoolVar(&o.keyed.SkipInvalid, "skip-invalid", false,
+		"report rows whose key is empty or cannot be normalised, and go on without them")
+	datasetcmd.AddKeyFlags(cmd, &o.keyed.Rule, &o.keyed.Region, &o.keyed.Duplicates)
+	inputflags.AddTable(cmd, &o.keyed.Table)
+	return cmd
+}
+
+func (o *buildOptions) run(cmd *cobra.Command, input string) error {
+	if !cmd.Flags().Changed("record-size") {
+		return o.output.Build(cmd, input, dataset.Keyed, o.importKeyed)
+	}
+	for _, flag := range keyedFlags {
+		if cmd.Flags().Changed(flag) {
+			return fmt.Errorf("--record-size reads binary records, which have no use for --%s", flag)
+		}
+	}
+	return o.output.Build(cmd, input, dataset.Indexed, o.importIndexed)
+}
+
+func (o *buildOptions) importKeyed(job *importer.Job, _ dataset.Summary) (*dataset.State, error) {
+	return job.Keyed(o.keyed)
+}
+
+func (o *buildOptions) importIndexed(job *importer.Job, _ dataset.Summary) (*dataset.State, error) {
+	return job.Indexed(o.recordSize)
+}
+
+func rebuild(job *importer.Job, want *dataset.State, flags datasetcmd.SourceFlags) (*dataset.State, error) {
+	header := want.Header
+	if header.Kind == dataset.Indexed {
+		return job.Indexed(int(header.MaxValue))
+	}
+
+	options := importer.KeyedOptions{
+		Table:       flags.Items.Table,
+		Key:         header.Key,
+		Rule:        header.Normalize,
+		Region:      header.Region,
+		Duplicates:  flags.Duplicates,
+		SkipInvalid: flags.Items.SkipInvalid,
+	}
+	options.Table.Columns = append(datasetcmd.ColumnNames(header), header.Key)
+	return job.Keyed(options)
+}
