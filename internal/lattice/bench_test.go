@@ -9,8 +9,15 @@ import (
 	"github.com/argos/argos/internal/test/simdtest"
 )
 
-// against alternates ours with lattigo's, and reports our time and how many times faster it is.
-func against(b *testing.B, ours, theirs func()) {
+// against compares ours with lattigo's at each level.
+func against(b *testing.B, name string, ours, theirs func()) {
+	b.Run(name, func(b *testing.B) {
+		simdtest.Each(b, func(b *testing.B) { alternate(b, ours, theirs) })
+	})
+}
+
+// alternate runs both in turn, and reports our time and how many times faster it is.
+func alternate(b *testing.B, ours, theirs func()) {
 	const burst = 16
 	best := [2]time.Duration{math.MaxInt64, math.MaxInt64}
 	for b.Loop() {
@@ -31,12 +38,9 @@ func BenchmarkNTT(b *testing.B) {
 		for _, width := range []int{50, 60} {
 			ours, theirs := bothRings(b, n, primeBelow(width, n))
 			v := vectors(1, 0, 1, n, ours.q)[0]
-			b.Run(fmt.Sprintf("forward/N=%d/bits=%d", n, width), func(b *testing.B) {
-				simdtest.Each(b, func(b *testing.B) { against(b, func() { ours.NTT(v, v) }, func() { theirs.NTT(v, v) }) })
-			})
-			b.Run(fmt.Sprintf("inverse/N=%d/bits=%d", n, width), func(b *testing.B) {
-				simdtest.Each(b, func(b *testing.B) { against(b, func() { ours.INTT(v, v) }, func() { theirs.INTT(v, v) }) })
-			})
+			size := fmt.Sprintf("/N=%d/bits=%d", n, width)
+			against(b, "forward"+size, func() { ours.NTT(v, v) }, func() { theirs.NTT(v, v) })
+			against(b, "inverse"+size, func() { ours.INTT(v, v) }, func() { theirs.INTT(v, v) })
 		}
 	}
 }
@@ -46,16 +50,12 @@ func BenchmarkVector(b *testing.B) {
 	for _, width := range []int{50, 60} {
 		ours, theirs := bothRings(b, n, primeBelow(width, n))
 		v := vectors(1, 0, 3, n, ours.q)
-		b.Run(fmt.Sprint("Add/bits=", width), func(b *testing.B) {
-			simdtest.Each(b, func(b *testing.B) {
-				against(b, func() { ours.Add(v[0], v[1], v[2]) }, func() { theirs.Add(v[1], v[2], v[0]) })
-			})
-		})
-		b.Run(fmt.Sprint("MulAdd/bits=", width), func(b *testing.B) {
-			simdtest.Each(b, func(b *testing.B) {
-				against(b, func() { ours.MulAdd(v[0], v[1], v[2]) }, func() { theirs.MulCoeffsMontgomeryThenAdd(v[1], v[2], v[0]) })
-			})
-		})
+		against(b, fmt.Sprint("Add/bits=", width),
+			func() { ours.Add(v[0], v[1], v[2]) },
+			func() { theirs.Add(v[1], v[2], v[0]) })
+		against(b, fmt.Sprint("MulAdd/bits=", width),
+			func() { ours.MulAdd(v[0], v[1], v[2]) },
+			func() { theirs.MulCoeffsMontgomeryThenAdd(v[1], v[2], v[0]) })
 	}
 }
 

@@ -18,15 +18,18 @@ func PackedSize(n, width int) int { return (n*width + 7) / 8 }
 
 // AppendPacked appends values, each below 2^width, to dst. The width is 1 to 63.
 func AppendPacked(dst []byte, values []uint64, width int) []byte {
-	start, size := len(dst), PackedSize(len(values), width)
+	start := len(dst)
+	size := PackedSize(len(values), width)
 	dst = slices.Grow(dst, size)[:start+size]
 	done := packVector(dst[start:], values, width)
+
 	out := dst[start+done*width/8:]
 	var word uint64
-	filled := 0
+	filled := 0 // bits of word
 	for _, v := range values[done:] {
 		word |= v << (filled & 63)
-		if filled += width; filled >= 64 {
+		filled += width
+		if filled >= 64 {
 			binary.LittleEndian.PutUint64(out, word)
 			out = out[8:]
 			filled -= 64
@@ -48,10 +51,11 @@ func Unpack(dst []uint64, src []byte, width int, limit uint64) (rest []byte, err
 		return nil, fmt.Errorf("%w: %d bytes where %d are needed", ErrEncoding, len(src), size)
 	}
 	done, largest := unpackVector(dst, src[:size], width)
+
 	in := src[done*width/8 : size]
 	mask := uint64(1)<<width - 1
 	var word uint64
-	left := 0
+	left := 0 // unread bits of word
 	for i := done; i < len(dst); i++ {
 		v := word
 		if left >= width {
@@ -67,6 +71,7 @@ func Unpack(dst []uint64, src []byte, width int, limit uint64) (rest []byte, err
 		dst[i] = v & mask
 		largest = max(largest, v&mask)
 	}
+
 	if largest >= limit {
 		return nil, fmt.Errorf("%w: a coefficient is not reduced", ErrEncoding)
 	}
@@ -76,6 +81,7 @@ func Unpack(dst []uint64, src []byte, width int, limit uint64) (rest []byte, err
 	return src[size:], nil
 }
 
+// nextWord cuts off eight bytes, and takes missing ones as zeros.
 func nextWord(in []byte) (uint64, []byte) {
 	if len(in) >= 8 {
 		return binary.LittleEndian.Uint64(in), in[8:]

@@ -11,6 +11,7 @@ import (
 // Each xVector method hands a kernel as many leading values as it can, and returns their number.
 // Its caller has checked the lengths.
 
+// engineFor returns the current engine and how many of v's values it takes, which is 0 without one.
 func (r *Ring) engineFor(v []uint64) (*engine, int) {
 	const granule = 64
 	if e := r.vector[simd.Current()]; e != nil {
@@ -169,7 +170,8 @@ func (r *Ring) nttVector(dst, src []uint64) bool {
 
 // descend finishes the forward transform of the count blocks in v, the first of which is numbered index.
 func (e *engine) descend(v []uint64, index, count int) {
-	roots, quotients, size := &e.forwardRoots.roots[0], &e.forwardRoots.quotients[0], len(v)/count
+	roots, quotients := &e.forwardRoots.roots[0], &e.forwardRoots.quotients[0]
+	size := len(v) / count
 	switch {
 	case size == 2*e.lanes:
 		e.forward.leaf(e.c, &v[0], &v[0], roots, quotients, index, count, 8*size)
@@ -195,7 +197,8 @@ func (r *Ring) inttVector(dst, src []uint64) bool {
 
 // ascend undoes descend.
 func (e *engine) ascend(v, src []uint64, index, count int) {
-	roots, quotients, size := &e.inverseRoots.roots[0], &e.inverseRoots.quotients[0], len(v)/count
+	roots, quotients := &e.inverseRoots.roots[0], &e.inverseRoots.quotients[0]
+	size := len(v) / count
 	switch {
 	case size == 2*e.lanes:
 		e.inverse.leaf(e.c, &v[0], &src[0], roots, quotients, index, count, 8*size)

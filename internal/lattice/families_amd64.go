@@ -32,40 +32,127 @@ type passKernel func(c, dst, src, roots, quotients *uint64, index, count, size i
 // narrowBits is the widest prime for which 4q fits a 52-bit multiplier or a double's mantissa.
 const narrowBits = 50
 
-var (
-	narrow512 = family{
-		lanes: 8, represent: factor52,
-		forward: transformKernels{forwardRoot2IFMA, forwardRoot4IFMA, forwardBranchIFMA, forwardLeafIFMA},
-		inverse: transformKernels{inverseRoot2IFMA, inverseRoot4IFMA, inverseBranchIFMA, inverseLeafIFMA},
-		add:     addAVX512, sub: subAVX512, sum: sumAVX512, digit: digitAVX512, compress: compressAVX512, reduce: scaleWideAVX512,
-		mul: mulIFMA, mulAdd: mulAddIFMA, scale: scaleIFMA, scaleAdd: scaleAddIFMA, tensor: tensorIFMA,
-		dot1: dot1IFMA, dot2: dot2IFMA, dotPacked: dotPackedIFMA,
-	}
-	narrow256 = family{
-		lanes: 4, represent: factorFloat,
-		forward: transformKernels{forwardRoot2FMA, forwardRoot4FMA, forwardBranchFMA, forwardLeafFMA},
-		inverse: transformKernels{inverseRoot2FMA, inverseRoot4FMA, inverseBranchFMA, inverseLeafFMA},
-		add:     addAVX2, sub: subAVX2, sum: sumAVX2, digit: digitAVX2, compress: compressAVX2, reduce: scaleWideAVX2,
-		mul: mulFMA, mulAdd: mulAddFMA, scale: scaleFMA, scaleAdd: scaleAddFMA, tensor: tensorFMA,
-		dot1: dot1FMA, dot2: dot2FMA, dotPacked: dotPackedFMA,
-	}
-	wide512 = family{
-		lanes: 8, represent: factor64,
-		forward: transformKernels{forwardRoot2WideAVX512, forwardRoot4WideAVX512, forwardBranchWideAVX512, forwardLeafWideAVX512},
-		inverse: transformKernels{inverseRoot2WideAVX512, inverseRoot4WideAVX512, inverseBranchWideAVX512, inverseLeafWideAVX512},
-		add:     addAVX512, sub: subAVX512, sum: sumAVX512, digit: digitAVX512, compress: compressAVX512, reduce: scaleWideAVX512,
-		mul: mulWideAVX512, mulAdd: mulAddWideAVX512, scale: scaleWideAVX512, scaleAdd: scaleAddWideAVX512, tensor: tensorWideAVX512,
-		dot1: dot1WideAVX512, dot2: dot2WideAVX512,
-	}
-	wide256 = family{
-		lanes: 4, represent: factor64,
-		forward: transformKernels{forwardRoot2WideAVX2, forwardRoot4WideAVX2, forwardBranchWideAVX2, forwardLeafWideAVX2},
-		inverse: transformKernels{inverseRoot2WideAVX2, inverseRoot4WideAVX2, inverseBranchWideAVX2, inverseLeafWideAVX2},
-		add:     addAVX2, sub: subAVX2, sum: sumAVX2, digit: digitAVX2, compress: compressAVX2, reduce: scaleWideAVX2,
-		mul: mulWideAVX2, mulAdd: mulAddWideAVX2, scale: scaleWideAVX2, scaleAdd: scaleAddWideAVX2, tensor: tensorWideAVX2,
-		dot1: dot1WideAVX2, dot2: dot2WideAVX2,
-	}
-)
+var narrow512 = family{
+	lanes:     8,
+	represent: factor52,
+	forward: transformKernels{
+		root2:  forwardRoot2IFMA,
+		root4:  forwardRoot4IFMA,
+		branch: forwardBranchIFMA,
+		leaf:   forwardLeafIFMA,
+	},
+	inverse: transformKernels{
+		root2:  inverseRoot2IFMA,
+		root4:  inverseRoot4IFMA,
+		branch: inverseBranchIFMA,
+		leaf:   inverseLeafIFMA,
+	},
+	add:       addAVX512,
+	sub:       subAVX512,
+	sum:       sumAVX512,
+	digit:     digitAVX512,
+	compress:  compressAVX512,
+	reduce:    scaleWideAVX512,
+	mul:       mulIFMA,
+	mulAdd:    mulAddIFMA,
+	scale:     scaleIFMA,
+	scaleAdd:  scaleAddIFMA,
+	tensor:    tensorIFMA,
+	dot1:      dot1IFMA,
+	dot2:      dot2IFMA,
+	dotPacked: dotPackedIFMA,
+}
+
+var narrow256 = family{
+	lanes:     4,
+	represent: factorFloat,
+	forward: transformKernels{
+		root2:  forwardRoot2FMA,
+		root4:  forwardRoot4FMA,
+		branch: forwardBranchFMA,
+		leaf:   forwardLeafFMA,
+	},
+	inverse: transformKernels{
+		root2:  inverseRoot2FMA,
+		root4:  inverseRoot4FMA,
+		branch: inverseBranchFMA,
+		leaf:   inverseLeafFMA,
+	},
+	add:       addAVX2,
+	sub:       subAVX2,
+	sum:       sumAVX2,
+	digit:     digitAVX2,
+	compress:  compressAVX2,
+	reduce:    scaleWideAVX2,
+	mul:       mulFMA,
+	mulAdd:    mulAddFMA,
+	scale:     scaleFMA,
+	scaleAdd:  scaleAddFMA,
+	tensor:    tensorFMA,
+	dot1:      dot1FMA,
+	dot2:      dot2FMA,
+	dotPacked: dotPackedFMA,
+}
+
+var wide512 = family{
+	lanes:     8,
+	represent: factor64,
+	forward: transformKernels{
+		root2:  forwardRoot2WideAVX512,
+		root4:  forwardRoot4WideAVX512,
+		branch: forwardBranchWideAVX512,
+		leaf:   forwardLeafWideAVX512,
+	},
+	inverse: transformKernels{
+		root2:  inverseRoot2WideAVX512,
+		root4:  inverseRoot4WideAVX512,
+		branch: inverseBranchWideAVX512,
+		leaf:   inverseLeafWideAVX512,
+	},
+	add:      addAVX512,
+	sub:      subAVX512,
+	sum:      sumAVX512,
+	digit:    digitAVX512,
+	compress: compressAVX512,
+	reduce:   scaleWideAVX512,
+	mul:      mulWideAVX512,
+	mulAdd:   mulAddWideAVX512,
+	scale:    scaleWideAVX512,
+	scaleAdd: scaleAddWideAVX512,
+	tensor:   tensorWideAVX512,
+	dot1:     dot1WideAVX512,
+	dot2:     dot2WideAVX512,
+}
+
+var wide256 = family{
+	lanes:     4,
+	represent: factor64,
+	forward: transformKernels{
+		root2:  forwardRoot2WideAVX2,
+		root4:  forwardRoot4WideAVX2,
+		branch: forwardBranchWideAVX2,
+		leaf:   forwardLeafWideAVX2,
+	},
+	inverse: transformKernels{
+		root2:  inverseRoot2WideAVX2,
+		root4:  inverseRoot4WideAVX2,
+		branch: inverseBranchWideAVX2,
+		leaf:   inverseLeafWideAVX2,
+	},
+	add:      addAVX2,
+	sub:      subAVX2,
+	sum:      sumAVX2,
+	digit:    digitAVX2,
+	compress: compressAVX2,
+	reduce:   scaleWideAVX2,
+	mul:      mulWideAVX2,
+	mulAdd:   mulAddWideAVX2,
+	scale:    scaleWideAVX2,
+	scaleAdd: scaleAddWideAVX2,
+	tensor:   tensorWideAVX2,
+	dot1:     dot1WideAVX2,
+	dot2:     dot2WideAVX2,
+}
 
 func factor64(_ *modulus, f factor) factor { return f }
 func factor52(_ *modulus, f factor) factor { return factor{f.w, f.quotient >> 12} }
@@ -92,16 +179,23 @@ func (r *Ring) prepareVector() {
 		families = map[simd.Level]*family{simd.AVX2: &wide256, simd.IFMA: &wide512}
 	}
 	constants := r.constants()
+	// The inverse kernels find 1/N in place 0, and folded into place 1.
 	inverse := append([]factor{r.scale, r.lastInverse()}, r.inverse[2:]...)
 	for level, f := range families {
-		if level.Supported() {
-			r.vector[level] = &engine{f, &constants[0], r.rootTable(f, r.forward), r.rootTable(f, inverse)}
+		if !level.Supported() {
+			continue
+		}
+		r.vector[level] = &engine{
+			family:       f,
+			c:            &constants[0],
+			forwardRoots: r.rootTable(f, r.forward),
+			inverseRoots: r.rootTable(f, inverse),
 		}
 	}
 }
 
 func (r *Ring) rootTable(f *family, factors []factor) rootTable {
-	t := rootTable{r.NewPoly(), r.NewPoly()}
+	t := rootTable{roots: r.NewPoly(), quotients: r.NewPoly()}
 	for i, w := range factors {
 		w = f.represent(&r.modulus, w)
 		t.roots[i], t.quotients[i] = w.w, w.quotient
@@ -109,19 +203,37 @@ func (r *Ring) rootTable(f *family, factors []factor) rootTable {
 	return t
 }
 
-// constants returns the generator's list of constants, each repeated to fill a vector.
+// constants returns the list of constants in _asm/machine.go, each repeated to fill a vector.
 func (r *Ring) constants() []uint64 {
-	q, shift := r.q, uint64(r.shift)
+	q := r.q
+	shift := uint64(r.shift)
 	limb := r.factor(1 << 52 % q)
 	limb2 := r.factor(r.Product(limb.w, limb.w))
 	values := []uint64{
-		q, 2 * q, 4 * q, shift, 64 - shift, r.barrett, r.one.quotient, 1<<32 - 1,
-		1<<52 - 1, 1<<52 - q, 52 - shift, r.barrett >> 12, r.one.quotient >> 12,
-		limb.w, limb.quotient >> 12, limb2.w, limb2.quotient >> 12,
+		q,                                    // cQ
+		2 * q,                                // cTwoQ
+		4 * q,                                // cFourQ
+		shift,                                // cShift
+		64 - shift,                           // cCoShift
+		r.barrett,                            // cBarrett
+		r.one.quotient,                       // cReciprocal
+		1<<32 - 1,                            // cLow32
+		1<<52 - 1,                            // cLow52
+		1<<52 - q,                            // cNegQ52
+		52 - shift,                           // cCoShift52
+		r.barrett >> 12,                      // cBarrett52
+		r.one.quotient >> 12,                 // cReciprocal52
+		limb.w,                               // cLimb
+		limb.quotient >> 12,                  // cLimbQuotient
+		limb2.w,                              // cLimb2
+		limb2.quotient >> 12,                 // cLimb2Quotient
+		math.Float64bits(float64(q)),         // cFloatQ
+		math.Float64bits(1 / float64(q)),     // cFloatInverse
+		math.Float64bits(3 << 51),            // cFloatRound
+		math.Float64bits(1 << 52),            // cFloatUnit
+		math.Float64bits(1<<52 + float64(q)), // cFloatUnitQ
 	}
-	for _, x := range []float64{float64(q), 1 / float64(q), 3 << 51, 1 << 52, 1<<52 + float64(q)} {
-		values = append(values, math.Float64bits(x))
-	}
+
 	table := Aligned(8 * len(values))
 	for i := range table {
 		table[i] = values[i/8]

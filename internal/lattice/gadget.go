@@ -33,11 +33,13 @@ func (r *Ring) digit(dst, src []uint64, rule digitRule) {
 func (r *Ring) Decompose(digits [][]uint64, src []uint64, g Gadget) {
 	sameLength(r.n, src)
 	sameLength(r.n, digits...)
+
 	half := uint64(1) << (g.Width - 1)
 	rule := digitRule{offset: g.Weight(r, 0)/2 - r.q/2, mask: 2*half - 1, bias: r.q - half}
 	for i := range g.Digits {
 		rule.offset += half * g.Weight(r, i)
 	}
+
 	for i, dst := range digits[:g.Digits] {
 		rule.shift = uint64(g.shift(r, i))
 		if i == g.Digits-1 {

@@ -15,7 +15,8 @@ func TestDigitsAreSmallAndAddUp(t *testing.T) {
 		simdtest.Each(t, func(t *testing.T) {
 			for _, g := range []Gadget{{7, 6}, {3, 7}, {4, 11}, {5, 10}, {1, 20}} {
 				for filler := range fillers {
-					src, digits := vectors(1, filler, 1, n, r.q)[0], r.NewPolys(g.Digits)
+					src := vectors(1, filler, 1, n, r.q)[0]
+					digits := r.NewPolys(g.Digits)
 					r.Decompose(digits, src, g)
 					rest := slices.Clone(src)
 					for i, digit := range digits {
@@ -54,7 +55,8 @@ func TestDotPackedMatchesLattigo(t *testing.T) {
 				for i, run := range vectors(2, filler, PackedColumns*count, RunLength, r.q) {
 					packed = AppendPacked(packed, run, r.Bits())
 					for half := range 2 {
-						theirs.MulCoeffsBarrettThenAdd(rows[i/PackedColumns][half][:], run, want[i%PackedColumns][half][:])
+						row, column := i/PackedColumns, i%PackedColumns
+						theirs.MulCoeffsBarrettThenAdd(rows[row][half][:], run, want[column][half][:])
 					}
 				}
 				r.DotPacked(&got, rows, append(packed, slices.Repeat([]byte{0xFF}, PackedSlack)...))

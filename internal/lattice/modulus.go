@@ -46,7 +46,7 @@ func fold(x, bound uint64) uint64 {
 // Product returns a·b mod q.
 func (m *modulus) Product(a, b uint64) uint64 {
 	hi, lo := bits.Mul64(a, b)
-	estimate, _ := bits.Mul64(hi<<((64-m.shift)&63)|lo>>(m.shift&63), m.barrett)
+	estimate, _ := bits.Mul64(hi<<((64-m.shift)&63)|lo>>(m.shift&63), m.barrett) // Barrett's, of a·b / q
 	return fold(fold(lo-estimate*m.q, 2*m.q), m.q)
 }
 
@@ -75,24 +75,29 @@ func isPrime(x uint64) bool { return new(big.Int).SetUint64(x).ProbablyPrime(0) 
 
 // generator returns the least generator of the multiplicative group from 3 up, as lattigo chooses it.
 func (m *modulus) generator() uint64 {
-	var primes []uint64 // of q-1
-	rest := m.q - 1
-	for p := uint64(2); rest > 1; p++ {
-		if isPrime(rest) {
-			p = rest
-		}
-		for rest%p != 0 {
-			p++
-		}
-		for primes = append(primes, p); rest%p == 0; {
-			rest /= p
-		}
-	}
+	primes := primeFactors(m.q - 1)
 	g := uint64(3)
 	for slices.ContainsFunc(primes, func(p uint64) bool { return m.Pow(g, (m.q-1)/p) == 1 }) {
 		g++
 	}
 	return g
+}
+
+// primeFactors returns each prime that divides n, once.
+func primeFactors(n uint64) (primes []uint64) {
+	for p := uint64(2); n > 1; p++ {
+		if isPrime(n) {
+			return append(primes, n)
+		}
+		for n%p != 0 {
+			p++
+		}
+		primes = append(primes, p)
+		for n%p == 0 {
+			n /= p
+		}
+	}
+	return primes
 }
 
 // Residue maps (-q, q) to [0, q).

@@ -26,6 +26,8 @@ func (r *Ring) nttGeneric(dst, src []uint64) {
 			forwardButterflies(dst[2*g*half:][:half], dst[(2*g+1)*half:][:half], w, q)
 		}
 	}
+
+	// The last stage also reduces.
 	for g, w := range r.forward[r.n/2:] {
 		pair := dst[2*g:][:2]
 		x, y := fold(pair[0], 2*q), w.times(pair[1], q)
@@ -47,15 +49,19 @@ func forwardButterflies(xs, ys []uint64, w factor, q uint64) {
 // inttGeneric keeps values in [0, 2q).
 func (r *Ring) inttGeneric(dst, src []uint64) {
 	q := r.q
+	// The first stage also copies.
 	for g, w := range r.inverse[r.n/2:] {
 		x, y := src[2*g], src[2*g+1]
 		dst[2*g], dst[2*g+1] = fold(x+y, 2*q), w.times(x-y+2*q, q)
 	}
+
 	for groups, half := r.n/4, 2; groups > 1; groups, half = groups/2, 2*half {
 		for g, w := range r.inverse[groups : 2*groups] {
 			inverseButterflies(dst[2*g*half:][:half], dst[(2*g+1)*half:][:half], w, q)
 		}
 	}
+
+	// The last stage also divides by N, and reduces.
 	scale, w := r.scale, r.lastInverse()
 	xs, ys := dst[:r.n/2], dst[r.n/2:]
 	for i, x := range xs {

@@ -36,6 +36,7 @@ func (r *Ring) DotPacked(dst *[PackedColumns]Pair, rows []Pair, packed []byte) {
 	}
 }
 
+// dotLane returns one lane of a column's sums with both halves of the rows, added up in 128 bits.
 func (r *Ring) dotLane(rows []Pair, column []byte, lane int) (uint64, uint64) {
 	lane &= RunLength - 1
 	at, shift := lane*RunBytes/8, lane*RunBytes%8

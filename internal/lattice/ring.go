@@ -1,5 +1,5 @@
 // Package lattice is the arithmetic that FHE, PIR and PSI share: polynomials modulo X^N+1 and one
-// prime, their strict encoding, samplers, the security table and noise bounds.
+// prime, their strict encoding, samplers, the security table and noise bounds. Start with [NewRings].
 //
 // A polynomial is a []uint64 of residues in [0, q), in plain (not Montgomery) form. Unless a
 // function says otherwise its inputs must be reduced, its outputs are reduced, and its destination
@@ -43,6 +43,7 @@ func NewRing(n int, q uint64) (*Ring, error) {
 	if bits.Len64(q) > maxBits || q%uint64(2*n) != 1 || !isPrime(q) {
 		return nil, fmt.Errorf("lattice: %d is not a prime of at most %d bits that is 1 mod %d", q, maxBits, 2*n)
 	}
+
 	r := &Ring{modulus: newModulus(q), n: n}
 	root := r.Pow(r.generator(), (q-1)/uint64(2*n))
 	r.forward = r.powers(root)
@@ -52,6 +53,7 @@ func NewRing(n int, q uint64) (*Ring, error) {
 	return r, nil
 }
 
+// powers returns root's first N powers, in bit-reversed order.
 func (r *Ring) powers(root uint64) []factor {
 	table := make([]factor, r.n)
 	power := uint64(1)
@@ -62,6 +64,7 @@ func (r *Ring) powers(root uint64) []factor {
 	return table
 }
 
+// reverse reverses the bits of an index below N.
 func (r *Ring) reverse(i int) int {
 	return int(bits.Reverse64(uint64(i)) >> (64 - bits.TrailingZeros(uint(r.n))))
 }

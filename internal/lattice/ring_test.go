@@ -14,8 +14,10 @@ import (
 
 // primeBelow returns the largest prime below 2^width that suits degree n.
 func primeBelow(width, n int) uint64 {
-	q := uint64(1)<<width + 1
-	for q -= uint64(2 * n); !ring.IsPrime(q); q -= uint64(2 * n) {
+	step := uint64(2 * n)
+	q := uint64(1)<<width + 1 - step
+	for !ring.IsPrime(q) {
+		q -= step
 	}
 	return q
 }
@@ -54,7 +56,8 @@ var fillers = []func(rng *rand.Rand, bound uint64) uint64{
 	(*rand.Rand).Uint64N,
 	func(_ *rand.Rand, bound uint64) uint64 { return bound - 1 },
 	func(rng *rand.Rand, bound uint64) uint64 {
-		return []uint64{0, 1, bound / 2, bound/2 + 1, bound - 1}[rng.IntN(5)] % bound
+		extremes := []uint64{0, 1, bound / 2, bound/2 + 1, bound - 1}
+		return extremes[rng.IntN(len(extremes))] % bound
 	},
 }
 
@@ -80,7 +83,11 @@ func equal(t *testing.T, name string, got, want []uint64) {
 }
 
 func TestNTTMatchesLattigo(t *testing.T) {
-	for _, n := range []int{256, 512, 1024, 2048, 4096, 8192, 32768} {
+	degrees := []int{256, 512, 1024, 2048, 4096, 8192, 32768}
+	if testing.Short() {
+		degrees = degrees[:5]
+	}
+	for _, n := range degrees {
 		for _, q := range testPrimes(n) {
 			ours, theirs := bothRings(t, n, q)
 			t.Run(fmt.Sprint(n, "/", q), func(t *testing.T) {
@@ -171,38 +178,48 @@ func TestVectorsMatchLattigo(t *testing.T) {
 }
 
 func TestSumsMatchLattigo(t *testing.T) {
-	const n = 64 + 8
 	for _, q := range testPrimes(512) {
 		ours, theirs := bothRings(t, 512, q)
 		t.Run(fmt.Sprint(q), func(t *testing.T) {
 			simdtest.Each(t, func(t *testing.T) {
 				for filler := range fillers {
-					for _, terms := range []int{0, 1, 2, 7, 16, 17, 65, 4096, 4097} {
-						if terms > 100 && filler != 1 { // only the largest values can overflow
-							continue
-						}
-						a0, a1, b := vectors(4, filler, terms, n, q), vectors(5, filler, terms, n, q), vectors(6, filler, terms, n, q)
-						want, got := vectors(0, 0, 3, n, 1), vectors(7, 0, 2, n, q)
-						for k := range b {
-							theirs.MulCoeffsBarrettThenAdd(a0[k], b[k], want[0])
-							theirs.MulCoeffsBarrettThenAdd(a1[k], b[k], want[1])
-							theirs.Add(want[2], b[k], want[2])
-						}
-						ours.Dot2(got[0], got[1], a0, a1, b)
-						equal(t, fmt.Sprint("Dot2 of ", terms), got[0], want[0])
-						equal(t, fmt.Sprint("Dot2 of ", terms), got[1], want[1])
-						ours.Dot(got[1], a0, b)
-						equal(t, fmt.Sprint("Dot of ", terms), got[1], want[0])
-						if terms > 0 {
-							got[0] = b[terms-1]
-						}
-						ours.Sum(got[0], b)
-						equal(t, fmt.Sprint("Sum of ", terms), got[0], want[2])
+					for _, terms := range []int{0, 1, 2, 7, 16, 17, 65} {
+						checkSums(t, ours, theirs, filler, terms)
 					}
+				}
+				if !testing.Short() {
+					const largest = 1 // the only filler whose sums can overflow
+					checkSums(t, ours, theirs, largest, 4096)
+					checkSums(t, ours, theirs, largest, 4097)
 				}
 			})
 		})
 	}
+}
+
+func checkSums(t *testing.T, ours *Ring, theirs *ring.SubRing, filler, terms int) {
+	const n = 64 + 8
+	a0 := vectors(4, filler, terms, n, ours.q)
+	a1 := vectors(5, filler, terms, n, ours.q)
+	b := vectors(6, filler, terms, n, ours.q)
+	want := vectors(0, 0, 3, n, 1)
+	for k := range b {
+		theirs.MulCoeffsBarrettThenAdd(a0[k], b[k], want[0])
+		theirs.MulCoeffsBarrettThenAdd(a1[k], b[k], want[1])
+		theirs.Add(want[2], b[k], want[2])
+	}
+
+	got := vectors(7, 0, 2, n, ours.q)
+	ours.Dot2(got[0], got[1], a0, a1, b)
+	equal(t, fmt.Sprint("Dot2 of ", terms), got[0], want[0])
+	equal(t, fmt.Sprint("Dot2 of ", terms), got[1], want[1])
+	ours.Dot(got[1], a0, b)
+	equal(t, fmt.Sprint("Dot of ", terms), got[1], want[0])
+	if terms > 0 {
+		got[0] = b[terms-1]
+	}
+	ours.Sum(got[0], b)
+	equal(t, fmt.Sprint("Sum of ", terms), got[0], want[2])
 }
 
 func TestCompressRounds(t *testing.T) {

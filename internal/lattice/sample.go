@@ -84,12 +84,13 @@ func (s *Stream) Uint64() uint64 { return binary.LittleEndian.Uint64(s.words(1))
 // Uniform fills dst with uniform residues: each word is cut to the prime's width, and skipped unless
 // it is below the prime. A uniform polynomial is also a uniform NTT.
 func (s *Stream) Uniform(r *Ring, dst []uint64) {
-	mask, q := uint64(1)<<r.Bits()-1, r.q
+	mask := uint64(1)<<r.Bits() - 1
+	q := r.q
 	for filled := 0; filled < len(dst); {
 		for words := s.words(len(dst) - filled); len(words) >= 8; words = words[8:] {
 			x := binary.LittleEndian.Uint64(words) & mask
 			dst[filled] = x
-			filled += int((x - q) >> 63)
+			filled += int((x - q) >> 63) // 1 if x < q
 		}
 	}
 }
@@ -109,10 +110,11 @@ func (s *Stream) Ternary(dst []int64) {
 func (s *Stream) Gaussian(dst []int64) {
 	for i := range dst {
 		word := s.Uint64()
-		x, sign := int64(word>>1), -int64(word&1)
+		x := int64(word >> 1)
+		sign := -int64(word & 1) // 0 or -1
 		var magnitude int64
 		for _, threshold := range &gaussianTable {
-			magnitude += 1 + (x-threshold)>>63
+			magnitude += 1 + (x-threshold)>>63 // 1 if x ≥ threshold
 		}
 		dst[i] = (magnitude ^ sign) - sign
 	}

@@ -24,7 +24,8 @@ func TestUniformFollowsItsSpecification(t *testing.T) {
 			}
 		}
 	}
-	s, got := NewStream(seed, "label"), r.NewPoly()
+	s := NewStream(seed, "label")
+	got := r.NewPoly()
 	s.Uniform(r, got)
 	equal(t, "first", got, want[:2048])
 	s.Uniform(r, got)
@@ -58,7 +59,9 @@ func checkHistogram(t *testing.T, sample func([]int64), bound int64, weight func
 func TestDistributions(t *testing.T) {
 	s := NewStream(Seed{}, "distributions")
 	checkHistogram(t, s.Ternary, 1, func(float64) float64 { return 1 })
-	checkHistogram(t, s.Gaussian, MaxError, func(x float64) float64 { return math.Exp(-x * x / (2 * ErrorVariance)) })
+	checkHistogram(t, s.Gaussian, MaxError, func(x float64) float64 {
+		return math.Exp(-x * x / (2 * ErrorVariance))
+	})
 }
 
 func TestNoiseBoundInvertsFailure(t *testing.T) {

@@ -22,7 +22,8 @@ func CheckSecurity(n int, primes ...uint64) error {
 		product.Mul(product, new(big.Int).SetUint64(q))
 	}
 	if product.BitLen() > limit {
-		return fmt.Errorf("lattice: a %d-bit modulus is insecure at degree %d, which allows %d bits", product.BitLen(), n, limit)
+		return fmt.Errorf("lattice: a %d-bit modulus is insecure at degree %d, which allows %d bits",
+			product.BitLen(), n, limit)
 	}
 	return nil
 }
@@ -38,10 +39,11 @@ func NewRings(n int, primes ...uint64) ([]*Ring, error) {
 		if slices.Contains(primes[:i], q) {
 			return nil, fmt.Errorf("lattice: the prime %d is repeated", q)
 		}
-		var err error
-		if rings[i], err = NewRing(n, q); err != nil {
+		ring, err := NewRing(n, q)
+		if err != nil {
 			return nil, err
 		}
+		rings[i] = ring
 	}
 	return rings, nil
 }

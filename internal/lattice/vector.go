@@ -69,6 +69,7 @@ func (r *Ring) MulScalarAdd(dst, a []uint64, s uint64) {
 // Lift takes residues of another ring as centred integers, and sets dst to their residues here.
 func (r *Ring) Lift(dst, a []uint64, from *Ring) {
 	sameLength(len(dst), a)
+	// One digit that holds every bit is the centred value, plus a multiple of this ring's prime.
 	from.digit(dst, a, digitRule{mask: math.MaxUint64, bias: r.q - from.q/2%r.q})
 	r.Reduce(dst, dst)
 }
@@ -145,6 +146,7 @@ func checkTerms(n int, a, b [][]uint64) {
 	sameLength(n, b...)
 }
 
+// dotTile is [Ring.Dot] for at most a tile of values, from position at on.
 func (r *Ring) dotTile(dst []uint64, a, b [][]uint64, at int) {
 	// 32 products of 61-bit values and one residue fit in 128 bits.
 	const run = 32

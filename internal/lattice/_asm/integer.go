@@ -105,7 +105,8 @@ func (f *ifma) shoup(x Register, w twiddle) Register { return f.shoupBy(x, w.w, 
 func (f *ifma) product(a, b Register) Register {
 	high, low := f.half(VPMADD52HUQ, a, b), f.half(VPMADD52LUQ, a, b)
 	top := f.or(f.apply(VPSLLVQ, high, f.constant(cCoShift52)), f.apply(VPSRLVQ, low, f.constant(cShift)))
-	return f.leave(f.remainder(low, f.half(VPMADD52HUQ, top, f.constant(cBarrett52))))
+	estimate := f.half(VPMADD52HUQ, top, f.constant(cBarrett52))
+	return f.leave(f.remainder(low, estimate))
 }
 
 func (f *ifma) accumulator() []Register { return []Register{f.zero(), f.zero()} }
@@ -166,7 +167,8 @@ func (f *wide) shoup(x Register, w twiddle) Register {
 
 // reduce turns any 64-bit integer into a residue.
 func (f *wide) reduce(x Register) Register {
-	return f.leave(f.sub(x, f.low(f.high(x, f.constant(cReciprocal)), f.constant(cQ))))
+	estimate := f.high(x, f.constant(cReciprocal))
+	return f.leave(f.sub(x, f.low(estimate, f.constant(cQ))))
 }
 
 func (f *wide) product(a, b Register) Register {
@@ -175,8 +177,10 @@ func (f *wide) product(a, b Register) Register {
 	high, low := f.mul32(aUpper, bUpper), f.mul32(a, b)
 	high = f.add(high, f.shr(f.add(middle, f.shr(low, 32)), 32))
 	low = f.add(low, f.shl(middle, 32))
+
 	top := f.or(f.apply(VPSLLVQ, high, f.constant(cCoShift)), f.apply(VPSRLVQ, low, f.constant(cShift)))
-	rest := f.sub(low, f.low(f.high(top, f.constant(cBarrett)), f.constant(cQ))) // below 5q
+	estimate := f.high(top, f.constant(cBarrett))
+	rest := f.sub(low, f.low(estimate, f.constant(cQ))) // below 5q
 	return f.leave(f.fold(rest, cFourQ))
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // A constant is a row of the table that kernels take as their first argument. The order is that of
-// package lattice's constants type.
+// Ring.constants in package lattice.
 type constant int
 
 const (

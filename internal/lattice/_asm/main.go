@@ -10,7 +10,8 @@ import (
 
 func main() {
 	ConstraintExpr("amd64,!purego")
-	avx2, avx512 := &machine{name: "AVX2", lanes: 4}, &machine{name: "AVX512", lanes: 8}
+	avx2 := &machine{name: "AVX2", lanes: 4}
+	avx512 := &machine{name: "AVX512", lanes: 8}
 	for _, m := range []*machine{avx2, avx512} {
 		addKernels(m)
 		sumKernel(m)
@@ -27,6 +28,7 @@ func main() {
 	packedDotKernel(ifma)
 	packedDotKernel(fma)
 	permuteKernel(avx512)
-	codecKernels(avx512)
+	packKernel(avx512)
+	unpackKernel(avx512)
 	Generate()
 }

@@ -16,7 +16,10 @@ const passParameters = "dst, src, roots, quotients *uint64, index, count, size i
 
 func transformKernels(f field) {
 	for _, inverse := range []bool{false, true} {
-		name := map[bool]string{false: "forward", true: "inverse"}[inverse]
+		name := "forward"
+		if inverse {
+			name = "inverse"
+		}
 		branchKernel(f, name+"Root2", inverse, 1, true)
 		branchKernel(f, name+"Root4", inverse, 2, true)
 		branchKernel(f, name+"Branch", inverse, 2, false)
@@ -24,6 +27,7 @@ func transformKernels(f field) {
 	}
 }
 
+// A pass is the arguments of the kernel that is being emitted.
 type pass struct {
 	field
 	dst, src, roots, quotients, index, count Register
@@ -31,7 +35,15 @@ type pass struct {
 
 func beginPass(f field, name string) pass {
 	f.base().begin(name+f.suffix(), passParameters, f.hot()...)
-	return pass{f, argument("dst"), argument("src"), argument("roots"), argument("quotients"), argument("index"), argument("count")}
+	return pass{
+		field:     f,
+		dst:       argument("dst"),
+		src:       argument("src"),
+		roots:     argument("roots"),
+		quotients: argument("quotients"),
+		index:     argument("index"),
+		count:     argument("count"),
+	}
 }
 
 // factors loads count twiddle factors, starting offset places after the current block's first
@@ -50,97 +62,140 @@ func (p pass) factors(depth, offset, count int) twiddle {
 // takes integers in, and the inverse one divides by N and gives residues out: its table holds 1/N
 // in place 0, and has that folded into place 1.
 func branchKernel(f field, name string, inverse bool, stages int, root bool) {
-	p, m := beginPass(f, name), f.base()
-	ways := 1 << stages
-	stride := argument("size")
-	SHRQ(U8(stages), stride)
-	triple := GP64()
-	LEAQ(Mem{Base: stride, Index: stride, Scale: 2}, triple)
-	at := func(base Register, way int) Mem {
-		return []Mem{{Base: base}, {Base: base, Index: stride, Scale: 1}, {Base: base, Index: stride, Scale: 2}, {Base: base, Index: triple, Scale: 1}}[way]
-	}
-	repeat("block", p.count, 1, func() {
-		held := map[[2]int]twiddle{}
-		factor := func(depth, offset int) twiddle {
-			if w, ok := held[[2]int{depth, offset}]; ok {
-				return w
-			}
-			return p.factors(depth, offset, 1)
-		}
-		if _, crowded := f.(*wide); !crowded || m.is512() {
-			for block := 1; block < ways; block++ {
-				depth := bits.Len(uint(block)) - 1
-				held[[2]int{depth, block - 1<<depth}] = factor(depth, block-1<<depth)
-			}
-		}
-		repeat("vector", duplicate(stride), m.bytes(), func() {
-			v := make([]Register, ways)
-			for way := range v {
-				if v[way] = m.load(at(p.src, way)); root && !inverse {
-					v[way] = f.enter(v[way])
-				}
-			}
-			for stage := range stages {
-				depth := stage
-				if inverse {
-					depth = stages - 1 - stage
-				}
-				half := ways >> (depth + 1)
-				for x := range v {
-					if x&half != 0 {
-						continue
-					}
-					y, w := x+half, factor(depth, x/(2*half))
-					switch {
-					case !inverse:
-						v[x], v[y] = f.forward(v[x], v[y], w, stage == 0)
-					case root && depth == 0:
-						v[x], v[y] = f.cross(v[x], v[y])
-						v[x], v[y] = f.scale(v[x], p.factors(0, -1, 1)), f.scale(v[y], w)
-					default:
-						v[x], v[y] = f.inverse(v[x], v[y], w)
-					}
-				}
-			}
-			for way := range v {
-				m.store(at(p.dst, way), v[way])
-			}
-			advance(m.bytes(), p.src, p.dst)
-		})
+	b := branch{pass: beginPass(f, name), undo: inverse, stages: stages, root: root}
+	b.stride = argument("size")
+	SHRQ(U8(stages), b.stride)
+	b.triple = GP64()
+	LEAQ(Mem{Base: b.stride, Index: b.stride, Scale: 2}, b.triple)
+
+	repeat("block", b.count, 1, func() {
+		b.held = b.holdFactors()
+		repeat("vector", duplicate(b.stride), f.base().bytes(), b.vectors)
 		if !root {
-			ADDQ(triple, p.src)
-			ADDQ(triple, p.dst)
-			INCQ(p.index)
+			ADDQ(b.triple, b.src)
+			ADDQ(b.triple, b.dst)
+			INCQ(b.index)
 		}
 	})
 	end()
+}
+
+// A branch is a pass that cuts each block into 2^stages parts, its ways.
+type branch struct {
+	pass
+	undo   bool // whether this is the inverse transform
+	stages int
+	root   bool
+
+	stride, triple Register  // the bytes of one way, and of three
+	held           []twiddle // the block's factors in tree order, or nil
+}
+
+// holdFactors loads a block's factors once, unless the field needs all the registers.
+func (b *branch) holdFactors() (held []twiddle) {
+	if _, isWide := b.field.(*wide); isWide && !b.base().is512() {
+		return nil
+	}
+	for depth := range b.stages {
+		for offset := range 1 << depth {
+			held = append(held, b.factors(depth, offset, 1))
+		}
+	}
+	return held
+}
+
+func (b *branch) factor(depth, offset int) twiddle {
+	if b.held == nil {
+		return b.factors(depth, offset, 1)
+	}
+	return b.held[1<<depth-1+offset]
+}
+
+func (b *branch) at(base Register, way int) Mem {
+	switch way {
+	case 0:
+		return Mem{Base: base}
+	case 1, 2:
+		return Mem{Base: base, Index: b.stride, Scale: uint8(way)}
+	default:
+		return Mem{Base: base, Index: b.triple, Scale: 1}
+	}
+}
+
+// vectors takes one vector of each way through all the stages.
+func (b *branch) vectors() {
+	m := b.base()
+	v := make([]Register, 1<<b.stages)
+	for way := range v {
+		v[way] = m.load(b.at(b.src, way))
+		if b.root && !b.undo {
+			v[way] = b.enter(v[way])
+		}
+	}
+	for stage := range b.stages {
+		b.butterflies(v, stage)
+	}
+	for way := range v {
+		m.store(b.at(b.dst, way), v[way])
+	}
+	advance(m.bytes(), b.src, b.dst)
+}
+
+func (b *branch) butterflies(v []Register, stage int) {
+	depth := stage
+	if b.undo {
+		depth = b.stages - 1 - stage
+	}
+	half := len(v) >> (depth + 1)
+	for x := range v {
+		if x&half != 0 {
+			continue
+		}
+		y := x + half
+		w := b.factor(depth, x/(2*half))
+		switch {
+		case !b.undo:
+			v[x], v[y] = b.forward(v[x], v[y], w, stage == 0)
+		case b.root && depth == 0:
+			v[x], v[y] = b.cross(v[x], v[y])
+			v[x] = b.scale(v[x], b.factors(0, -1, 1))
+			v[y] = b.scale(v[y], w)
+		default:
+			v[x], v[y] = b.inverse(v[x], v[y], w)
+		}
+	}
 }
 
 // leafKernel does every stage of blocks of two vectors. Interleaving the two after each stage
 // rotates the bits of an element's position, so the next stage again pairs one vector with the
 // other, and its factors repeat across the lanes in table order.
 func leafKernel(f field, name string, inverse bool) {
-	p, m := beginPass(f, name), f.base()
+	p := beginPass(f, name)
+	m := f.base()
 	stages := bits.Len(uint(m.lanes))
 	together := m.lanes / 2 // independent blocks, to hide latency
 	shuffle := newShuffle(m, inverse)
+	butterfly := func(x, y Register, stage, block int) (Register, Register) {
+		if !inverse {
+			w := p.factors(stage, block<<stage, 1<<stage)
+			return shuffle(f.forward(x, y, w, stage == 0))
+		}
+		depth := stages - 1 - stage
+		x, y = shuffle(x, y)
+		return f.inverse(x, y, p.factors(depth, block<<depth, 1<<depth))
+	}
+
 	repeat("blocks", p.count, together, func() {
 		v := make([]Register, 2*together)
 		for i := range v {
-			if v[i] = m.load(Mem{Base: p.src, Disp: i * m.bytes()}); inverse {
+			v[i] = m.load(Mem{Base: p.src, Disp: i * m.bytes()})
+			if inverse {
 				v[i] = f.enter(v[i])
 			}
 		}
 		for stage := range stages {
 			for block := range together {
-				x, y := v[2*block], v[2*block+1]
-				if depth := stages - 1 - stage; inverse {
-					x, y = shuffle(x, y)
-					x, y = f.inverse(x, y, p.factors(depth, block<<depth, 1<<depth))
-				} else {
-					x, y = shuffle(f.forward(x, y, p.factors(stage, block<<stage, 1<<stage), stage == 0))
-				}
-				v[2*block], v[2*block+1] = x, y
+				v[2*block], v[2*block+1] = butterfly(v[2*block], v[2*block+1], stage, block)
 			}
 		}
 		for i, x := range v {

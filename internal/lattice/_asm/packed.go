@@ -13,10 +13,15 @@ import (
 // One sequential stream, fetched 8 KiB ahead into the first-level cache, runs within a tenth of the
 // speed of a bare read. A stream for each column, or fetching into the second level, loses a third.
 func packedDotKernel(f field) {
-	const columns, runBytes, ahead = 4, 50, 8192
+	const (
+		columns  = 4
+		runBytes = 50
+		ahead    = 8192
+	)
 	m := f.base()
 	m.begin("dotPacked"+f.suffix(), "dst, pairs *uint64, packed *byte, rows int", f.hot()...)
-	unpack, dst := newUnpacker(m), argument("dst")
+	unpack := newUnpacker(m)
+	dst := argument("dst")
 	for part := range 8 / m.lanes {
 		var sums [2 * columns][]Register
 		for i := range sums {
@@ -45,7 +50,11 @@ func packedDotKernel(f field) {
 // newUnpacker returns the emitter that reads one vector of 50-bit values. Each lane gathers the
 // eight bytes in which its value starts, then shifts and masks them.
 func newUnpacker(m *machine) func(at Mem) Register {
-	const ascending, each, low50 = 0x0706050403020100, 0x0101010101010101, 1<<50 - 1
+	const (
+		ascending = 0x0706050403020100
+		each      = 0x0101010101010101
+		low50     = 1<<50 - 1
+	)
 	shifts := words("shifts50", 0, 2, 4, 6, 0, 2, 4, 6)
 	mask := words("low50", low50, low50, low50, low50)
 	if m.is512() {
@@ -53,41 +62,58 @@ func newUnpacker(m *machine) func(at Mem) Register {
 		for lane := range uint64(8) {
 			starts = append(starts, ascending+lane*50/8*each)
 		}
-		order, shifts, mask := m.load(words("bytes50", starts...)), m.load(shifts), m.broadcast(mask)
-		return func(at Mem) Register { return m.and(m.apply(VPSRLVQ, m.apply(VPERMB, order, at), shifts), mask) }
+		order := m.load(words("bytes50", starts...))
+		heldShifts := m.load(shifts)
+		heldMask := m.broadcast(mask)
+		return func(at Mem) Register {
+			gathered := m.apply(VPERMB, order, at)
+			return m.and(m.apply(VPSRLVQ, gathered, heldShifts), heldMask)
+		}
 	}
 	order := words("halves50", ascending, ascending+6*each, ascending, ascending+6*each)
 	return func(at Mem) Register {
 		v := m.vector()
 		VBROADCASTI128(at, v)
 		VINSERTI128(U8(1), at.Offset(12), v, v)
-		return m.and(m.apply(VPSRLVQ, m.apply(VPSHUFB, v, order), shifts), mask)
+		gathered := m.apply(VPSHUFB, v, order)
+		return m.and(m.apply(VPSRLVQ, gathered, shifts), mask)
 	}
 }
 
-// codecKernels move eight values, which fill width bytes, at a time. Their table is a list of moves,
-// each eight lane numbers and eight shift counts; the first move shifts right and the rest left.
-func codecKernels(m *machine) {
-	prepare := func(moves int) (width, bytes Register, move func(Register) Register) {
-		width, ones, bytes := argument("width"), GP64(), K()
-		MOVQ(I32(-1), ones)
-		BZHIQ(width, ones, ones)
-		KMOVQ(ones, bytes)
-		table := make([]Register, 2*moves)
-		for i := range table {
-			table[i] = m.load(Mem{Base: m.table, Disp: 64 * i})
-		}
-		return width, bytes, func(x Register) Register {
-			result := m.apply(VPSRLVQ, m.apply(VPERMQ, table[0], x), table[1])
-			for i := 2; i < len(table); i += 2 {
-				result = m.or(result, m.apply(VPSLLVQ, m.apply(VPERMQ, table[i], x), table[i+1]))
-			}
-			return result
-		}
-	}
+// The codec's kernels take eight values, which fill width bytes, at a time.
 
+// byteMask returns a mask of the first width bytes of a vector.
+func byteMask(width Register) Register {
+	ones := GP64()
+	mask := K()
+	MOVQ(I32(-1), ones)
+	BZHIQ(width, ones, ones)
+	KMOVQ(ones, mask)
+	return mask
+}
+
+// newMover returns the emitter of the union of the moves in a kernel's table. Each is eight lane
+// numbers and eight shift counts; the first shifts right and the rest left.
+func newMover(m *machine, moves int) func(Register) Register {
+	table := make([]Register, 2*moves)
+	for i := range table {
+		table[i] = m.load(Mem{Base: m.table, Disp: 64 * i})
+	}
+	return func(x Register) Register {
+		result := m.apply(VPSRLVQ, m.apply(VPERMQ, table[0], x), table[1])
+		for i := 2; i < len(table); i += 2 {
+			moved := m.apply(VPSLLVQ, m.apply(VPERMQ, table[i], x), table[i+1])
+			result = m.or(result, moved)
+		}
+		return result
+	}
+}
+
+func packKernel(m *machine) {
 	m.begin("pack"+m.name, "dst *byte, values *uint64, width, n int")
-	width, bytes, move := prepare(8)
+	width := argument("width")
+	bytes := byteMask(width)
+	move := newMover(m, 8)
 	dst, values := argument("dst"), argument("values")
 	repeat("loop", argument("n"), 8, func() {
 		VMOVDQU8(move(m.load(Mem{Base: values})), bytes, Mem{Base: dst})
@@ -95,11 +121,16 @@ func codecKernels(m *machine) {
 		advance(64, values)
 	})
 	end()
+}
 
+func unpackKernel(m *machine) {
 	m.begin("unpack"+m.name, "values *uint64, src *byte, largest *[8]uint64, mask uint64, width, n int")
-	width, bytes, move = prepare(2)
+	width := argument("width")
+	bytes := byteMask(width)
+	move := newMover(m, 2)
 	values, src := argument("values"), argument("src")
-	mask, largest := m.broadcastArgument("mask"), m.zero()
+	mask := m.broadcastArgument("mask")
+	largest := m.zero()
 	repeat("loop", argument("n"), 8, func() {
 		raw := m.vector()
 		VMOVDQU8_Z(Mem{Base: src}, bytes, raw)

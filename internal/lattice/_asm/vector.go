@@ -35,18 +35,25 @@ func addKernels(m *machine) {
 	m.each(binary, func(at []Mem) { m.store(at[0], m.addMod(m.load(at[1]), at[2])) })
 
 	m.begin("sub"+m.name, binaryParameters, cQ)
-	m.each(binary, func(at []Mem) { m.store(at[0], m.addMod(m.sub(m.load(at[1]), at[2]), m.constant(cQ))) })
+	m.each(binary, func(at []Mem) {
+		difference := m.sub(m.load(at[1]), at[2])
+		m.store(at[0], m.addMod(difference, m.constant(cQ)))
+	})
 }
 
 func productKernels(f field) {
-	m, hold := f.base(), slices.Concat(f.hot(), f.warm())
+	m := f.base()
+	hold := slices.Concat(f.hot(), f.warm())
 	read := func(at Mem) Register { return f.enter(m.load(at)) }
 
 	m.begin("mul"+f.suffix(), binaryParameters, hold...)
 	m.each(binary, func(at []Mem) { m.store(at[0], f.product(read(at[1]), read(at[2]))) })
 
 	m.begin("mulAdd"+f.suffix(), binaryParameters, hold...)
-	m.each(binary, func(at []Mem) { m.store(at[0], m.addMod(f.product(read(at[1]), read(at[2])), at[0])) })
+	m.each(binary, func(at []Mem) {
+		product := f.product(read(at[1]), read(at[2]))
+		m.store(at[0], m.addMod(product, at[0]))
+	})
 
 	m.begin("scale"+f.suffix(), "dst, a *uint64, w, quotient uint64, n int", f.hot()...)
 	w := twiddle{m.broadcastArgument("w"), m.broadcastArgument("quotient")}
@@ -54,14 +61,18 @@ func productKernels(f field) {
 
 	m.begin("scaleAdd"+f.suffix(), "dst, a *uint64, w, quotient uint64, n int", f.hot()...)
 	w = twiddle{m.broadcastArgument("w"), m.broadcastArgument("quotient")}
-	m.each([]string{"dst", "a"}, func(at []Mem) { m.store(at[0], m.addMod(f.scale(read(at[1]), w), at[0])) })
+	m.each([]string{"dst", "a"}, func(at []Mem) {
+		product := f.scale(read(at[1]), w)
+		m.store(at[0], m.addMod(product, at[0]))
+	})
 
 	// Karatsuba: the middle term is (a0+a1)(b0+b1) less the outer two.
 	m.begin("tensor"+f.suffix(), "d0, d1, d2, a0, a1, b0, b1 *uint64, n int", hold...)
 	m.each([]string{"d0", "d1", "d2", "a0", "a1", "b0", "b1"}, func(at []Mem) {
 		a0, a1, b0, b1 := m.load(at[3]), m.load(at[4]), m.load(at[5]), m.load(at[6])
 		d1 := f.product(f.enter(m.addMod(a0, a1)), f.enter(m.addMod(b0, b1)))
-		d0, d2 := f.product(f.enter(a0), f.enter(b0)), f.product(f.enter(a1), f.enter(b1))
+		d0 := f.product(f.enter(a0), f.enter(b0))
+		d2 := f.product(f.enter(a1), f.enter(b1))
 		d1 = m.sub(m.add(d1, m.constant(cTwoQ)), m.add(d0, d2))
 		m.store(at[0], d0)
 		m.store(at[1], m.fold(m.fold(d1, cTwoQ), cQ))
@@ -84,7 +95,8 @@ func digitKernel(m *machine) {
 func compressKernel(m *machine) {
 	m.begin("compress"+m.name, "dst, a *uint64, ratio, mask uint64, n int", cLow32)
 	ratio, mask := m.broadcastArgument("ratio"), m.broadcastArgument("mask")
-	ratioUpper, half := m.shr(ratio, 32), m.broadcast(words("halfWord", 1<<31))
+	ratioUpper := m.shr(ratio, 32)
+	half := m.broadcast(words("halfWord", 1<<31))
 	m.each([]string{"dst", "a"}, func(at []Mem) {
 		a := m.load(at[1])
 		aUpper := m.shr(a, 32)
@@ -102,7 +114,8 @@ func permuteKernel(m *machine) {
 	runs := GP64()
 	LEAQ(Mem{Base: n, Disp: -8}, runs) // n is a power of two, so this mask also keeps reads in bounds
 	repeat("loop", n, 8, func() {
-		from, order := GP64(), m.vector()
+		from := GP64()
+		order := m.vector()
 		MOVLQZX(Mem{Base: index}, from)
 		ANDQ(runs, from)
 		VPMOVZXDQ(Mem{Base: index}, order)
@@ -145,7 +158,8 @@ func prefetchNext(at Mem, turn int) {
 func sumKernel(m *machine) {
 	const unroll = 8
 	m.begin("sum"+m.name, "dst *uint64, a *[]uint64, terms, n int", cQ)
-	dst, offset := argument("dst"), GP64()
+	dst := argument("dst")
+	offset := GP64()
 	XORQ(offset, offset)
 	repeat("loop", argument("n"), unroll*m.lanes, func() {
 		var sums [unroll]Register
@@ -170,7 +184,13 @@ func sumKernel(m *machine) {
 func dotKernel(f field, outputs int) {
 	m := f.base()
 	unroll := m.lanes / 2
-	m.begin(fmt.Sprint("dot", outputs, f.suffix()), "dst0, dst1 *uint64, a0, a1, b *[]uint64, terms, n int", slices.Concat(f.hot(), f.warm())...)
+	const parameters = "dst0, dst1 *uint64, a0, a1, b *[]uint64, terms, n int"
+	m.begin(fmt.Sprint("dot", outputs, f.suffix()), parameters, slices.Concat(f.hot(), f.warm())...)
+	lists := []string{"b", "a0"}
+	if outputs == 2 {
+		lists = append(lists, "a1")
+	}
+
 	offset := GP64()
 	XORQ(offset, offset)
 	repeat("loop", argument("n"), unroll*m.lanes, func() {
@@ -178,12 +198,13 @@ func dotKernel(f field, outputs int) {
 		for i := range sums {
 			sums[i] = f.accumulator()
 		}
-		eachTerm([]string{"b", "a0", "a1"}[:1+outputs], offset, func(at []Mem) {
+		eachTerm(lists, offset, func(at []Mem) {
 			prefetchNext(at[0], unroll*m.bytes())
 			for i := range unroll {
 				b := f.enter(m.load(at[0].Offset(i * m.bytes())))
 				for out := range outputs {
-					f.accumulate(sums[out*unroll+i], f.enter(m.load(at[1+out].Offset(i*m.bytes()))), b)
+					a := f.enter(m.load(at[1+out].Offset(i * m.bytes())))
+					f.accumulate(sums[out*unroll+i], a, b)
 				}
 			}
 		})

@@ -46,15 +46,18 @@ func (c *Cache[K]) Put(digest transcript.Digest, keys K, bytes int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.entries.Remove(digest)
-	c.entries.Add(digest, &entry[K]{keys: keys, bytes: bytes, timer: time.AfterFunc(c.idle, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.entries.Remove(digest)
-	})})
+	timer := time.AfterFunc(c.idle, func() { c.expire(digest) })
+	c.entries.Add(digest, &entry[K]{keys: keys, bytes: bytes, timer: timer})
 	c.bytes += bytes
 	for c.bytes > c.maxBytes && c.entries.Len() > 1 {
 		c.entries.RemoveOldest()
 	}
+}
+
+func (c *Cache[K]) expire(digest transcript.Digest) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.Remove(digest)
 }
 
 // Get returns the keys stored under digest.

@@ -1,4 +1,4 @@
-// Package offheap allocates large buffers outside Go's heap.
+// Package offheap allocates large buffers outside Go's heap. Pair each [Alloc] with a [Free].
 //
 // The collector lets the heap grow to twice what is live, so a preprocessed dataset on the heap
 // would double a server's memory. Off it, the memory also returns to the system as soon as it is

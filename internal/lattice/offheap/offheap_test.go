@@ -11,8 +11,10 @@ func TestAllocIsZeroAndWritable(t *testing.T) {
 		if err != nil || len(b) != size || slices.ContainsFunc(b, func(x byte) bool { return x != 0 }) {
 			t.Fatalf("%d bytes: got %d, %v", size, len(b), err)
 		}
-		if words := Words(b); size > 0 {
-			if words[len(words)-1] = 1<<64 - 1; b[size-1] != 0xFF {
+		words := Words(b)
+		if size > 0 {
+			words[len(words)-1] = 1<<64 - 1
+			if b[size-1] != 0xFF {
 				t.Error("the words are not a view of the bytes")
 			}
 		}

@@ -1,4 +1,4 @@
-// Package simd says which family of vector kernels runs.
+// Package simd says, through [Current], which family of vector kernels runs.
 //
 // The best family that the processor supports is chosen at start-up. The purego build tag, and
 // any architecture but amd64, leave only plain Go. Every family computes the same results from the
@@ -19,7 +19,18 @@ const (
 // Levels lists every level, slowest first, whether or not this processor has it.
 var Levels = []Level{Generic, AVX2, IFMA}
 
-func (l Level) String() string { return [...]string{"generic", "avx2", "ifma"}[l] }
+func (l Level) String() string {
+	switch l {
+	case Generic:
+		return "generic"
+	case AVX2:
+		return "avx2"
+	case IFMA:
+		return "ifma"
+	default:
+		return "unknown"
+	}
+}
 
 // Supported reports whether this build can run the level on this processor.
 func (l Level) Supported() bool { return l <= best }
