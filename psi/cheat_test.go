@@ -49,7 +49,8 @@ func through(s *testenv.Server, handle func(*step) cheat.Response) (*record, *cl
 		m := &step{r, -1, honest}
 		o.mu.Lock()
 		if r.IsCall() {
-			m.call, o.sizes = len(o.sizes), append(o.sizes, len(r.Body))
+			m.call = len(o.sizes)
+			o.sizes = append(o.sizes, len(r.Body))
 		}
 		o.mu.Unlock()
 		return handle(m)
@@ -72,18 +73,25 @@ func statementOf(t *testing.T, s *testenv.Server, name string) (statement transc
 		t.Fatal(err)
 	}
 	service, err := c.Service(t.Context(), name)
-	if err == nil {
-		err = statement.UnmarshalBinary(service.Statements[0])
-	}
 	if err != nil {
+		t.Fatal(err)
+	}
+	if err := statement.UnmarshalBinary(service.Statements[0]); err != nil {
 		t.Fatal(err)
 	}
 	return statement
 }
 
+// A router gives the real service and statement behind the i-th statement that was offered.
+type router func(i int) (string, transcript.Statement)
+
+func always(name string, real transcript.Statement) router {
+	return func(int) (string, transcript.Statement) { return name, real }
+}
+
 // offer answers a request for the service "set" with these statements, and opens an
 // exchange on whichever real service route gives for the statement that the client names.
-func offer(statements []transcript.Statement, route func(i int) (string, transcript.Statement)) func(*step) cheat.Response {
+func offer(statements []transcript.Statement, route router) func(*step) cheat.Response {
 	return func(m *step) cheat.Response {
 		if m.Method == http.MethodGet {
 			service := httpwire.Service{Name: "set"}
@@ -92,14 +100,16 @@ func offer(statements []transcript.Statement, route func(i int) (string, transcr
 				service.Statements = append(service.Statements, encoded)
 			}
 			body, _ := json.Marshal(service)
-			return cheat.Response{Status: http.StatusOK, Header: http.Header{"Content-Type": {httpwire.TypeJSON}}, Body: body}
+			header := http.Header{"Content-Type": {httpwire.TypeJSON}}
+			return cheat.Response{Status: http.StatusOK, Header: header, Body: body}
 		}
 		query := m.URL.Query()
 		for i, statement := range statements {
 			if query.Get("statement") == statement.Digest().String() {
 				name, real := route(i)
 				query.Set("statement", real.Digest().String())
-				m.URL.Path, m.URL.RawQuery = "/v1/services/"+name+"/exchanges", query.Encode()
+				m.URL.Path = "/v1/services/" + name + "/exchanges"
+				m.URL.RawQuery = query.Encode()
 				break
 			}
 		}
@@ -108,6 +118,7 @@ func offer(statements []transcript.Statement, route func(i int) (string, transcr
 }
 
 func TestCheatingServers(t *testing.T) {
+	skipIfShort(t)
 	mine := numbered(95, 105)
 	// All three sets have one layout, so a swap shows only in the evidence.
 	s := testenv.Start(t, testenv.Options{Datasets: map[string]string{
@@ -120,10 +131,11 @@ func TestCheatingServers(t *testing.T) {
 
 	for _, name := range []string{"none", "all"} {
 		other := statementOf(t, s, name)
-		toOther := func(int) (string, transcript.Statement) { return name, other }
+		toOther := always(name, other)
 		t.Run("openly serves "+name, func(t *testing.T) {
 			o, c := through(s, offer([]transcript.Statement{other}, toOther))
-			if checkCaught(t, o, c, mine); len(o.sizes) > 0 {
+			checkCaught(t, o, c, mine)
+			if len(o.sizes) > 0 {
 				t.Error("the client sent its items")
 			}
 		})
@@ -136,8 +148,9 @@ func TestCheatingServers(t *testing.T) {
 	t.Run("lies about the layout", func(t *testing.T) {
 		lie := set
 		lie.Layout = append(make([]byte, 7), 99)
-		o, c := through(s, offer([]transcript.Statement{lie}, func(int) (string, transcript.Statement) { return "set", set }))
-		if checkCaught(t, o, c, mine); len(o.sizes) > 0 {
+		o, c := through(s, offer([]transcript.Statement{lie}, always("set", set)))
+		checkCaught(t, o, c, mine)
+		if len(o.sizes) > 0 {
 			t.Error("the client sent its items")
 		}
 	})
@@ -145,52 +158,73 @@ func TestCheatingServers(t *testing.T) {
 	t.Run("fills the client's memory", func(t *testing.T) {
 		o, c := through(s, func(m *step) cheat.Response {
 			answer := m.forward()
-			if evidence, _ := answer.Parts(); m.call == 1 {
-				return answer.With(evidence, make([]byte, 1<<20))
+			if m.call != 1 {
+				return answer
 			}
-			return answer
+			evidence, _ := answer.Parts()
+			return answer.With(evidence, make([]byte, 1<<20))
 		})
-		if checkCaught(t, o, c, mine); len(o.sizes) != 2 {
+		checkCaught(t, o, c, mine)
+		if len(o.sizes) != 2 {
 			t.Errorf("the client went on: %v", o.sizes)
 		}
 	})
 
-	swapFirstTwo := func(elements []byte) { copy(elements, slices.Concat(elements[32:64], elements[:32])) }
-	type forgery struct {
-		call    int
-		request func(input []byte)
-		reply   func(input, output []byte) []byte
-	}
-	flipLast := func(_, output []byte) []byte { return append(output[:len(output)-1], output[len(output)-1]^1) }
-	forgeries := map[string]forgery{
-		"OPRF reply reordered":    {reply: func(_, output []byte) []byte { swapFirstTwo(output); return output }},
-		"OPRF reply is an echo":   {reply: func(input, _ []byte) []byte { return input }},
-		"OPRF reply of identity":  {reply: func(_, output []byte) []byte { return make([]byte, len(output)) }},
-		"OPRF reply not elements": {reply: func(_, output []byte) []byte { return bytes.Repeat([]byte{1}, len(output)) }},
-		"OPRF reply empty":        {reply: func(_, _ []byte) []byte { return nil }},
-		"OPRF request reordered":  {request: swapFirstTwo},
-	}
-	for call := 1; call < len(honest.sizes); call++ {
-		forgeries[fmt.Sprint("reply ", call)] = forgery{call: call, reply: flipLast}
-		forgeries[fmt.Sprint("query ", call)] = forgery{call: call, request: func(input []byte) { input[0] ^= 1 }}
-	}
-	for name, f := range forgeries {
+	for name, f := range forgeriesOf(len(honest.sizes)) {
 		t.Run(name, func(t *testing.T) {
-			o, c := through(s, func(m *step) cheat.Response {
-				if m.call == f.call && f.request != nil {
-					f.request(m.Body)
-				}
-				answer := m.forward()
-				if evidence, output := answer.Parts(); m.call == f.call && f.reply != nil {
-					return answer.With(evidence, f.reply(m.Body, output))
-				}
-				return answer
-			})
-			if checkCaught(t, o, c, mine); !slices.Equal(o.sizes, honest.sizes) {
+			o, c := through(s, f.handle)
+			checkCaught(t, o, c, mine)
+			if !slices.Equal(o.sizes, honest.sizes) {
 				t.Errorf("the client sent %v, and to an honest server %v", o.sizes, honest.sizes)
 			}
 		})
 	}
+}
+
+// A forgery changes the request or the reply of one call.
+type forgery struct {
+	call    int
+	request func(input []byte)
+	reply   func(input, output []byte) []byte
+}
+
+func (f forgery) handle(m *step) cheat.Response {
+	if m.call != f.call {
+		return m.forward()
+	}
+	if f.request != nil {
+		f.request(m.Body)
+	}
+	answer := m.forward()
+	if f.reply == nil {
+		return answer
+	}
+	evidence, output := answer.Parts()
+	return answer.With(evidence, f.reply(m.Body, output))
+}
+
+// forgeriesOf returns forgeries of each call of an exchange.
+func forgeriesOf(calls int) map[string]forgery {
+	swapFirstTwo := func(elements []byte) { copy(elements, slices.Concat(elements[32:64], elements[:32])) }
+	reorder := func(_, output []byte) []byte {
+		swapFirstTwo(output)
+		return output
+	}
+	ones := func(_, output []byte) []byte { return bytes.Repeat([]byte{1}, len(output)) }
+	flipLast := func(_, output []byte) []byte { return append(output[:len(output)-1], output[len(output)-1]^1) }
+	forgeries := map[string]forgery{
+		"OPRF reply reordered":    {reply: reorder},
+		"OPRF reply is an echo":   {reply: func(input, _ []byte) []byte { return input }},
+		"OPRF reply of identity":  {reply: func(_, output []byte) []byte { return make([]byte, len(output)) }},
+		"OPRF reply not elements": {reply: ones},
+		"OPRF reply empty":        {reply: func(_, _ []byte) []byte { return nil }},
+		"OPRF request reordered":  {request: swapFirstTwo},
+	}
+	for call := 1; call < calls; call++ {
+		forgeries[fmt.Sprint("reply ", call)] = forgery{call: call, reply: flipLast}
+		forgeries[fmt.Sprint("query ", call)] = forgery{call: call, request: func(input []byte) { input[0] ^= 1 }}
+	}
+	return forgeries
 }
 
 // leaves returns the descendants of a process that have no children: a server's enclaves.
@@ -211,6 +245,7 @@ func leaves(pid int) (pids []int) {
 }
 
 func TestRelaunchBetweenTheRounds(t *testing.T) {
+	skipIfShort(t)
 	mine := numbered(95, 105)
 	s := testenv.Start(t, testenv.Options{Datasets: map[string]string{"set": plain(t, numbered(0, 100))}})
 	relaunch := func(t *testing.T) {
@@ -222,7 +257,8 @@ func TestRelaunchBetweenTheRounds(t *testing.T) {
 		}
 		testenv.Eventually(t, "the enclaves are back", func() bool {
 			after := leaves(s.Pid())
-			return len(after) == len(before) && !slices.ContainsFunc(after, func(pid int) bool { return slices.Contains(before, pid) }) && s.Ready()
+			old := slices.ContainsFunc(after, func(pid int) bool { return slices.Contains(before, pid) })
+			return len(after) == len(before) && !old && s.Ready()
 		})
 	}
 
@@ -269,7 +305,8 @@ func TestEveryShardIsAskedAlike(t *testing.T) {
 	if _, err := dataset.Split(bytes.NewReader(encode(t, dataset.Header{}, numbered(0, 300)...)), parts); err != nil {
 		t.Fatal(err)
 	}
-	names, files := []string{"set", "second", "third"}, map[string]string{}
+	names := []string{"set", "second", "third"}
+	files := map[string]string{}
 	for i, name := range names {
 		files[name] = save(t, *parts[i].(*dataset.Buffer))
 	}
@@ -287,6 +324,6 @@ func TestEveryShardIsAskedAlike(t *testing.T) {
 		t.Errorf("the client sent %v", o.sizes)
 	}
 
-	o, c = through(s, offer(statements, func(int) (string, transcript.Statement) { return names[0], statements[0] }))
+	o, c = through(s, offer(statements, always(names[0], statements[0])))
 	checkCaught(t, o, c, numbered(200, 400))
 }

@@ -40,9 +40,12 @@ func parseSecret(secret []byte) (seed lattice.Seed, q *question, err error) {
 		if !ok || len(keys) == MaxItems {
 			return seed, nil, errSecret
 		}
-		keys, rest = append(keys, string(cell)), next
+		keys = append(keys, string(cell))
+		rest = next
 	}
-	if q, err = newQuestion(Rule{}, keys); err != nil || len(q.items) != len(keys) {
+
+	q, err = newQuestion(Rule{}, keys)
+	if err != nil || len(q.items) != len(keys) {
 		return seed, nil, errSecret
 	}
 	return lattice.Seed(secret[1:]), q, nil
@@ -58,13 +61,9 @@ func openEvidence(run []evidence.Exchange) (evidence.Account, error) {
 	if err != nil {
 		return evidence.Account{}, err
 	}
-	var asked *question
-	for i, x := range run {
-		seed, q, err := parseSecret(x.Secret)
-		if err != nil || asked != nil && !slices.Equal(q.inputs, asked.inputs) || !shards[i].replay(x, q, seed) {
-			return evidence.Account{}, errSecret
-		}
-		asked = q
+	asked, err := replayAll(shards, run)
+	if err != nil {
+		return evidence.Account{}, err
 	}
 	result, err := asked.answer(shards)
 	if err != nil {
@@ -76,18 +75,47 @@ func openEvidence(run []evidence.Exchange) (evidence.Account, error) {
 	}, nil
 }
 
-func (c *conversation) replay(x evidence.Exchange, q *question, seed lattice.Seed) (same bool) {
+// replayAll returns the one question that every shard was asked.
+func replayAll(shards []*conversation, run []evidence.Exchange) (*question, error) {
+	var asked *question
+	for i, x := range run {
+		seed, q, err := parseSecret(x.Secret)
+		if err != nil {
+			return nil, err
+		}
+		if asked != nil && !slices.Equal(q.inputs, asked.inputs) {
+			return nil, errSecret
+		}
+		if !shards[i].replay(x, q, seed) {
+			return nil, errSecret
+		}
+		asked = q
+	}
+	return asked, nil
+}
+
+// replay reports whether a question and a seed make exactly an exchange's inputs. If they do, c is
+// as it was after that exchange.
+func (c *conversation) replay(x evidence.Exchange, q *question, seed lattice.Seed) bool {
 	calls := 1 + protocol.Queries(protocol.Padded(len(q.inputs)))
 	if len(x.Inputs) != calls || len(x.Outputs) != calls {
 		return false
 	}
 	receiver, request := protocol.NewReceiver(c.layout, q.inputs, seed)
-	same, sent := bytes.Equal(request, x.Inputs[0]), x.Inputs[1:]
-	for query := range receiver.Queries(x.Outputs[0]) {
-		same, sent = same && bytes.Equal(query, sent[0]), sent[1:]
+	if !bytes.Equal(request, x.Inputs[0]) {
+		return false
 	}
-	c.receiver, c.verified = receiver, x.Outputs[1:]
-	return same
+	sent := x.Inputs[1:]
+	for query := range receiver.Queries(x.Outputs[0]) {
+		if !bytes.Equal(query, sent[0]) {
+			return false
+		}
+		sent = sent[1:]
+	}
+
+	c.receiver = receiver
+	c.verified = x.Outputs[1:]
+	return true
 }
 
 func describe(title string, members []Member) string {

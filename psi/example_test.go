@@ -35,7 +35,8 @@ func ExampleMatch() {
 	result, err := psi.Match(context.Background(), connect(), "users", contacts)
 	if errors.Is(err, verifier.ErrFailed) {
 		log.Fatal("the server cheated, so do not ask again: ", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		log.Fatal(err)
 	}
 	for _, member := range result.Matches {
@@ -46,12 +47,13 @@ func ExampleMatch() {
 // A credential check by a program that holds only the password's hash.
 func ExampleMatchNormalized() {
 	hash := fmt.Sprintf("%X", sha1.Sum([]byte("password")))
-	result, err := psi.MatchNormalized(context.Background(), connect(), "breached", func(rule psi.Rule) ([]string, error) {
+	items := func(rule psi.Rule) ([]string, error) {
 		if rule.Name != "hibp" {
 			return nil, errors.New("not a list of password hashes")
 		}
 		return []string{hash}, nil
-	})
+	}
+	result, err := psi.MatchNormalized(context.Background(), connect(), "breached", items)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -41,7 +41,8 @@ func parseLayouts(statements []transcript.Statement) ([]*conversation, error) {
 		if err != nil {
 			return nil, failed(err)
 		}
-		shards, items = append(shards, &conversation{layout: layout}), items+layout.Items
+		shards = append(shards, &conversation{layout: layout})
+		items += layout.Items
 	}
 	if len(shards) == 0 || items != shards[0].layout.Header.Records {
 		return nil, failed(errors.New("the layout does not have the header's number of items"))
@@ -71,6 +72,7 @@ func (c *conversation) ask(ctx context.Context, x *client.Exchange, q *question)
 	if err != nil {
 		return err
 	}
+
 	var result *client.Result
 	for query, last := range receiver.Queries(evaluated) {
 		var reply []byte
@@ -86,9 +88,11 @@ func (c *conversation) ask(ctx context.Context, x *client.Exchange, q *question)
 			return failed(errors.New("a reply is longer than the layout allows"))
 		}
 	}
-	if result.Inputs != nil {
+
+	if result.Inputs != nil { // the client keeps evidence
 		result.Secret = marshalSecret(seed, q)
 	}
-	c.receiver, c.verified = receiver, result.Outputs[1:]
+	c.receiver = receiver
+	c.verified = result.Outputs[1:]
 	return nil
 }

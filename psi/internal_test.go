@@ -18,11 +18,21 @@ func TestLayoutsMustAddUpToTheHeader(t *testing.T) {
 	for _, c := range []struct {
 		items []uint64
 		ok    bool
-	}{{[]uint64{10}, true}, {[]uint64{4, 6}, true}, {nil, false}, {[]uint64{9}, false}, {[]uint64{4, 7}, false}, {[]uint64{11, 1<<64 - 1}, false}} {
+	}{
+		{[]uint64{10}, true},
+		{[]uint64{4, 6}, true},
+		{nil, false},
+		{[]uint64{9}, false},
+		{[]uint64{4, 7}, false},
+		{[]uint64{11, 1<<64 - 1}, false},
+	} {
 		var statements []transcript.Statement
 		for _, items := range c.items {
-			layout := protocol.Layout{Header: header, Items: items}.Marshal()
-			statements = append(statements, transcript.Statement{Scheme: protocol.Scheme, Header: header.Marshal(), Layout: layout})
+			statements = append(statements, transcript.Statement{
+				Scheme: protocol.Scheme,
+				Header: header.Marshal(),
+				Layout: protocol.Layout{Header: header, Items: items}.Marshal(),
+			})
 		}
 		if _, err := parseLayouts(statements); c.ok && err != nil || !c.ok && !errors.Is(err, verifier.ErrFailed) {
 			t.Errorf("shards of %v: %v", c.items, err)
@@ -31,6 +41,10 @@ func TestLayoutsMustAddUpToTheHeader(t *testing.T) {
 }
 
 func TestTooManyItems(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long: run without -short")
+	}
+	t.Parallel()
 	keys := make([]string, MaxItems+1)
 	for i := range keys {
 		keys[i] = strconv.Itoa(i)

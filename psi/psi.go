@@ -39,8 +39,8 @@ type Member struct {
 	Index int
 	// Repeats are the later positions of items with the same normal form.
 	Repeats []int
-	// Labels has one row, with a cell for each column, or several if the set was built with
-	// --duplicates all. It is empty if the set has no labels.
+	// Labels has one row, with a cell for each column, or several if the set keeps duplicates. It is
+	// empty if the set has no labels.
 	Labels [][]string
 }
 
@@ -61,17 +61,7 @@ func (e *ItemError) Unwrap() error { return e.Err }
 // are those of [client.Client.Run], and [ErrUnplaced].
 func Match(ctx context.Context, c *client.Client, dataset string, items []string) (*Result, error) {
 	result, err := MatchNormalized(ctx, c, dataset, func(rule Rule) ([]string, error) {
-		normal, err := normalize.New(rule.Name, rule.Region)
-		if err != nil {
-			return nil, err
-		}
-		keys := make([]string, len(items))
-		for i, item := range items {
-			if keys[i], err = normal(item); err != nil {
-				return nil, &ItemError{i, err}
-			}
-		}
-		return keys, nil
+		return normalizeItems(rule, items)
 	})
 	if err != nil {
 		return nil, err
@@ -80,6 +70,21 @@ func Match(ctx context.Context, c *client.Client, dataset string, items []string
 		result.Matches[i].Item = items[member.Index]
 	}
 	return result, nil
+}
+
+func normalizeItems(rule Rule, items []string) ([]string, error) {
+	normal, err := normalize.New(rule.Name, rule.Region)
+	if err != nil {
+		return nil, err
+	}
+	keys := make([]string, len(items))
+	for i, item := range items {
+		keys[i], err = normal(item)
+		if err != nil {
+			return nil, &ItemError{Index: i, Err: err}
+		}
+	}
+	return keys, nil
 }
 
 // A Rule says how a set's items were normalised.
@@ -92,22 +97,27 @@ type Rule struct {
 
 // MatchNormalized is [Match] for items that are already in normal form, such as password hashes.
 // It calls items with the dataset's rule, and again only if the rule changes meanwhile.
-func MatchNormalized(ctx context.Context, c *client.Client, dataset string, items func(Rule) ([]string, error)) (*Result, error) {
+func MatchNormalized(
+	ctx context.Context, c *client.Client, dataset string, items func(Rule) ([]string, error),
+) (*Result, error) {
 	var (
 		mine   *question
 		shards []*conversation
 	)
 	err := c.Run(ctx, protocol.Application, dataset, func(targets []*client.Target) (err error) {
-		if shards, err = newConversations(targets); err != nil {
+		shards, err = newConversations(targets)
+		if err != nil {
 			return err
 		}
 		header := shards[0].layout.Header
-		if rule := (Rule{header.Normalize, header.Region}); mine == nil || mine.rule != rule {
+		rule := Rule{Name: header.Normalize, Region: header.Region}
+		if mine == nil || mine.rule != rule {
 			keys, err := items(rule)
 			if err != nil {
 				return err
 			}
-			if mine, err = newQuestion(rule, keys); err != nil {
+			mine, err = newQuestion(rule, keys)
+			if err != nil {
 				return err
 			}
 		}

@@ -20,6 +20,13 @@ import (
 	"github.com/argos/argos/psi"
 )
 
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("long: run without -short")
+	}
+}
+
 func numbered(from, to int) (items []string) {
 	for i := from; i < to; i++ {
 		items = append(items, fmt.Sprintf("item-%d", i))
@@ -77,17 +84,21 @@ func checkMatch(t *testing.T, c *client.Client, name string, mine, want []string
 }
 
 func TestMatch(t *testing.T) {
-	s := testenv.Start(t, testenv.Options{Datasets: map[string]string{
-		"small": plain(t, numbered(0, 100)),
-		"large": plain(t, numbered(0, 50_000)),
-		"empty": plain(t, nil),
-		"users": save(t, encode(t, dataset.Header{Columns: []dataset.Column{{Name: "Name"}}, Normalize: "phone", Region: "GB"},
-			"+442079460018\tAda", "+442079460019\tGrace")),
-		"breached": save(t, encode(t, dataset.Header{Columns: []dataset.Column{{Name: "count"}}, Normalize: "hibp"},
-			"5BAA61E4C9B93F3F0682250B6CF8331B7EE68FD8\t42")),
-	}})
+	users := dataset.Header{Columns: []dataset.Column{{Name: "Name"}}, Normalize: "phone", Region: "GB"}
+	breached := dataset.Header{Columns: []dataset.Column{{Name: "count"}}, Normalize: "hibp"}
+	datasets := map[string]string{
+		"small":    plain(t, numbered(0, 100)),
+		"empty":    plain(t, nil),
+		"users":    save(t, encode(t, users, "+442079460018\tAda", "+442079460019\tGrace")),
+		"breached": save(t, encode(t, breached, "5BAA61E4C9B93F3F0682250B6CF8331B7EE68FD8\t42")),
+	}
+	if !testing.Short() {
+		datasets["large"] = plain(t, numbered(0, 50_000))
+	}
+	s := testenv.Start(t, testenv.Options{Datasets: datasets})
 
 	t.Run("sizes", func(t *testing.T) {
+		skipIfShort(t)
 		var runs [][]*client.Result
 		c := s.Client(client.OnVerified(func(run []*client.Result) { runs = append(runs, run) }))
 		checkMatch(t, c, "large", numbered(35_000, 65_000), numbered(35_000, 50_000))
@@ -102,7 +113,8 @@ func TestMatch(t *testing.T) {
 	})
 
 	t.Run("labels and repeats", func(t *testing.T) {
-		got, err := psi.Match(t.Context(), s.Client(), "users", []string{"020 7946 0000", "020 7946 0019", "+44 20 7946 0018", "(020) 7946-0019"})
+		mine := []string{"020 7946 0000", "020 7946 0019", "+44 20 7946 0018", "(020) 7946-0019"}
+		got, err := psi.Match(t.Context(), s.Client(), "users", mine)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -135,7 +147,8 @@ func TestMatch(t *testing.T) {
 		ExampleMatch()
 		ExampleMatchNormalized()
 		os.Stdout = stdout
-		if got, _ := io.ReadAll(io.NewSectionReader(out, 0, 1000)); string(got) != "020 7946 0018 is Ada\nseen 42 times\n" {
+		got, _ := io.ReadAll(io.NewSectionReader(out, 0, 1000))
+		if string(got) != "020 7946 0018 is Ada\nseen 42 times\n" {
 			t.Errorf("they printed %q", got)
 		}
 	})
@@ -143,11 +156,17 @@ func TestMatch(t *testing.T) {
 	t.Run("evidence", func(t *testing.T) {
 		var x evidence.Exchange
 		c := s.Client(client.KeepInputs(), client.OnVerified(func(run []*client.Result) {
-			x = evidence.Exchange{Statement: run[0].Receipt.Statement, Inputs: run[0].Inputs, Outputs: run[0].Outputs, Secret: run[0].Secret}
+			x = evidence.Exchange{
+				Statement: run[0].Receipt.Statement,
+				Inputs:    run[0].Inputs,
+				Outputs:   run[0].Outputs,
+				Secret:    run[0].Secret,
+			}
 		}))
 		checkMatch(t, c, "small", numbered(99, 101), numbered(99, 100))
 		account, err := evidence.Open([]evidence.Exchange{x})
-		if err != nil || !strings.HasSuffix(account.Asked, "\nitem-99\nitem-100") || account.Answered != "1 of them\nitem-99" {
+		asked := strings.HasSuffix(account.Asked, "\nitem-99\nitem-100")
+		if err != nil || !asked || account.Answered != "1 of them\nitem-99" {
 			t.Fatalf("got %+v, %v", account, err)
 		}
 		honest := x.Secret

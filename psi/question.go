@@ -28,24 +28,21 @@ func newQuestion(rule Rule, keys []string) (*question, error) {
 			return nil, fmt.Errorf("one match takes at most %d distinct items: split them", MaxItems)
 		}
 		seen[key] = len(q.items)
-		q.items, q.inputs = append(q.items, Member{Item: key, Index: i}), append(q.inputs, dataset.KeyHash([]byte(key)))
+		q.items = append(q.items, Member{Item: key, Index: i})
+		q.inputs = append(q.inputs, dataset.KeyHash([]byte(key)))
 	}
 	return q, nil
 }
 
 // answer decrypts the verified replies of every shard.
 func (q *question) answer(shards []*conversation) (*Result, error) {
-	labels := map[int][]byte{}
-	for _, shard := range shards {
-		found, err := shard.receiver.Open(shard.verified)
-		if errors.Is(err, ErrUnplaced) {
-			return nil, err
-		} else if err != nil {
-			return nil, failed(err)
-		}
-		maps.Copy(labels, found)
+	labels, err := openAll(shards)
+	if err != nil {
+		return nil, err
 	}
-	header, result := shards[0].layout.Header, &Result{}
+
+	header := shards[0].layout.Header
+	result := &Result{}
 	for _, column := range header.Columns {
 		result.Columns = append(result.Columns, column.Name)
 	}
@@ -55,12 +52,28 @@ func (q *question) answer(shards []*conversation) (*Result, error) {
 			continue
 		}
 		if len(result.Columns) > 0 {
-			var err error
-			if member.Labels, err = header.Rows(label); err != nil {
+			member.Labels, err = header.Rows(label)
+			if err != nil {
 				return nil, failed(err)
 			}
 		}
 		result.Matches = append(result.Matches, member)
 	}
 	return result, nil
+}
+
+// openAll returns the label of each item that some shard holds, by the item's place in the question.
+func openAll(shards []*conversation) (map[int][]byte, error) {
+	labels := map[int][]byte{}
+	for _, shard := range shards {
+		found, err := shard.receiver.Open(shard.verified)
+		if errors.Is(err, ErrUnplaced) {
+			return nil, err
+		}
+		if err != nil {
+			return nil, failed(err)
+		}
+		maps.Copy(labels, found)
+	}
+	return labels, nil
 }

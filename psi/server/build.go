@@ -15,7 +15,8 @@ import (
 )
 
 // errCrowded is all but impossible unless the items were chosen with the OPRF's help.
-var errCrowded = errors.New("too many items fall in one bin under this OPRF key: publish the whole dataset again, which draws a new one")
+var errCrowded = errors.New(
+	"too many items fall in one bin under this OPRF key: publish the whole dataset again, which draws a new one")
 
 // A builder holds the members as rows, in the order of their points. A row is an item's point, its
 // bin in each table, and its value.
@@ -42,15 +43,17 @@ func buildTables(layout protocol.Layout, m *members) (*tables, error) {
 	t := &tables{layout: layout}
 	t.workspaces.New = t.newWorkspace
 	rand.Read(t.nonce[:]) // never an earlier version's, which a delta's author may know
+
 	width := valueColumn + layout.Planes
 	b := builder{
-		tables: t, rows: make([]uint32, len(m.tokens)*width), padding: make([]uint32, width),
-		slots: make([][protocol.N]uint32, layout.Planes*layout.Powers),
+		tables:  t,
+		rows:    make([]uint32, len(m.tokens)*width),
+		padding: make([]uint32, width),
+		slots:   make([][protocol.N]uint32, layout.Planes*layout.Powers),
 	}
 	b.fillRows(m)
 
 	var bins [cuckoo.Tables][]bin
-	size := 0
 	for i := range bins {
 		bins[i] = b.sortIntoBins(i, len(m.tokens))
 		groups := mostGroups(bins[i])
@@ -58,17 +61,14 @@ func buildTables(layout protocol.Layout, m *members) (*tables, error) {
 			return nil, errCrowded
 		}
 		t.tables[i] = table{columns: groups * layout.Planes, powers: layout.Powers}
-		size += t.tables[i].size()
 	}
+
 	debug.FreeOSMemory() // the garbage so far would otherwise add to the peak
-	var err error
-	if t.memory, err = offheap.Alloc(size + lattice.PackedSlack); err != nil {
+	if err := t.allocate(); err != nil {
 		return nil, err
 	}
-	rest := t.memory
 	for i := range bins {
 		table := &t.tables[i]
-		table.packed, rest = rest, rest[table.size():]
 		for group := range table.columns / layout.Planes {
 			b.interpolate(bins[i], group)
 			b.encode(table, group)
@@ -77,9 +77,28 @@ func buildTables(layout protocol.Layout, m *members) (*tables, error) {
 	return t, nil
 }
 
+// allocate gives each table, whose shape is set, its part of one block of memory.
+func (t *tables) allocate() error {
+	size := lattice.PackedSlack
+	for i := range t.tables {
+		size += t.tables[i].size()
+	}
+	memory, err := offheap.Alloc(size)
+	if err != nil {
+		return err
+	}
+	t.memory = memory
+	for i := range t.tables {
+		t.tables[i].packed = memory
+		memory = memory[t.tables[i].size():]
+	}
+	return nil
+}
+
 // countingSort returns the rank of each of n items in a stable order by key, and where each key ends.
 func countingSort(n, keys int, key func(i int) uint32) (ranks, ends []uint32) {
-	ranks, ends = make([]uint32, n), make([]uint32, keys+1)
+	ranks = make([]uint32, n)
+	ends = make([]uint32, keys+1)
 	for i := range ranks {
 		ranks[i] = key(i)
 		ends[ranks[i]+1]++
@@ -99,7 +118,8 @@ func (b *builder) fillRows(m *members) {
 	parallel.Ranges(len(ranks), batchSize, func(from, to int) {
 		values := b.layout.Values(b.nonce)
 		for i := from; i < to; i++ {
-			row, token := b.row(ranks[i]), &m.tokens[i]
+			row := b.row(ranks[i])
+			token := &m.tokens[i]
 			row[pointColumn] = token.Point
 			for table, bin := range token.Bins {
 				row[binColumn+table] = uint32(bin)
@@ -122,21 +142,28 @@ func mostGroups(bins []bin) int {
 	return slices.MaxFunc(bins, func(a, b bin) int { return a.groups - b.groups }).groups
 }
 
+// sortIntoBins returns a table's bins, each with enough groups for its load and its repeated points.
 func (b *builder) sortIntoBins(table, items int) []bin {
 	ranks, ends := countingSort(items, cuckoo.Bins, func(i int) uint32 { return b.row(uint32(i))[binColumn+table] })
-	bins, sorted, start := make([]bin, cuckoo.Bins), make([]uint32, items), uint32(0)
+	bins := make([]bin, cuckoo.Bins)
+	sorted := make([]uint32, items)
+	var start uint32
 	for i, end := range ends {
 		load := int(end - start)
-		bins[i] = bin{sorted[start:end], max(b.layout.Groups, (load+b.layout.Powers-1)/b.layout.Powers)}
+		needed := (load + b.layout.Powers - 1) / b.layout.Powers
+		bins[i] = bin{rows: sorted[start:end], groups: max(b.layout.Groups, needed)}
 		start = end
 	}
+
+	// Rows come in the order of their points, so each bin meets equal points in a run.
 	var runs [cuckoo.Bins]struct{ point, length uint32 }
 	for i, rank := range ranks {
 		sorted[rank] = uint32(i)
 		row := b.row(uint32(i))
 		at := row[binColumn+table]
 		if runs[at].point != row[pointColumn] {
-			runs[at].point, runs[at].length = row[pointColumn], 0
+			runs[at].point = row[pointColumn]
+			runs[at].length = 0
 		}
 		runs[at].length++
 		bins[at].groups = max(bins[at].groups, int(runs[at].length))
@@ -167,7 +194,8 @@ func (b *builder) gather(solver *interpolate.Solver, lanes []bin, group int) {
 	for i := range solver.X {
 		for lane, bin := range lanes {
 			rows[lane] = b.padding
-			if at := i*bin.groups + group; group < bin.groups && at < len(bin.rows) {
+			at := i*bin.groups + group
+			if group < bin.groups && at < len(bin.rows) {
 				rows[lane] = b.row(bin.rows[at])
 			}
 		}
@@ -189,13 +217,15 @@ func (b *builder) encode(table *table, group int) {
 	l := b.layout
 	// A core takes every plane of a few powers, as those are neighbours in the table.
 	parallel.Ranges(len(b.slots), 4*l.Planes, func(from, to int) {
-		poly, encoded := ring.NewPoly(), make([]byte, 0, ring.EncodedSize())
+		poly := ring.NewPoly()
+		encoded := make([]byte, 0, ring.EncodedSize())
 		for i := from; i < to; i++ {
 			for bin, slot := range &b.slots[i] {
 				poly[bin] = uint64(slot)
 			}
 			protocol.EncodeSlots(poly)
-			table.set(group*l.Planes+i%l.Planes, i/l.Planes, ring.Append(encoded, poly))
+			power, plane := i/l.Planes, i%l.Planes
+			table.set(group*l.Planes+plane, power, ring.Append(encoded, poly))
 		}
 	})
 }

@@ -18,14 +18,15 @@ type exchange struct {
 }
 
 func (x *exchange) Call(ctx context.Context, input []byte) ([]byte, error) {
-	switch x.allowed {
-	case 0:
+	if x.allowed == 0 {
 		return x.evaluate(ctx, input)
-	case x.answered:
+	}
+	if x.answered == x.allowed {
 		return nil, errors.New("more queries than the OPRF round allows")
 	}
+	table := x.answered % cuckoo.Tables
 	x.answered++
-	return x.version.tables.answer((x.answered-1)%cuckoo.Tables, input)
+	return x.version.tables.answer(table, input)
 }
 
 // evaluate is the only use of the key on a client's behalf, so a quota can charge by the size of
@@ -33,8 +34,10 @@ func (x *exchange) Call(ctx context.Context, input []byte) ([]byte, error) {
 func (x *exchange) evaluate(ctx context.Context, request []byte) ([]byte, error) {
 	items := len(request) / oprf.ElementSize
 	if items > protocol.MaxItems || items != protocol.Padded(items) {
-		return nil, fmt.Errorf("an exchange starts with an OPRF request of a padded size, not with %d bytes", len(request))
+		return nil, fmt.Errorf("an exchange starts with an OPRF request of a padded size, not with %d bytes",
+			len(request))
 	}
+
 	// The largest request is 64 MB and many seconds of work, so it is answered in place and in parts.
 	for part := range slices.Chunk(request, batchSize*oprf.ElementSize) {
 		if err := ctx.Err(); err != nil {

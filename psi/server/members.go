@@ -31,9 +31,10 @@ func (m *members) apply(changes []dataset.Change, next *collector) *members {
 		if record == nil {
 			record = change.Old
 		}
-		at, present := slices.BinarySearchFunc(m.hashes, record.Hash, func(a, b [32]byte) int { return bytes.Compare(a[:], b[:]) })
+		at, present := slices.BinarySearchFunc(m.hashes, record.Hash, compareHashes)
 		next.keep(m, done, at)
-		if done = at; present {
+		done = at
+		if present {
 			done++
 		}
 		if change.New != nil {
@@ -43,6 +44,8 @@ func (m *members) apply(changes []dataset.Change, next *collector) *members {
 	next.keep(m, done, len(m.hashes))
 	return next.finish()
 }
+
+func compareHashes(a, b [32]byte) int { return bytes.Compare(a[:], b[:]) }
 
 // batchSize is how many items wait for the OPRF. It keeps all cores busy, and lets the bytes read so
 // far show the progress of a load.
@@ -59,7 +62,8 @@ type collector struct {
 
 func newCollector(key *oprf.Key, layout protocol.Layout) *collector {
 	c := &collector{key: key}
-	c.hashes, c.tokens = make([][32]byte, 0, layout.Items), make([]protocol.Token, 0, layout.Items)
+	c.hashes = make([][32]byte, 0, layout.Items)
+	c.tokens = make([]protocol.Token, 0, layout.Items)
 	if layout.Labelled() {
 		c.labels = make([]string, 0, layout.Items)
 	}
@@ -67,8 +71,11 @@ func newCollector(key *oprf.Key, layout protocol.Layout) *collector {
 }
 
 func (c *collector) add(r *dataset.Record) {
-	c.waiting, c.inputs = append(c.waiting, len(c.hashes)), append(c.inputs, dataset.KeyHash(r.Key))
-	c.hashes, c.tokens = append(c.hashes, r.Hash), append(c.tokens, protocol.Token{})
+	c.waiting = append(c.waiting, len(c.hashes))
+	c.inputs = append(c.inputs, dataset.KeyHash(r.Key))
+
+	c.hashes = append(c.hashes, r.Hash)
+	c.tokens = append(c.tokens, protocol.Token{})
 	if c.labels != nil {
 		c.labels = append(c.labels, string(r.Value))
 	}
@@ -77,20 +84,26 @@ func (c *collector) add(r *dataset.Record) {
 	}
 }
 
+// keep copies a range of members, with the tokens that they have.
 func (c *collector) keep(old *members, from, to int) {
-	c.hashes, c.tokens = append(c.hashes, old.hashes[from:to]...), append(c.tokens, old.tokens[from:to]...)
+	c.hashes = append(c.hashes, old.hashes[from:to]...)
+	c.tokens = append(c.tokens, old.tokens[from:to]...)
 	if c.labels != nil {
 		c.labels = append(c.labels, old.labels[from:to]...)
 	}
 }
 
+// evaluate gives the waiting members their tokens.
 func (c *collector) evaluate() {
 	inputs := make([][]byte, len(c.inputs))
 	for i := range inputs {
 		inputs[i] = c.inputs[i][:]
 	}
-	c.key.Evaluate(inputs, func(i int, output *oprf.Output) { c.tokens[c.waiting[i]] = protocol.NewToken(output) })
-	c.waiting, c.inputs = c.waiting[:0], c.inputs[:0]
+	c.key.Evaluate(inputs, func(i int, output *oprf.Output) {
+		c.tokens[c.waiting[i]] = protocol.NewToken(output)
+	})
+	c.waiting = c.waiting[:0]
+	c.inputs = c.inputs[:0]
 }
 
 func (c *collector) finish() *members {

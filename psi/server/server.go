@@ -32,6 +32,7 @@ func Load(file io.Reader) (enclave.Version, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	key := oprf.NewKey()
 	members := newCollector(key, layout)
 	state, err := reader.Read(func(r dataset.Record) error {
@@ -67,7 +68,9 @@ func plan(header dataset.Header, shard dataset.Shard) (protocol.Layout, error) {
 	}
 	trial, err := offheap.Alloc(int(min(layout.ServingMemory(), math.MaxInt)))
 	if err != nil {
-		return layout, fmt.Errorf("serving %d items takes about %s of memory, which the enclave cannot have: give it more, or split the set with --shards",
+		return layout, fmt.Errorf(
+			"serving %d items takes about %s of memory, which the enclave cannot have: "+
+				"give it more, or split the set with --shards",
 			shard.Records, humanize.IBytes(layout.ServingMemory()))
 	}
 	offheap.Free(trial)
@@ -87,7 +90,7 @@ func newVersion(key *oprf.Key, state *dataset.State, layout protocol.Layout, m *
 		return nil, err
 	}
 	debug.FreeOSMemory() // of the build, so that a server's memory is steady from the start
-	return &version{key, state, m, tables}, nil
+	return &version{key: key, state: state, members: m, tables: tables}, nil
 }
 
 func (v *version) Statement() transcript.Statement {
@@ -107,7 +110,8 @@ func (v *version) Update(delta io.Reader) (enclave.Version, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newVersion(v.key, state, layout, v.members.apply(changes, newCollector(v.key, layout)))
+	members := v.members.apply(changes, newCollector(v.key, layout))
+	return newVersion(v.key, state, layout, members)
 }
 
 func (v *version) Close() error {

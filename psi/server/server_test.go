@@ -23,6 +23,13 @@ import (
 	"github.com/argos/argos/psi/internal/protocol"
 )
 
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("long: run without -short")
+	}
+}
+
 // A set maps items to labels, which are all empty in a set without labels.
 type set map[string]string
 
@@ -37,11 +44,13 @@ func items(from, to int) (all []string) {
 
 // numbered has labels of every length up to labelBytes, with the bytes that padding uses.
 func numbered(n, labelBytes int) set {
+	fills := []string{"\x00", "\u0080", "z"}
 	s := set{}
 	for i := range n {
 		s[item(i)] = ""
 		if labelBytes > 0 {
-			s[item(i)] = label(strings.Repeat([]string{"\x00", "\u0080", "z"}[i%3], labelBytes)[:(labelBytes-i%labelBytes)&^1])
+			length := (labelBytes - i%labelBytes) &^ 1
+			s[item(i)] = label(strings.Repeat(fills[i%3], labelBytes)[:length])
 		}
 	}
 	return s
@@ -84,7 +93,8 @@ func load(t testing.TB, file []byte) enclave.Version {
 func diff(t testing.TB, old, next []byte) []byte {
 	t.Helper()
 	var delta bytes.Buffer
-	if err := dataset.Diff(&delta, bytes.NewReader(old), bytes.NewReader(next), int64(len(old)), int64(len(next))); err != nil {
+	err := dataset.Diff(&delta, bytes.NewReader(old), bytes.NewReader(next), int64(len(old)), int64(len(next)))
+	if err != nil {
 		t.Fatal(err)
 	}
 	return delta.Bytes()
@@ -117,9 +127,11 @@ func converse(t testing.TB, v enclave.Version, mine []string) (r *protocol.Recei
 	t.Helper()
 	r, request := newReceiver(t, v, mine)
 	x := v.Open()
-	inputs, outputs = [][]byte{request}, [][]byte{call(t, x, request)}
+	inputs = [][]byte{request}
+	outputs = [][]byte{call(t, x, request)}
 	for query := range r.Queries(outputs[0]) {
-		inputs, outputs = append(inputs, query), append(outputs, call(t, x, query))
+		inputs = append(inputs, query)
+		outputs = append(outputs, call(t, x, query))
 	}
 	return r, inputs, outputs
 }
@@ -140,7 +152,12 @@ func checkMatches(t testing.TB, v enclave.Version, theirs set, mine []string) {
 }
 
 func TestSizesAroundEachBoundary(t *testing.T) {
-	for _, n := range []int{0, 1, 2, 100, 1000, 2048, 2049, 4 * 2048, 4*2048 + 1, 40_000} {
+	t.Parallel()
+	sizes := []int{0, 1, 2, 100, 1000, 2048, 2049, 4 * 2048, 4*2048 + 1, 40_000}
+	if testing.Short() {
+		sizes = sizes[:4]
+	}
+	for _, n := range sizes {
 		theirs := numbered(n, 0)
 		v := load(t, theirs.encode(t))
 		for _, mine := range [][]string{nil, {item(0)}, {item(n)}, items(n-1, n+1), items(n-8, n+9)} {
@@ -150,6 +167,8 @@ func TestSizesAroundEachBoundary(t *testing.T) {
 }
 
 func TestLargeClients(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	theirs := numbered(6000, 0)
 	v := load(t, theirs.encode(t))
 	for _, n := range []int{cuckoo.Capacity, cuckoo.Capacity + 1, 9000} {
@@ -158,7 +177,12 @@ func TestLargeClients(t *testing.T) {
 }
 
 func TestLabels(t *testing.T) {
-	for _, labelBytes := range []int{1, 16, 17, 200, protocol.MaxLabel - 2} {
+	t.Parallel()
+	sizes := []int{1, 16, 17, 200, protocol.MaxLabel - 2}
+	if testing.Short() {
+		sizes = sizes[:3]
+	}
+	for _, labelBytes := range sizes {
 		theirs := numbered(300, labelBytes)
 		v := load(t, theirs.encode(t))
 		checkMatches(t, v, theirs, items(-5, 305))
@@ -167,6 +191,7 @@ func TestLabels(t *testing.T) {
 }
 
 func TestEveryKernel(t *testing.T) {
+	skipIfShort(t)
 	theirs := numbered(3000, 10)
 	simdtest.Each(t, func(t *testing.T) { checkMatches(t, load(t, theirs.encode(t)), theirs, items(2950, 3050)) })
 }
@@ -181,7 +206,10 @@ func TestSizesDependOnlyOnThePaddedCount(t *testing.T) {
 		return all
 	}
 	for _, pair := range [][2][]string{
-		{items(0, 1), items(999, 1000)}, {nil, items(0, 1)}, {items(0, 2), items(900, 916)}, {items(0, 129), items(900, 1156)},
+		{items(0, 1), items(999, 1000)},
+		{nil, items(0, 1)},
+		{items(0, 2), items(900, 916)},
+		{items(0, 129), items(900, 1156)},
 	} {
 		if a, b := sizes(pair[0]), sizes(pair[1]); !slices.Equal(a, b) {
 			t.Errorf("%d members sent %v, and %d strangers %v", len(pair[0]), a, len(pair[1]), b)
@@ -201,24 +229,33 @@ func TestReplicasShareTheStatementButNotTheKey(t *testing.T) {
 	}
 }
 
+// edited returns a set in which some items are added, changed or removed.
+func (s set) edited(random *rand.Rand, labelled bool, longest int) set {
+	next := maps.Clone(s)
+	for range 400 {
+		key := item(random.IntN(3000))
+		switch {
+		case random.IntN(4) == 0:
+			delete(next, key)
+		case labelled:
+			next[key] = label(strings.Repeat("n", random.IntN(longest)))
+		default:
+			next[key] = ""
+		}
+	}
+	return next
+}
+
 func TestDeltas(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	for _, labelBytes := range []int{0, 12} {
 		random := rand.New(rand.NewPCG(1, 2))
 		theirs := numbered(1900, labelBytes)
 		v := load(t, theirs.encode(t))
 		_, request := newReceiver(t, v, items(0, 1))
 		for round := range 3 {
-			next := maps.Clone(theirs)
-			for range 400 {
-				switch key := item(random.IntN(3000)); {
-				case random.IntN(4) == 0:
-					delete(next, key)
-				case labelBytes == 0:
-					next[key] = ""
-				default:
-					next[key] = label(strings.Repeat("n", random.IntN(10+10*round))) // the longest grows
-				}
-			}
+			next := theirs.edited(random, labelBytes > 0, 10+10*round) // the longest label grows
 			updated, err := v.(enclave.Updater).Update(bytes.NewReader(diff(t, theirs.encode(t), next.encode(t))))
 			closeLater(t, updated, err)
 			checkMatches(t, updated, next, items(0, 3000))
@@ -241,7 +278,8 @@ func TestLoadRefusals(t *testing.T) {
 	good := numbered(50, 0).encode(t)
 	damaged := bytes.Clone(good)
 	damaged[len(damaged)/2] ^= 1
-	keyed, err := dataset.Encode(dataset.Header{Kind: dataset.Keyed, Key: "k", Columns: []dataset.Column{{Name: "v"}}}, dataset.Salt{}, nil)
+	header := dataset.Header{Kind: dataset.Keyed, Key: "k", Columns: []dataset.Column{{Name: "v"}}}
+	keyed, err := dataset.Encode(header, dataset.Salt{}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -254,10 +292,12 @@ func TestLoadRefusals(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	if _, err := load(t, good).(enclave.Updater).Update(bytes.NewReader(diff(t, numbered(3, 0).encode(t), good))); !errors.Is(err, dataset.ErrWrongBase) {
+	delta := diff(t, numbered(3, 0).encode(t), good)
+	_, err = load(t, good).(enclave.Updater).Update(bytes.NewReader(delta))
+	if !errors.Is(err, dataset.ErrWrongBase) {
 		t.Errorf("a delta from another version: %v", err)
 	}
-	if _, err := Memory(1<<40, 0); err == nil || !strings.Contains(err.Error(), "--shards") {
+	if _, err := Memory(1<<40, 0); err == nil || !strings.Contains(err.Error(), "split them into more shards") {
 		t.Errorf("2^40 items: %v", err)
 	}
 }
@@ -283,8 +323,11 @@ func TestChosenCollisions(t *testing.T) {
 			m.tokens[i].Point = c.point(i)
 		}
 		tables, err := buildTables(layout, m)
-		if errors.Is(err, errCrowded) != c.crowded || err == nil && tables.tables[0].columns != layout.MaxGroups()*layout.Planes {
+		if errors.Is(err, errCrowded) != c.crowded {
 			t.Errorf("%s: %v", name, err)
+		}
+		if err == nil && tables.tables[0].columns != layout.MaxGroups()*layout.Planes {
+			t.Errorf("%s: the table has %d columns", name, tables.tables[0].columns)
 		}
 	}
 }
@@ -339,7 +382,8 @@ func FuzzCall(f *testing.F) {
 		if len(reply) != len(request) {
 			t.Fatalf("%d bytes for a request of %d", len(reply), len(request))
 		}
-		if reply, err = x.Call(t.Context(), query); err == nil && len(reply) != len(outputs[1]) {
+		reply, err = x.Call(t.Context(), query)
+		if err == nil && len(reply) != len(outputs[1]) {
 			t.Fatalf("a reply of %d bytes", len(reply))
 		}
 	})

@@ -26,6 +26,7 @@ func (t *table) size() int {
 	return runs * t.blocks() * t.powers * lattice.PackedColumns * lattice.RunBytes
 }
 
+// from returns the memory from one run of a plaintext on.
 func (t *table) from(run, column, power int) []byte {
 	row := (run*t.blocks()+column/lattice.PackedColumns)*t.powers + power
 	return t.packed[(row*lattice.PackedColumns+column%lattice.PackedColumns)*lattice.RunBytes:]
@@ -34,7 +35,8 @@ func (t *table) from(run, column, power int) []byte {
 // set stores an encoded plaintext.
 func (t *table) set(column, power int, encoded []byte) {
 	for run := range runs {
-		*(*[lattice.RunBytes]byte)(t.from(run, column, power)) = [lattice.RunBytes]byte(encoded[run*lattice.RunBytes:])
+		dst := (*[lattice.RunBytes]byte)(t.from(run, column, power))
+		*dst = [lattice.RunBytes]byte(encoded[run*lattice.RunBytes:])
 	}
 }
 
@@ -56,7 +58,11 @@ type workspace struct {
 func (t *tables) newWorkspace() any {
 	ring, _ := protocol.Rings()
 	columns := t.layout.MaxGroups() * t.layout.Planes
-	return &workspace{make([]lattice.Pair, runs*t.layout.Powers), ring.NewPolys(columns), ring.NewPolys(columns)}
+	return &workspace{
+		query:  make([]lattice.Pair, runs*t.layout.Powers),
+		bodies: ring.NewPolys(columns),
+		masks:  ring.NewPolys(columns),
+	}
 }
 
 func runOf(poly []uint64, run int) *[lattice.RunLength]uint64 {
@@ -65,36 +71,48 @@ func runOf(poly []uint64, run int) *[lattice.RunLength]uint64 {
 
 // answer evaluates each polynomial of a table at the query's points.
 func (t *tables) answer(index int, query []byte) ([]byte, error) {
-	l, table := t.layout, &t.tables[index]
 	w := t.workspaces.Get().(*workspace)
 	defer t.workspaces.Put(w)
-	body, mask := w.bodies[0], w.masks[0]
-	err := l.DecodeQuery(query, body, mask, func(power int) {
-		for run := range runs {
-			w.query[run*l.Powers+power] = lattice.Pair{*runOf(body, run), *runOf(mask, run)}
-		}
-	})
-	if err != nil {
+	if err := w.decode(&t.layout, query); err != nil {
 		return nil, err
 	}
+	table := &t.tables[index]
+	w.multiply(table)
 
+	reply := make([]byte, t.layout.ReplySize(table.columns/t.layout.Planes))
+	copy(reply, t.nonce[:])
+	answers := reply[len(t.nonce):]
+	parallel.For(table.columns, func(i int) {
+		protocol.EncodeAnswer(answers[i*protocol.AnswerSize:], w.bodies[i], w.masks[i])
+	})
+	return reply, nil
+}
+
+// decode fills w.query. The first column's answer serves as working space.
+func (w *workspace) decode(l *protocol.Layout, query []byte) error {
+	body, mask := w.bodies[0], w.masks[0]
+	powers := l.Powers
+	return l.DecodeQuery(query, body, mask, func(power int) {
+		for run := range runs {
+			w.query[run*powers+power] = lattice.Pair{*runOf(body, run), *runOf(mask, run)}
+		}
+	})
+}
+
+// multiply sets each column's answer to the sum of its plaintexts times the query's powers.
+func (w *workspace) multiply(t *table) {
 	ring, _ := protocol.Rings()
 	parallel.Ranges(runs, runs/16, func(from, to int) {
 		var sums [lattice.PackedColumns]lattice.Pair
 		for run := from; run < to; run++ {
-			for first := 0; first < table.columns; first += len(sums) {
-				ring.DotPacked(&sums, w.query[run*l.Powers:][:l.Powers], table.from(run, first, 0))
-				for i := range min(len(sums), table.columns-first) {
-					*runOf(w.bodies[first+i], run), *runOf(w.masks[first+i], run) = sums[i][0], sums[i][1]
+			powers := w.query[run*t.powers:][:t.powers]
+			for first := 0; first < t.columns; first += len(sums) {
+				ring.DotPacked(&sums, powers, t.from(run, first, 0))
+				for i := range min(len(sums), t.columns-first) {
+					*runOf(w.bodies[first+i], run) = sums[i][0]
+					*runOf(w.masks[first+i], run) = sums[i][1]
 				}
 			}
 		}
 	})
-
-	reply := make([]byte, l.ReplySize(table.columns/l.Planes))
-	answers := reply[copy(reply, t.nonce[:]):]
-	parallel.Ranges(table.columns, 1, func(i, _ int) {
-		protocol.EncodeAnswer(answers[i*protocol.AnswerSize:], w.bodies[i], w.masks[i])
-	})
-	return reply, nil
 }

@@ -1,4 +1,4 @@
-// Package cuckoo gives each item one of its three bins, with a fixed amount of work.
+// Package cuckoo gives each item one of its three bins. [Place] does so with a fixed amount of work.
 //
 // The bins come from an OPRF reply that is not yet verified. A server that guessed some items could
 // forge it to make them collide, so the steps taken here depend only on the number of items.
@@ -30,7 +30,11 @@ const (
 func Place(candidates [][Tables]uint16) []int {
 	// Steps with nothing to do act on an extra item, whose bins are all Nowhere.
 	idle := len(candidates)
-	p := placement{idle, make([][Tables]int, idle+1), make([]int, idle+1)}
+	p := placement{
+		idle: idle,
+		bins: make([][Tables]int, idle+1),
+		home: make([]int, idle+1),
+	}
 	for item := range p.home {
 		p.home[item] = Nowhere
 	}
@@ -40,15 +44,16 @@ func Place(candidates [][Tables]uint16) []int {
 		}
 	}
 	p.bins[idle] = [Tables]int{Nowhere, Nowhere, Nowhere}
+
 	p.peel()
 	p.match(p.core())
 	return p.home[:idle]
 }
 
 type placement struct {
-	idle int
-	bins [][Tables]int
-	home []int
+	idle int           // the extra item
+	bins [][Tables]int // that each item may take, as table·Bins + bin
+	home []int         // the one that it has
 }
 
 func equal(a, b int) int { return subtle.ConstantTimeEq(int32(a), int32(b)) }
@@ -56,6 +61,8 @@ func equal(a, b int) int { return subtle.ConstantTimeEq(int32(a), int32(b)) }
 // peel places every item that comes to be the only one left that wants some bin. A bin reaches that
 // state at most once, so one step a bin is enough.
 func (p *placement) peel() {
+	// count has how many unplaced items want each bin, and xor the XOR of their numbers: when the count
+	// is 1, that is the item. stack has the bins whose count has reached 1.
 	var count, xor, stack [Nowhere + 1]int
 	for item, bins := range p.bins[:p.idle] {
 		for _, bin := range bins {
@@ -63,18 +70,20 @@ func (p *placement) peel() {
 			xor[bin] ^= item
 		}
 	}
+
 	top := 0
 	for bin := range Nowhere {
 		stack[top] = bin
 		top += equal(count[bin], 1)
 	}
+
 	for range Nowhere {
 		popped := 1 - equal(top, 0)
 		top -= popped
-		lonely := stack[top]
-		live := popped & equal(count[lonely], 1)
-		item := subtle.ConstantTimeSelect(live, xor[lonely], p.idle)
-		p.home[item] = subtle.ConstantTimeSelect(live, lonely, Nowhere)
+		single := stack[top]
+		live := popped & equal(count[single], 1)
+		item := subtle.ConstantTimeSelect(live, xor[single], p.idle)
+		p.home[item] = subtle.ConstantTimeSelect(live, single, Nowhere)
 		for _, bin := range p.bins[item] {
 			count[bin]--
 			xor[bin] ^= item
@@ -109,11 +118,14 @@ func (p *placement) match(core []int) {
 	nearest := func(item int) int {
 		best := p.bins[item][0]
 		for _, bin := range p.bins[item][1:] {
-			best = subtle.ConstantTimeSelect(subtle.ConstantTimeLessOrEq(distance[best], distance[bin]), best, bin)
+			keep := subtle.ConstantTimeLessOrEq(distance[best], distance[bin])
+			best = subtle.ConstantTimeSelect(keep, best, bin)
 		}
 		return best
 	}
+
 	for placed, item := range core {
+		// Find the distance of every taken bin, by Bellman and Ford's method.
 		for _, other := range core[:placed] {
 			distance[p.home[other]] = unreachable
 		}
@@ -123,6 +135,8 @@ func (p *placement) match(core []int) {
 				distance[p.home[other]] = through + 1 - equal(through, unreachable)
 			}
 		}
+
+		// Follow the chain. Once it has ended, the idle item takes the remaining steps.
 		for range placed + 1 {
 			bin := nearest(item)
 			bin = subtle.ConstantTimeSelect(equal(distance[bin], unreachable), Nowhere, bin)

@@ -71,7 +71,11 @@ func TestPlacesEveryItem(t *testing.T) {
 
 func TestCrowdedItemsGetALargestMatching(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
-	for range 1000 {
+	trials := 1000
+	if testing.Short() {
+		trials = 100
+	}
+	for range trials {
 		candidates := randomCandidates(random, 1+random.IntN(maxCore), 1+random.IntN(12))
 		if got, want := countPlaced(t, candidates), largestMatching(candidates); got != want {
 			t.Fatalf("placed %d, where %d fit: %v", got, want, candidates)
@@ -85,8 +89,12 @@ func TestForgedCollisionsLeaveItemsOut(t *testing.T) {
 	}
 }
 
+func logFactorial(n int) float64 {
+	v, _ := math.Lgamma(float64(n + 1))
+	return v
+}
+
 func logChoose(n, k int) float64 {
-	logFactorial := func(n int) float64 { v, _ := math.Lgamma(float64(n + 1)); return v }
 	return logFactorial(n) - logFactorial(k) - logFactorial(n-k)
 }
 
@@ -101,6 +109,10 @@ func logAdd(a, b float64) float64 {
 // fewer than k bins between them. Survivors use no bin just once, and nor does a smallest such set.
 // This is the union bound over both kinds of set.
 func TestFailureBound(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long: run without -short")
+	}
+	t.Parallel()
 	// ways[k%3][a] is the log of the number of maps from k items onto a bins, two or more to a bin.
 	var ways [3][Bins + 1]float64
 	for k := range ways {

@@ -1,4 +1,5 @@
-// Package interpolate finds polynomials through given points modulo T, for many bins at once.
+// Package interpolate finds polynomials through given points modulo T, for many bins at once. Fill a
+// [Solver], and call [Solver.Solve].
 //
 // Numbers are held as float64, where sums of products are exact far beyond the sizes used here and
 // every vector unit can multiply them.
@@ -29,8 +30,11 @@ type Solver struct {
 // NewSolver returns a Solver for the given numbers of points, at most 2^16, and of polynomials.
 func NewSolver(points, polynomials int) *Solver {
 	s := &Solver{
-		X: make([]Row, points), Y: make([][]Row, polynomials),
-		product: make([]Row, points+2), spare: make([]Row, points+2), quotients: make([]Row, points),
+		X:         make([]Row, points),
+		Y:         make([][]Row, polynomials),
+		product:   make([]Row, points+2),
+		spare:     make([]Row, points+2),
+		quotients: make([]Row, points),
 	}
 	for i := range s.Y {
 		s.Y[i] = make([]Row, points)
@@ -44,9 +48,11 @@ func NewSolver(points, polynomials int) *Solver {
 // With M = Π (z - x_i), Lagrange's polynomial is Σ y_i/M'(x_i) · M/(z - x_i).
 func (s *Solver) Solve(emit func(polynomial, power int, coefficient *Row)) {
 	m := s.vanishing()
-	points, sums := len(s.X), s.quotients
+	points := len(s.X)
+	sums := s.quotients
 	var row Row
 
+	// Evaluate M' at each point.
 	clear(sums)
 	for power := points; power > 0; power-- {
 		for lane := range row {
@@ -54,6 +60,8 @@ func (s *Solver) Solve(emit func(polynomial, power int, coefficient *Row)) {
 		}
 		horner(sums, s.X, &row)
 	}
+
+	// Divide each value by that.
 	inverse := inverses()
 	for i := range sums {
 		for lane, derivative := range sums[i] {

@@ -1,5 +1,6 @@
 // Package oprf is the base mode of RFC 9497 with the suite ristretto255-SHA512, for many inputs at
-// once. Its outputs are those of circl's package oprf.
+// once. A server starts with [NewKey], and a client with [Blind]. Its outputs are those of circl's
+// package oprf.
 package oprf
 
 import (
@@ -36,8 +37,11 @@ type Output = [sha512.Size]byte
 type Key struct{ scalar ristretto.Scalar }
 
 // NewKey draws a key.
-func NewKey() *Key { return &Key{encode(group.Ristretto255.RandomNonZeroScalar(rand.Reader))} }
+func NewKey() *Key {
+	return &Key{scalar: encode(group.Ristretto255.RandomNonZeroScalar(rand.Reader))}
+}
 
+// forEvery gives the key as the scalar for any element.
 func (k *Key) forEvery(int) *ristretto.Scalar { return &k.scalar }
 
 // Evaluate computes the function directly. It calls use once for each input, from many goroutines.
@@ -80,12 +84,12 @@ func Blind(inputs [][]byte, random io.Reader) (state *Blinded, request []byte) {
 		}
 		blinds[i][31] &= 0x0f // 252 bits are within 2^-127 of a uniform scalar other than zero
 	}
-	state = &Blinded{inputs, make([]ristretto.Scalar, len(inputs))}
+
+	state = &Blinded{inputs: inputs, inverses: make([]ristretto.Scalar, len(inputs))}
 	elements := make([]ristretto.Element, len(inputs))
 	parallel.Ranges(len(inputs), chunk, func(from, to int) {
-		ristretto.HashAndMultiply(elements[from:to], inputs[from:to], hashToGroupDomain, func(i int) *ristretto.Scalar {
-			return &blinds[from+i]
-		})
+		blind := func(i int) *ristretto.Scalar { return &blinds[from+i] }
+		ristretto.HashAndMultiply(elements[from:to], inputs[from:to], hashToGroupDomain, blind)
 		invert(state.inverses[from:to], blinds[from:to])
 	})
 	return state, join(elements)
@@ -128,12 +132,15 @@ func multiply(elements []ristretto.Element, scalar func(int) *ristretto.Scalar) 
 
 // invert inverts all the scalars for the price of one, by Montgomery's trick.
 func invert(dst, src []ristretto.Scalar) {
-	scalars, before := make([]group.Scalar, len(src)), make([]group.Scalar, len(src))
+	scalars := make([]group.Scalar, len(src))
+	before := make([]group.Scalar, len(src)) // the product of the scalars before each
 	product := group.Ristretto255.NewScalar().SetUint64(1)
 	for i := range src {
-		scalars[i], before[i] = ristretto.DecodeScalar(&src[i]), product.Copy()
+		scalars[i] = ristretto.DecodeScalar(&src[i])
+		before[i] = product.Copy()
 		product.Mul(product, scalars[i])
 	}
+
 	product.Inv(product)
 	for i := len(scalars) - 1; i >= 0; i-- {
 		dst[i] = encode(before[i].Mul(before[i], product))
@@ -150,7 +157,8 @@ func encode(s group.Scalar) ristretto.Scalar {
 func split(data []byte, count int) []ristretto.Element {
 	elements := make([]ristretto.Element, count)
 	for i := range elements {
-		data = data[copy(elements[i][:], data):]
+		n := copy(elements[i][:], data)
+		data = data[n:]
 	}
 	return elements
 }

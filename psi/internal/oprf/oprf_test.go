@@ -42,8 +42,10 @@ func TestRFCVectors(t *testing.T) {
 	wantReply := fromHex("7ec6578ae5120958eb2db1745758ff379e77cb64fe77b0b2d8cc917ea0869c7e" +
 		"b4cbf5a4f1eeda5a63ce7b77c7d23f461db3fcab0dd28e4e17cecb5c90d02c25")
 	want := []Output{
-		Output(fromHex("527759c3d9366f277d8c6020418d96bb393ba2afb20ff90df23fb7708264e2f3ab9135e3bd69955851de4b1f9fe8a0973396719b7912ba9ee8aa7d0b5e24bcf6")),
-		Output(fromHex("f4a74c9c592497375e796aa837e907b1a045d34306a749db9f34221f7e750cb4f2a6413a6bf6fa5e19ba6348eb673934a722a7ede2e7621306d18951e7cf2c73")),
+		Output(fromHex("527759c3d9366f277d8c6020418d96bb393ba2afb20ff90df23fb7708264e2f3" +
+			"ab9135e3bd69955851de4b1f9fe8a0973396719b7912ba9ee8aa7d0b5e24bcf6")),
+		Output(fromHex("f4a74c9c592497375e796aa837e907b1a045d34306a749db9f34221f7e750cb4" +
+			"f2a6413a6bf6fa5e19ba6348eb673934a722a7ede2e7621306d18951e7cf2c73")),
 	}
 	simdtest.Each(t, func(t *testing.T) {
 		state, request := Blind(inputs, bytes.NewReader(bytes.Repeat(blind, 2)))
@@ -67,7 +69,12 @@ func TestRFCVectors(t *testing.T) {
 }
 
 func TestAgreesWithCircl(t *testing.T) {
-	key, inputs := NewKey(), append(numbered(2*chunk+3), nil, make([]byte, 1<<16-1))
+	key := NewKey()
+	count := 2*chunk + 3
+	if testing.Short() {
+		count = 20
+	}
+	inputs := append(numbered(count), nil, make([]byte, 1<<16-1))
 	theirKey := new(circl.PrivateKey)
 	if err := theirKey.UnmarshalBinary(circl.SuiteRistretto255, key.scalar[:]); err != nil {
 		t.Fatal(err)
@@ -117,7 +124,8 @@ func TestMalformedElements(t *testing.T) {
 }
 
 func BenchmarkEvaluate(b *testing.B) {
-	key, inputs := NewKey(), numbered(1024)
+	key := NewKey()
+	inputs := numbered(1024)
 	simdtest.Each(b, func(b *testing.B) {
 		for b.Loop() {
 			evaluate(key, inputs)

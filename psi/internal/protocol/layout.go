@@ -1,4 +1,6 @@
-// Package protocol is what the two halves of PSI share: parameters, tokens and messages.
+// Package protocol is what the two halves of PSI share: parameters, tokens and messages. The enclave
+// starts with [NewLayout], and a client with [ParseLayout] and [NewReceiver].
+//
 // docs/psi.md describes the scheme and derives its bounds.
 package protocol
 
@@ -17,6 +19,7 @@ import (
 )
 
 const (
+	// Application and Scheme are the names that a statement gives.
 	Application = "psi"
 	Scheme      = "oprf-powers/2"
 
@@ -56,26 +59,18 @@ type Layout struct {
 // It uses only integers, so that every platform agrees.
 func NewLayout(header dataset.Header, items uint64, shards uint32) (Layout, error) {
 	if header.Kind != dataset.Set {
-		return Layout{}, fmt.Errorf("this is a %v dataset, and PSI needs one from `argos dataset build psi`", header.Kind)
+		return Layout{}, fmt.Errorf("this is a %v dataset, and PSI needs one from `argos dataset build psi`",
+			header.Kind)
 	}
 	if header.MaxValue > MaxLabel {
 		return Layout{}, fmt.Errorf("the longest label takes %d bytes, and the limit is %d", header.MaxValue, MaxLabel)
 	}
 	items = min(items, dataset.MaxRecords) // far too many already
-	// The fullest of 2,048 bins is about 3.5 deviations over the mean.
 	mean := (items + cuckoo.Bins - 1) / cuckoo.Bins
-	fullest := max(1, min(items, mean+new(big.Int).Sqrt(new(big.Int).SetUint64(16*mean)).Uint64()+4))
+	fullest := fullestBin(items, mean)
 
-	// Items of a bin that share their point need different groups. Pairs are likely beyond a mean
-	// of 4, and triples beyond 200.
-	groups := 1
-	for _, threshold := range []uint64{4, 200} {
-		if mean > threshold {
-			groups++
-		}
-	}
 	var best Layout
-	for ; ; groups++ {
+	for groups := fewestGroups(mean); ; groups++ {
 		l := Layout{Header: header, Items: items, Groups: groups}
 		l.Planes = l.planes(shards)
 		if l.ReplySize(l.MaxGroups()) > wire.MaxMessage {
@@ -91,9 +86,31 @@ func NewLayout(header dataset.Header, items uint64, shards uint32) (Layout, erro
 		}
 	}
 	if best.Powers == 0 {
-		return Layout{}, fmt.Errorf("%d items with labels of %d bytes are too many for one server: split them with --shards", items, header.MaxValue)
+		return Layout{}, fmt.Errorf(
+			"%d items with labels of %d bytes are too many for one server: split them into more shards",
+			items, header.MaxValue)
 	}
 	return best, nil
+}
+
+// fullestBin returns the load to plan for, given a bin's mean load. The fullest of 2,048 bins is about
+// 3.5 deviations over the mean, and this allows 4.
+func fullestBin(items, mean uint64) uint64 {
+	fourDeviations := new(big.Int).Sqrt(new(big.Int).SetUint64(16 * mean)).Uint64()
+	return max(1, min(items, mean+fourDeviations+4))
+}
+
+// fewestGroups allows for items of a bin that share their point, which need different groups. Pairs
+// are likely beyond a mean load of 4, and triples beyond 200.
+func fewestGroups(mean uint64) int {
+	switch {
+	case mean > 200:
+		return 3
+	case mean > 4:
+		return 2
+	default:
+		return 1
+	}
 }
 
 // planes makes a value long enough that no item of the largest client, tried against every group
@@ -165,14 +182,16 @@ func (l Layout) ServingMemory() uint64 {
 	const (
 		program   = 32 << 20
 		polyBytes = 8 * N
-		// What the enclave keeps of an item for deltas, and its row and ranks while tables are built.
-		kept, building = 76, 40
+		kept      = 76 // what the enclave keeps of an item for deltas
+		building  = 40 // an item's row and ranks while tables are built
 	)
 	perItem := uint64(kept + building + 4*l.Planes)
 	if l.Labelled() {
 		perItem += 24 + uint64(l.Header.MaxValue)
 	}
-	group, answers := uint64(l.Planes*l.Powers), uint64(l.MaxGroups()*l.Planes)
+
+	group := uint64(l.Planes * l.Powers)        // plaintexts
+	answers := uint64(l.MaxGroups() * l.Planes) // ciphertexts
 	query := 2*(answers+uint64(l.Powers))*polyBytes + uint64(l.ReplySize(l.Groups))
 	heap := l.Items*perItem + group*polyBytes/2 + query
 	tables := cuckoo.Tables * uint64(l.Groups) * group * N * queryBits / 8

@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"errors"
 	"fmt"
 	"sync"
 
@@ -30,8 +29,11 @@ const (
 // Rings returns the rings of ciphertexts and of plaintexts.
 var Rings = sync.OnceValues(func() (ciphertexts, plaintexts *lattice.Ring) {
 	secure, err := lattice.NewRings(N, Q)
-	plaintexts, err2 := lattice.NewRing(N, T)
-	if err := errors.Join(err, err2); err != nil {
+	if err != nil {
+		panic(err)
+	}
+	plaintexts, err = lattice.NewRing(N, T)
+	if err != nil {
 		panic(err)
 	}
 	return secure[0], plaintexts
@@ -55,7 +57,8 @@ func (l Layout) DecodeQuery(query []byte, body, mask []uint64, use func(power in
 	rest := query[lattice.SeedSize:]
 	for power := range l.Powers {
 		var err error
-		if rest, err = ring.Decode(body, rest); err != nil {
+		rest, err = ring.Decode(body, rest)
+		if err != nil {
 			return err
 		}
 		masks.Uniform(ring, mask)
@@ -76,12 +79,15 @@ func EncodeSlots(slots []uint64) {
 // EncodeAnswer writes a ciphertext, given as NTTs that it overwrites, to AnswerSize bytes.
 func EncodeAnswer(dst []byte, body, mask []uint64) {
 	ring, _ := Rings()
-	pack := func(dst []byte, poly []uint64, width int) []byte {
-		ring.INTT(poly, poly)
-		ring.Compress(poly, poly, width)
-		return lattice.AppendPacked(dst, poly, width)
-	}
-	pack(pack(dst[:0:AnswerSize], body, bodyBits), mask, maskBits)
+	dst = appendRounded(ring, dst[:0:AnswerSize], body, bodyBits)
+	appendRounded(ring, dst, mask, maskBits)
+}
+
+// appendRounded appends the coefficients of an NTT, which it overwrites, rounded to width bits.
+func appendRounded(ring *lattice.Ring, dst []byte, poly []uint64, width int) []byte {
+	ring.INTT(poly, poly)
+	ring.Compress(poly, poly, width)
+	return lattice.AppendPacked(dst, poly, width)
 }
 
 // A secretKey serves for one exchange.
@@ -92,7 +98,7 @@ type secretKey struct {
 
 func newSecretKey(seed lattice.Seed) *secretKey {
 	ring, _ := Rings()
-	k := &secretKey{ring.NewPoly(), lattice.NewStream(seed, "argos/psi/secret/1")}
+	k := &secretKey{ntt: ring.NewPoly(), random: lattice.NewStream(seed, "argos/psi/secret/1")}
 	secret := make([]int64, N)
 	k.random.Ternary(secret)
 	ring.SetSigned(k.ntt, secret)
@@ -103,11 +109,13 @@ func newSecretKey(seed lattice.Seed) *secretKey {
 // encryptPowers returns the query for one point a slot. No branch depends on the points.
 func (k *secretKey) encryptPowers(l Layout, points []uint64) []byte {
 	ring, plain := Rings()
-	var seed lattice.Seed
-	_, _ = k.random.Read(seed[:]) // never fails
+	seed := k.random.Seed()
 	masks := lattice.NewStream(seed, maskLabel)
 	query := append(make([]byte, 0, l.QuerySize()), seed[:]...)
-	power, body, mask, noise := ring.NewPoly(), ring.NewPoly(), ring.NewPoly(), make([]int64, N)
+
+	body, mask := ring.NewPoly(), ring.NewPoly()
+	noise := make([]int64, N)
+	power := ring.NewPoly()
 	for i := range power {
 		power[i] = 1
 	}
@@ -116,14 +124,17 @@ func (k *secretKey) encryptPowers(l Layout, points []uint64) []byte {
 		for i, m := range body {
 			body[i] = Q/T*m + (Q%T*m+T/2)/T // round(Q·m/T)
 		}
+
 		k.random.Gaussian(noise)
 		ring.SetSigned(mask, noise)
 		ring.Add(body, body, mask)
 		ring.NTT(body, body)
+
 		masks.Uniform(ring, mask)
 		ring.Mul(mask, mask, k.ntt)
 		ring.Sub(body, body, mask)
 		query = ring.Append(query, body)
+
 		plain.Mul(power, power, points)
 	}
 	return query
@@ -140,6 +151,7 @@ func (k *secretKey) phase(dst, scratch []uint64, answer []byte) {
 	_, _ = lattice.Unpack(scratch, rest, maskBits, 1<<maskBits)
 	ring.Decompress(dst, dst, bodyBits)
 	ring.Decompress(scratch, scratch, maskBits)
+
 	ring.NTT(scratch, scratch)
 	ring.Mul(scratch, scratch, k.ntt)
 	ring.INTT(scratch, scratch)

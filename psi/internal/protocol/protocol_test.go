@@ -50,7 +50,8 @@ func TestLayoutsAreStable(t *testing.T) {
 		{100_000, MaxLabel, 41, 2, 490},
 	} {
 		l := layout(t, c.items, c.labelBytes)
-		t.Logf("%d items, labels of %d: %d bytes a query and reply, %d MiB", c.items, c.labelBytes, l.traffic(), l.ServingMemory()>>20)
+		t.Logf("%d items, labels of %d: %d bytes a query and reply, %d MiB",
+			c.items, c.labelBytes, l.traffic(), l.ServingMemory()>>20)
 		if l.Powers != c.powers || l.Groups != c.groups || l.Planes != c.planes {
 			t.Errorf("%d items, labels of %d: %d, %d, %d", c.items, c.labelBytes, l.Powers, l.Groups, l.Planes)
 		}
@@ -62,7 +63,8 @@ func TestLayoutsAreStable(t *testing.T) {
 func TestValuesAreStable(t *testing.T) {
 	token := NewToken(&oprf.Output{1, 2, 3, 32: 5, 40: 6, 42: 7, 44: 8})
 	value := layout(t, 1, 0).Values(Nonce{4}).Make(&token, "")
-	if token.Point != 6 || token.Bins != [...]uint16{6, 7, 8} || !slices.Equal(value, []uint64{117496, 84861, 30237, 118304}) {
+	want := []uint64{117496, 84861, 30237, 118304}
+	if token.Point != 6 || token.Bins != [...]uint16{6, 7, 8} || !slices.Equal(value, want) {
 		t.Errorf("the token %+v has the value %v", token, value)
 	}
 }
@@ -119,18 +121,21 @@ func TestFailureBounds(t *testing.T) {
 // Every plaintext coefficient is as large as it can be, and there are as many powers as there can be.
 func TestMeasuredNoise(t *testing.T) {
 	ring, plain := Rings()
-	l, random := Layout{Powers: maxPowers}, rand.New(rand.NewPCG(1, 2))
+	l := Layout{Powers: maxPowers}
+	random := rand.New(rand.NewPCG(1, 2))
 	variance, limit := noise(l.Powers, T/2)
 	for name, sign := range map[string]func() uint64{
 		"constant":     func() uint64 { return 0 },
 		"random signs": func() uint64 { return random.Uint64N(2) },
 	} {
-		key, points := newSecretKey(lattice.Seed{byte(len(name))}), ring.NewPoly()
+		key := newSecretKey(lattice.Seed{byte(len(name))})
+		points := ring.NewPoly()
 		for i := range points {
 			points[i] = random.Uint64N(T)
 		}
 		body, mask, sumBody, sumMask := ring.NewPoly(), ring.NewPoly(), ring.NewPoly(), ring.NewPoly()
-		slots, want, power := ring.NewPoly(), ring.NewPoly(), slices.Repeat([]uint64{1}, N)
+		slots, want := ring.NewPoly(), ring.NewPoly()
+		power := slices.Repeat([]uint64{1}, N)
 		err := l.DecodeQuery(key.encryptPowers(l, points), body, mask, func(int) {
 			for i := range slots {
 				slots[i] = T/2 + sign()
@@ -147,18 +152,21 @@ func TestMeasuredNoise(t *testing.T) {
 		}
 		answer := make([]byte, AnswerSize)
 		EncodeAnswer(answer, sumBody, sumMask)
-		if key.decrypt(slots, mask, answer); !slices.Equal(slots, want) {
+		key.decrypt(slots, mask, answer)
+		if !slices.Equal(slots, want) {
 			t.Fatalf("%s: wrong decryption", name)
 		}
 		key.phase(slots, mask, answer)
 		var squares, largest float64
 		for _, phase := range slots {
 			e := math.Remainder(float64(phase)*T/(1<<phaseBits), 1)
-			squares, largest = squares+e*e, max(largest, math.Abs(e))
+			squares += e * e
+			largest = max(largest, math.Abs(e))
 		}
 		// Here the body's rounding counts as noise, where the bound takes its worst case.
 		model := variance + lattice.UniformVariance(2*(0.5-limit))
-		t.Logf("%s: deviation %.4f against %.4f, largest %.3f of 0.5", name, math.Sqrt(squares/N), math.Sqrt(model), largest)
+		t.Logf("%s: deviation %.4f against %.4f, largest %.3f of 0.5",
+			name, math.Sqrt(squares/N), math.Sqrt(model), largest)
 		if measured := squares / N; measured > 1.1*model || measured < model/2 || largest > 0.25 {
 			t.Errorf("%s: the noise does not fit the model", name)
 		}
@@ -167,7 +175,8 @@ func TestMeasuredNoise(t *testing.T) {
 
 func TestQueriesAreNoisyAndFresh(t *testing.T) {
 	ring, _ := Rings()
-	l, key := Layout{Powers: 2}, newSecretKey(lattice.Seed{1})
+	l := Layout{Powers: 2}
+	key := newSecretKey(lattice.Seed{1})
 	first, second := key.encryptPowers(l, ring.NewPoly()), key.encryptPowers(l, ring.NewPoly())
 	if bytes.Equal(first[:lattice.SeedSize], second[:lattice.SeedSize]) {
 		t.Error("two queries share their masks")
@@ -188,7 +197,11 @@ func TestQueriesAreNoisyAndFresh(t *testing.T) {
 }
 
 func TestPadding(t *testing.T) {
-	for items, want := range map[int]int{0: 1, 1: 1, 2: 16, 16: 16, 17: 32, 2048: 2048, 2049: 4000, 4000: 4000, 4001: 8000, 30_000: 32_000} {
+	for items, want := range map[int]int{
+		0: 1, 1: 1,
+		2: 16, 16: 16, 17: 32, 2048: 2048,
+		2049: 4000, 4000: 4000, 4001: 8000, 30_000: 32_000,
+	} {
 		if got := Padded(items); got != want || Padded(got) != got {
 			t.Errorf("Padded(%d) = %d, want %d", items, got, want)
 		}
@@ -256,19 +269,28 @@ func drain(r *Receiver, evaluated []byte) (sizes []int) {
 	return sizes
 }
 
+// blankReplies returns replies of the usual size that are all zeros.
+func blankReplies(l Layout, count int) [][]byte {
+	return slices.Repeat([][]byte{make([]byte, l.ReplySize(l.Groups))}, count)
+}
+
 func TestForgedOPRFRepliesChangeNothingVisible(t *testing.T) {
-	l, inputs := layout(t, 100, 0), []Input{{1}, {2}, {3}, {4}}
+	l := layout(t, 100, 0)
+	inputs := []Input{{1}, {2}, {3}, {4}}
 	honest, request := NewReceiver(l, inputs, lattice.NewSeed())
 	want := drain(honest, request)
 	for name, reply := range map[string][]byte{
-		"empty": nil, "short": request[1:], "long": append(bytes.Clone(request), 0),
-		"identities": make([]byte, len(request)), "not elements": bytes.Repeat([]byte{0xff}, len(request)),
+		"empty":        nil,
+		"short":        request[1:],
+		"long":         append(bytes.Clone(request), 0),
+		"identities":   make([]byte, len(request)),
+		"not elements": bytes.Repeat([]byte{0xff}, len(request)),
 	} {
 		r, _ := NewReceiver(l, inputs, lattice.NewSeed())
 		if got := drain(r, reply); !slices.Equal(got, want) {
 			t.Errorf("%s: sent %v, not %v", name, got, want)
 		}
-		if _, err := r.Open(slices.Repeat([][]byte{make([]byte, l.ReplySize(l.Groups))}, len(want))); !errors.Is(err, oprf.ErrElements) {
+		if _, err := r.Open(blankReplies(l, len(want))); !errors.Is(err, oprf.ErrElements) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -282,7 +304,7 @@ func TestALostItemIsReportedOnlyAtTheEnd(t *testing.T) {
 	if !slices.Equal(sizes, slices.Repeat([]int{l.QuerySize()}, cuckoo.Tables)) {
 		t.Errorf("sent %v", sizes)
 	}
-	if _, err := r.Open(slices.Repeat([][]byte{make([]byte, l.ReplySize(l.Groups))}, len(sizes))); !errors.Is(err, ErrUnplaced) {
+	if _, err := r.Open(blankReplies(l, len(sizes))); !errors.Is(err, ErrUnplaced) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -319,7 +341,8 @@ func FuzzParseLayout(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if !bytes.Equal(l.Marshal()[:8], data[:8]) || l.Items > l.Header.Records || l.Powers < 1 || l.Powers > maxPowers {
+		encodesBack := bytes.Equal(l.Marshal()[:8], data[:8])
+		if !encodesBack || l.Items > l.Header.Records || l.Powers < 1 || l.Powers > maxPowers {
 			t.Fatalf("accepted %+v", l)
 		}
 	})

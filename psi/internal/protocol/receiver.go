@@ -45,6 +45,7 @@ func NewReceiver(l Layout, inputs []Input, seed lattice.Seed) (r *Receiver, requ
 	for i := range inputs {
 		copy(padded[i], inputs[i][:])
 	}
+
 	r = &Receiver{layout: l, items: len(inputs), key: newSecretKey(seed)}
 	r.blinded, request = oprf.Blind(padded, random)
 	return r, request
@@ -59,6 +60,7 @@ func (r *Receiver) Queries(unverified []byte) iter.Seq2[[]byte, bool] {
 	for i := range outputs {
 		r.tokens[i] = NewToken(&outputs[i])
 	}
+
 	return func(yield func([]byte, bool) bool) {
 		left := Queries(len(r.tokens))
 		for run := range slices.Chunk(r.tokens, cuckoo.Capacity) {
@@ -70,7 +72,8 @@ func (r *Receiver) Queries(unverified []byte) iter.Seq2[[]byte, bool] {
 			}
 			for table := range min(cuckoo.Tables, left) {
 				left--
-				if !yield(r.key.encryptPowers(r.layout, points[table*N:][:N]), left == 0) {
+				query := r.key.encryptPowers(r.layout, points[table*N:][:N])
+				if !yield(query, left == 0) {
 					return
 				}
 			}
@@ -78,6 +81,7 @@ func (r *Receiver) Queries(unverified []byte) iter.Seq2[[]byte, bool] {
 	}
 }
 
+// place returns the home of each token of a run, as [cuckoo.Place] does.
 func place(run []Token) []int {
 	if len(run) == 1 {
 		return []int{int(run[0].Bins[0])}
@@ -102,31 +106,42 @@ func (r *Receiver) Open(verified [][]byte) (map[int][]byte, error) {
 	if slices.Contains(r.homes[:r.items], cuckoo.Nowhere) {
 		return nil, ErrUnplaced
 	}
+
 	labels := map[int][]byte{}
 	for query, reply := range verified {
-		var asked []int
-		first := query / cuckoo.Tables * cuckoo.Capacity
-		for item := first; item < min(first+cuckoo.Capacity, r.items); item++ {
-			if r.homes[item]/N == query%cuckoo.Tables {
-				asked = append(asked, item)
-			}
-		}
-		if err := r.openReply(reply, asked, labels); err != nil {
+		if err := r.openReply(reply, r.askedIn(query), labels); err != nil {
 			return nil, err
 		}
 	}
 	return labels, nil
 }
 
+// askedIn returns the items that a query looked for, without the padding.
+func (r *Receiver) askedIn(query int) (items []int) {
+	run, table := query/cuckoo.Tables, query%cuckoo.Tables
+	first := run * cuckoo.Capacity
+	for item := first; item < min(first+cuckoo.Capacity, r.items); item++ {
+		if r.homes[item]/N == table {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// openReply adds to labels those of the asked items that one reply holds.
 func (r *Receiver) openReply(reply []byte, asked []int, labels map[int][]byte) error {
 	l := r.layout
 	groups := len(reply) / (l.Planes * AnswerSize)
 	if groups < l.Groups || groups > l.MaxGroups() || len(reply) != l.ReplySize(groups) {
 		return fmt.Errorf("a reply of %d bytes does not fit the layout", len(reply))
 	}
+
+	values := l.Values(Nonce(reply))
+	answers := reply[len(Nonce{}):]
 	ring, _ := Rings()
-	values, answers := l.Values(Nonce(reply)), reply[len(Nonce{}):]
-	planes, scratch, candidate := ring.NewPolys(l.Planes), ring.NewPoly(), make([]uint64, l.Planes)
+	planes := ring.NewPolys(l.Planes)
+	scratch := ring.NewPoly()
+	candidate := make([]uint64, l.Planes)
 	for range groups {
 		for _, slots := range planes {
 			r.key.decrypt(slots, scratch, answers[:AnswerSize])

@@ -65,8 +65,13 @@ type Values struct {
 
 // Values returns a converter for the tables that were built with nonce.
 func (l Layout) Values(nonce Nonce) *Values {
-	// The buffer has room for reading four bytes at the last plane.
-	return &Values{l, nonce, make([]byte, lattice.PackedSize(l.Planes, planeBits)+4), make([]uint64, l.Planes)}
+	return &Values{
+		layout: l,
+		nonce:  nonce,
+		// The buffer has room for reading four bytes at the last plane.
+		buffer: make([]byte, lattice.PackedSize(l.Planes, planeBits)+4),
+		planes: make([]uint64, l.Planes),
+	}
 }
 
 // Make returns an item's value, one number a plane, which is valid until the next call. The label
@@ -74,13 +79,19 @@ func (l Layout) Values(nonce Nonce) *Values {
 func (v *Values) Make(t *Token, label string) []uint64 {
 	clear(v.buffer)
 	if v.layout.Labelled() {
-		v.buffer[copy(v.buffer, label)] = endOfLabel
-		t.aead().Seal(v.buffer[:0], v.nonce[:], v.buffer[:v.layout.Header.MaxValue+1], nil)
+		end := copy(v.buffer, label)
+		v.buffer[end] = endOfLabel
+		padded := v.buffer[:v.layout.Header.MaxValue+1]
+		t.aead().Seal(padded[:0], v.nonce[:], padded, nil)
 	} else {
-		var input [len(valueLabel) + len(t.secret) + len(v.nonce)]byte
-		value := sha256.Sum256(append(append(append(input[:0], valueLabel...), t.secret[:]...), v.nonce[:]...))
+		input := make([]byte, 0, len(valueLabel)+len(t.secret)+len(v.nonce))
+		input = append(input, valueLabel...)
+		input = append(input, t.secret[:]...)
+		input = append(input, v.nonce[:]...)
+		value := sha256.Sum256(input)
 		copy(v.buffer, value[:])
 	}
+
 	for plane := range v.planes {
 		bit := plane * planeBits
 		v.planes[plane] = uint64(binary.LittleEndian.Uint32(v.buffer[bit/8:])>>(bit%8)) & (1<<planeBits - 1)
@@ -91,19 +102,25 @@ func (v *Values) Make(t *Token, label string) []uint64 {
 // Recognize reports whether a candidate, one slot a plane, is the item's value, and returns the
 // label in it.
 func (v *Values) Recognize(t *Token, candidate []uint64) (label []byte, ok bool) {
-	var excess uint64
-	if !v.layout.Labelled() {
-		for plane, want := range v.Make(t, "") {
-			excess |= candidate[plane] ^ want
-		}
-		return nil, excess == 0
+	if v.layout.Labelled() {
+		return v.openLabel(t, candidate)
 	}
+	var difference uint64
+	for plane, want := range v.Make(t, "") {
+		difference |= candidate[plane] ^ want
+	}
+	return nil, difference == 0
+}
+
+func (v *Values) openLabel(t *Token, candidate []uint64) (label []byte, ok bool) {
+	var excess uint64
 	for _, slot := range candidate {
 		excess |= slot >> planeBits
 	}
 	if excess != 0 {
 		return nil, false
 	}
+
 	sealed := lattice.AppendPacked(v.buffer[:0], candidate, planeBits)[:v.layout.sealedSize()]
 	padded, err := t.aead().Open(sealed[:0], v.nonce[:], sealed, nil)
 	if err != nil {

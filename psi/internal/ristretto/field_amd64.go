@@ -53,9 +53,21 @@ func feMul(dst, a, b *element)
 //go:noescape
 func feSquareTimes(dst, a *element, times int)
 
-func (e *element) add(a, b *element) *element { feAdd(e, a, b); return e }
-func (e *element) sub(a, b *element) *element { feSub(e, a, b); return e }
-func (e *element) mul(a, b *element) *element { feMul(e, a, b); return e }
+func (e *element) add(a, b *element) *element {
+	feAdd(e, a, b)
+	return e
+}
+
+func (e *element) sub(a, b *element) *element {
+	feSub(e, a, b)
+	return e
+}
+
+func (e *element) mul(a, b *element) *element {
+	feMul(e, a, b)
+	return e
+}
+
 func (e *element) neg(a *element) *element    { return e.sub(zero, a) }
 func (e *element) square(a *element) *element { return e.squareTimes(a, 1) }
 
@@ -156,11 +168,15 @@ func (e *element) sqrtRatio(u, v *element) (wasSquare choice) {
 	var v2, uv3, check, t element
 	v2.square(v)
 	uv3.mul(u, t.mul(&v2, v))
-	e.mul(&uv3, t.powP58(t.mul(&uv3, t.square(&v2))))
+	t.mul(&uv3, t.square(&v2)) // u·v^7
+	e.mul(&uv3, t.powP58(&t))
+
 	check.mul(v, t.square(e))
 	correct := check.equal(u)
 	flipped := check.equal(t.neg(u))
 	flippedTimesI := check.equal(t.mul(&t, sqrtM1))
-	e.setIf(flipped|flippedTimesI, t.mul(e, sqrtM1)).absolute()
+
+	e.setIf(flipped|flippedTimesI, t.mul(e, sqrtM1))
+	e.absolute()
 	return correct | flipped
 }

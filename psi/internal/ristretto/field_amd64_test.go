@@ -19,9 +19,11 @@ var prime = new(big.Int).Sub(new(big.Int).Lsh(big.NewInt(1), 255), big.NewInt(19
 func extreme(random *rand.Rand, limit uint64) (e element) {
 	for i := range e {
 		for lane := range e[i] {
-			e[i][lane] = []uint64{0, 1, limbMask - 18, limbMask, limit - 1, limit - 1, random.Uint64N(limit)}[random.IntN(7)]
+			choices := []uint64{0, 1, limbMask - 18, limbMask, limit - 1, limit - 1, random.Uint64N(limit)}
+			e[i][lane] = choices[random.IntN(len(choices))]
 		}
-		e[i][0], e[i][1] = limit-1, uint64(random.IntN(2))*(limit-1)
+		e[i][0] = limit - 1
+		e[i][1] = uint64(random.IntN(2)) * (limit - 1)
 	}
 	return e
 }

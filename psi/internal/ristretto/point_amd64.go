@@ -74,7 +74,8 @@ func (w *workspace) multiply() {
 		p.set(&w.sum)
 		w.table[i].set(p)
 	}
-	*p = point{y: *one, z: *one}
+
+	*p = point{y: *one, z: *one} // the identity
 	for i := len(w.digits) - 1; ; i-- {
 		lookup(&w.term, &w.table, &w.digits[i])
 		addCached(&w.sum, p, &w.term)
@@ -98,17 +99,23 @@ func (p *point) decode(src *[Lanes]Element) {
 	for lane, canonical := range s.bytes() {
 		refused |= choice(1-subtle.ConstantTimeCompare(canonical[:], src[lane][:])) << lane
 	}
+
 	t.square(&s)
 	u1.sub(one, &t)
 	u2.add(one, &t)
 	u2Sq.square(&u2)
-	v.neg(t.add(t.mul(d, t.square(&u1)), &u2Sq))
+	t.mul(d, t.square(&u1))
+	v.neg(t.add(&t, &u2Sq)) // -d·u1² - u2²
 	refused |= ^invSqrt.sqrtRatio(one, t.mul(&v, &u2Sq))
+
 	denX.mul(&invSqrt, &u2)
-	p.x.mul(t.add(&s, &s), &denX).absolute()
-	p.y.mul(&u1, t.mul(t.mul(&invSqrt, &denX), &v))
+	p.x.mul(t.add(&s, &s), &denX)
+	p.x.absolute()
+	t.mul(t.mul(&invSqrt, &denX), &v) // den_y
+	p.y.mul(&u1, &t)
 	p.z = *one
 	p.t.mul(&p.x, &p.y)
+
 	refused |= p.t.isNegative() | p.y.equal(zero)
 	p.x.setIf(refused, zero)
 	p.y.setIf(refused, one)
@@ -131,7 +138,8 @@ func (p *point) encode() [Lanes]Element {
 	y.setIf(rotate, t.mul(&p.x, sqrtM1))
 	den2.setIf(rotate, t.mul(&den1, invSqrtAMinusD))
 	y.negateIf(t.mul(&x, &zInv).isNegative())
-	return t.mul(&den2, t.sub(&p.z, &y)).absolute().bytes()
+	t.mul(&den2, t.sub(&p.z, &y))
+	return t.absolute().bytes()
 }
 
 // derive makes an element from two halves of 64 uniform bytes: RFC 9496, section 4.3.4.
@@ -151,12 +159,19 @@ func (p *point) elligator(src *[Lanes][32]byte) {
 	input.setBytes(src)
 	r.mul(sqrtM1, t.square(&input))
 	u.mul(t.add(&r, one), oneMinusDSq)
-	v.mul(v.sub(minusOne, v.mul(&r, d)), t.add(&r, d))
+	v.sub(minusOne, v.mul(&r, d))
+	v.mul(&v, t.add(&r, d))
+
 	wasSquare := s.sqrtRatio(&u, &v)
-	s.setIf(^wasSquare, t.neg(t.mul(&s, &input).absolute()))
+	t.mul(&s, &input)
+	t.neg(t.absolute()) // s_prime
+	s.setIf(^wasSquare, &t)
+
 	n.sub(&r, one)
-	r.setIf(wasSquare, minusOne)
-	n.sub(n.mul(n.mul(&n, &r), dMinusOneSq), &v)
+	r.setIf(wasSquare, minusOne) // r is now the RFC's c
+	n.mul(&n, &r)
+	n.mul(&n, dMinusOneSq)
+	n.sub(&n, &v)
 
 	var w completed // e, f, g and h are the RFC's w0, w3, w1 and w2
 	w.e.mul(t.add(&s, &s), &v)

@@ -1,5 +1,5 @@
-// Package ristretto multiplies many elements of the group ristretto255 (RFC 9496) by scalars, in
-// constant time.
+// Package ristretto multiplies many elements of the group ristretto255 (RFC 9496) by scalars. Call
+// [Multiply] or [HashAndMultiply], which take constant time.
 //
 // With AVX-512 IFMA it works on Lanes elements at once. Elsewhere circl does the same work, one
 // element at a time.
@@ -36,14 +36,9 @@ func HashAndMultiply(dst []Element, messages [][]byte, domain string, scalar fun
 // the identity. dst may be src.
 func Multiply(dst, src []Element, scalar func(i int) *Scalar) (valid bool) {
 	if !multiplyVector(dst, src, scalar) {
-		for i := range src {
-			element := group.Ristretto255.NewElement()
-			if element.UnmarshalBinary(src[i][:]) != nil {
-				element = group.Ristretto255.Identity()
-			}
-			dst[i] = multiply(element, scalar(i))
-		}
+		multiplyGeneric(dst, src, scalar)
 	}
+
 	// The order is prime, so a scalar other than zero gives the identity only for those inputs.
 	var identity Element
 	identities := 0
@@ -51,6 +46,16 @@ func Multiply(dst, src []Element, scalar func(i int) *Scalar) (valid bool) {
 		identities += subtle.ConstantTimeCompare(dst[i][:], identity[:])
 	}
 	return identities == 0
+}
+
+func multiplyGeneric(dst, src []Element, scalar func(i int) *Scalar) {
+	for i := range src {
+		element := group.Ristretto255.NewElement()
+		if err := element.UnmarshalBinary(src[i][:]); err != nil {
+			element = group.Ristretto255.Identity()
+		}
+		dst[i] = multiply(element, scalar(i))
+	}
 }
 
 // DecodeScalar returns circl's form of a scalar.

@@ -51,11 +51,17 @@ func messages(n int) [][]byte {
 
 func TestHashAndMultiplyAgreesWithCircl(t *testing.T) {
 	simdtest.Each(t, func(t *testing.T) {
-		for _, n := range []int{0, 1, Lanes - 1, Lanes, Lanes + 1, 700} {
-			in, scalar, got := messages(n), scalars(n), make([]Element, n)
+		counts := []int{0, 1, Lanes - 1, Lanes, Lanes + 1, 700}
+		if testing.Short() {
+			counts = counts[:5]
+		}
+		for _, n := range counts {
+			in, scalar := messages(n), scalars(n)
+			got := make([]Element, n)
 			HashAndMultiply(got, in, domain, scalar)
 			for i := range got {
-				if want := multiply(group.Ristretto255.HashToElement(in[i], []byte(domain)), scalar(i)); got[i] != want {
+				want := multiply(group.Ristretto255.HashToElement(in[i], []byte(domain)), scalar(i))
+				if got[i] != want {
 					t.Fatalf("message %d of %d: got %x, want %x", i, n, got[i], want)
 				}
 			}
@@ -65,11 +71,14 @@ func TestHashAndMultiplyAgreesWithCircl(t *testing.T) {
 
 func checkMultiply(t *testing.T, src []Element) {
 	t.Helper()
-	scalar, got, wantValid := scalars(len(src)), make([]Element, len(src)), true
+	scalar := scalars(len(src))
+	got := make([]Element, len(src))
+	wantValid := true
 	valid := Multiply(got, src, scalar)
 	for i := range src {
 		var want Element
-		if element := group.Ristretto255.NewElement(); element.UnmarshalBinary(src[i][:]) == nil && !element.IsIdentity() {
+		element := group.Ristretto255.NewElement()
+		if element.UnmarshalBinary(src[i][:]) == nil && !element.IsIdentity() {
 			want = multiply(element, scalar(i))
 		} else {
 			wantValid = false

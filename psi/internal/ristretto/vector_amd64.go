@@ -64,9 +64,13 @@ func newExpander(domain string) func(message []byte) [sha512.Size]byte {
 	hash := sha512.New()
 	hash.Write(make([]byte, sha512.BlockSize))
 	afterZeros, _ := hash.(encoding.BinaryMarshaler).MarshalBinary() // never fails
+
 	domainWithLength := append([]byte(domain), byte(len(domain)))
+	// suffix follows the message in the first hash, and second is the whole input of the other.
 	suffix := append([]byte{0, sha512.Size, 0}, domainWithLength...)
-	second := append(append(make([]byte, sha512.Size), 1), domainWithLength...)
+	second := append(make([]byte, sha512.Size), 1)
+	second = append(second, domainWithLength...)
+
 	return func(message []byte) [sha512.Size]byte {
 		_ = hash.(encoding.BinaryUnmarshaler).UnmarshalBinary(afterZeros) // its own state
 		hash.Write(message)

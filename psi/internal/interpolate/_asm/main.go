@@ -51,7 +51,9 @@ func broadcast(value float64) VecVirtual {
 // reducer returns a function that stores a vector less the nearest multiple of the prime. Adding
 // and subtracting 1.5·2^52 rounds the quotient.
 func reducer() func(v VecVirtual, dst Mem) {
-	modulus, reciprocal, rounder := broadcast(prime), broadcast(1.0/prime), broadcast(3<<51)
+	modulus := broadcast(prime)
+	reciprocal := broadcast(1.0 / prime)
+	rounder := broadcast(3 << 51)
 	return func(v VecVirtual, dst Mem) {
 		quotient := YMM()
 		VMOVAPD(v, quotient)
@@ -83,7 +85,9 @@ func finish() {
 
 func horner() {
 	TEXT("hornerAVX2", NOSPLIT, "func(sums, x, c *byte, rows int)")
-	sums, x, c, storeReduced := pointer("sums"), pointer("x"), loadRow(pointer("c")), reducer()
+	sums, x := pointer("sums"), pointer("x")
+	c := loadRow(pointer("c"))
+	storeReduced := reducer()
 	eachVector(func(i, offset int) {
 		v := load(sums.Offset(offset))
 		VFMADD132PD(x.Offset(offset), c[i], v)
@@ -94,7 +98,9 @@ func horner() {
 
 func subtractMultiple() {
 	TEXT("subtractMultipleAVX2", NOSPLIT, "func(dst, a, b, c *byte, rows int)")
-	dst, a, b, c, storeReduced := pointer("dst"), pointer("a"), pointer("b"), loadRow(pointer("c")), reducer()
+	dst, a, b := pointer("dst"), pointer("a"), pointer("b")
+	c := loadRow(pointer("c"))
+	storeReduced := reducer()
 	eachVector(func(i, offset int) {
 		v := load(a.Offset(offset))
 		VFNMADD231PD(b.Offset(offset), c[i], v)
@@ -105,12 +111,15 @@ func subtractMultiple() {
 
 func dot() {
 	TEXT("dotAVX2", NOSPLIT, "func(dst, a, b *byte, rows int)")
-	dst, a, b, storeReduced := pointer("dst"), pointer("a"), pointer("b"), reducer()
+	dst, a, b := pointer("dst"), pointer("a"), pointer("b")
+	storeReduced := reducer()
 	sums := [...]VecVirtual{YMM(), YMM(), YMM(), YMM()}
 	for _, sum := range sums {
 		VXORPD(sum, sum, sum)
 	}
-	eachVector(func(i, offset int) { VFMADD231PD(b.Offset(offset), load(a.Offset(offset)), sums[i]) }, a, b)
+	eachVector(func(i, offset int) {
+		VFMADD231PD(b.Offset(offset), load(a.Offset(offset)), sums[i])
+	}, a, b)
 	for i, sum := range sums {
 		storeReduced(sum, dst.Offset(i*vectorSize))
 	}

@@ -29,8 +29,14 @@ func broadcast(value uint64) VecVirtual {
 }
 
 func newField() field {
-	// The bias is 2^10·p, whose limbs exceed the sum of two products' limbs.
-	return field{broadcast(0), broadcast(1<<51 - 1), broadcast(19), broadcast((1<<51 - 19) << 10), broadcast((1<<51 - 1) << 10)}
+	return field{
+		zero:     broadcast(0),
+		mask:     broadcast(1<<51 - 1),
+		nineteen: broadcast(19),
+		// The bias is 2^10·p, whose limbs exceed the sum of two products' limbs.
+		bias0: broadcast((1<<51 - 19) << 10),
+		bias:  broadcast((1<<51 - 1) << 10),
+	}
 }
 
 // clone stands in for VPXORQ too, which avo takes to read its register.
@@ -112,7 +118,8 @@ func (f field) mul(a, b limbs) (c limbs) {
 	}
 	for k := range c {
 		// 2^255 = 19. Shifts leave the multiplier, the busiest unit here, to the products.
-		high, shifted := sum(k+5), ZMM()
+		high := sum(k + 5)
+		shifted := ZMM()
 		c[k] = sum(k)
 		VPSLLQ(U8(4), high, shifted)
 		VPADDQ(high, shifted, shifted)
@@ -126,7 +133,8 @@ func (f field) mul(a, b limbs) (c limbs) {
 // square returns a² with limbs below 2^59, for a tight a.
 func (f field) square(a limbs) (c limbs) {
 	sum := func(k int) VecVirtual {
-		z, empty := clone(f.zero), true
+		z := clone(f.zero)
+		empty := true
 		accumulate := func(k int, diagonal bool, instruction func(...Op)) {
 			column(k, func(i, j int) {
 				if diagonal && i == j || !diagonal && i < j {
@@ -140,6 +148,7 @@ func (f field) square(a limbs) (c limbs) {
 				VPADDQ(z, z, z)
 			}
 		}
+		// A product off the diagonal counts twice, and so does the high half of any product.
 		accumulate(k-1, false, VPMADD52HUQ)
 		double()
 		accumulate(k-1, true, VPMADD52HUQ)

@@ -56,7 +56,10 @@ func at(m Mem, i int) Mem { return m.Offset(i * elementSize) }
 func binary(name string, operation func(f field, a, b limbs) limbs) {
 	args := function(name, []string{"dst", "a", "b"}, "")
 	f := newField()
-	eachHalf(args, func() { store(args[0], f.carry(operation(f, load(args[1]), load(args[2])))) })
+	eachHalf(args, func() {
+		a, b := load(args[1]), load(args[2])
+		store(args[0], f.carry(operation(f, a, b)))
+	})
 }
 
 // squareTimes keeps both halves in registers, so that each hides the other's latency.
@@ -126,7 +129,8 @@ func lookup() {
 	zero, one, two := broadcast(0), broadcast(1), broadcast(2)
 	twoP0, twoP := broadcast((1<<51-19)*2), broadcast((1<<51-1)*2)
 	eachHalf(args, func() {
-		magnitude, negative := ZMM(), K()
+		magnitude := ZMM()
+		negative := K()
 		VMOVDQU64(digits, magnitude)
 		VPMOVQ2M(magnitude, negative)
 		VPABSQ(magnitude, magnitude)
@@ -140,6 +144,7 @@ func lookup() {
 		VMOVDQA64(one, chosen[0][0])
 		VMOVDQA64(one, chosen[1][0])
 		VMOVDQA64(two, chosen[2][0])
+
 		for multiple := range 8 {
 			VPSUBQ(one, magnitude, magnitude)
 			wanted := K()
@@ -152,6 +157,8 @@ func lookup() {
 				}
 			}
 		}
+
+		// Negating a point swaps y+x with y-x, and negates t2d.
 		for i, bias := range (limbs{twoP0, twoP, twoP, twoP, twoP}) {
 			sum := ZMM()
 			VMOVDQA64(chosen[0][i], sum)
