@@ -9,20 +9,21 @@ import (
 
 	"github.com/argos/argos/internal/attest/evidence"
 	"github.com/argos/argos/internal/data/dataset"
-	"github.com/argos/argos/pir/internal/layout"
 	"github.com/argos/argos/pir/internal/request"
 	"github.com/argos/argos/transcript"
 )
 
-func init() { evidence.Register(layout.Application, openEvidence) }
+func init() { evidence.Register(request.Application, openEvidence) }
 
 // openEvidence believes a saved request only if it makes the attested inputs again, byte for byte.
 func openEvidence(run []evidence.Exchange) (evidence.Account, error) {
-	statements, outputs := make([]transcript.Statement, len(run)), make([][][]byte, len(run))
+	statements := make([]transcript.Statement, len(run))
+	outputs := make([][][]byte, len(run))
 	for i, x := range run {
-		statements[i], outputs[i] = x.Statement, x.Outputs
+		statements[i] = x.Statement
+		outputs[i] = x.Outputs
 	}
-	source, err := request.NewSource(statements)
+	source, err := request.NewSource(statements, schemes)
 	if err != nil {
 		return evidence.Account{}, err
 	}
@@ -30,47 +31,75 @@ func openEvidence(run []evidence.Exchange) (evidence.Account, error) {
 	if err != nil {
 		return evidence.Account{}, err
 	}
-	keys := layout.KeysDigest(r.KeysInput())
-	for shard, x := range run {
-		same := len(x.Inputs) == r.Calls()
-		for call := 0; same && call < r.Calls(); call++ {
-			same = bytes.Equal(x.Inputs[call], r.Input(keys, shard, call))
-		}
-		if !same {
-			return evidence.Account{}, errors.New("the saved question is not the one that was sent")
-		}
+	if !wasSent(r, run) {
+		return evidence.Account{}, errors.New("the saved question is not the one that was sent")
 	}
+
 	values, err := r.Decrypt(outputs)
 	if err != nil {
 		return evidence.Account{}, err
 	}
-	asked, answered := make([]string, len(values)), make([]string, len(values))
+	return describe(r, values)
+}
+
+// wasSent reports whether the request makes exactly the inputs of each shard's exchange.
+func wasSent(r *request.Request, run []evidence.Exchange) bool {
+	var keys transcript.Digest
+	if uploader, ok := r.KeyUploader(); ok {
+		keys = request.KeysDigest(uploader.KeysInput())
+	}
+	for shard, x := range run {
+		if len(x.Inputs) != r.Calls() {
+			return false
+		}
+		for call, input := range x.Inputs {
+			if !bytes.Equal(input, r.Input(keys, shard, call)) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func describe(r *request.Request, values [][]byte) (evidence.Account, error) {
+	var asked, answered []string
 	for i, value := range values {
-		if asked[i], answered[i], err = describe(source.Header, r.Questions[i], value); err != nil {
+		question := describeQuestion(r.Header, r.Questions[i])
+		answer, err := describeAnswer(r.Header, question, value)
+		if err != nil {
 			return evidence.Account{}, err
 		}
+		asked = append(asked, question)
+		answered = append(answered, answer)
 	}
 	return evidence.Account{Asked: strings.Join(asked, "\n"), Answered: strings.Join(answered, "\n")}, nil
 }
 
-func describe(h dataset.Header, question, value []byte) (asked, answered string, err error) {
-	asked = fmt.Sprintf("key %q", question)
+func describeQuestion(h dataset.Header, question []byte) string {
 	if h.Kind == dataset.Indexed {
-		asked = fmt.Sprint("index ", binary.BigEndian.Uint64(question))
+		return fmt.Sprint("index ", binary.BigEndian.Uint64(question))
 	}
-	switch {
-	case value == nil:
-		return asked, asked + ": not found", nil
-	case h.Kind == dataset.Indexed:
-		return asked, fmt.Sprintf("%s: %x", asked, value), nil
+	return fmt.Sprintf("key %q", question)
+}
+
+// describeAnswer returns a line for each row of the value, each starting with the question.
+func describeAnswer(h dataset.Header, question string, value []byte) (string, error) {
+	if value == nil {
+		return question + ": not found", nil
+	}
+	if h.Kind == dataset.Indexed {
+		return fmt.Sprintf("%s: %x", question, value), nil
 	}
 	rows, err := h.Rows(value)
+	if err != nil {
+		return "", err
+	}
 	lines := make([]string, len(rows))
 	for i, row := range rows {
-		lines[i] = asked + ": found"
+		lines[i] = question + ": found"
 		for j, cell := range row {
 			lines[i] += fmt.Sprintf(", %s=%q", h.Columns[j].Name, cell)
 		}
 	}
-	return asked, strings.Join(lines, "\n"), err
+	return strings.Join(lines, "\n"), nil
 }

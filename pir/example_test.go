@@ -33,7 +33,8 @@ func ExampleGet() {
 	answer, err := pir.Get(context.Background(), connect(), "people", "User7@example.org", "nobody@example.org")
 	if errors.Is(err, verifier.ErrFailed) {
 		log.Fatal("do not trust this server: ", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		log.Fatal(err)
 	}
 	for _, entry := range answer.Entries {

@@ -60,34 +60,49 @@ func Get(ctx context.Context, c *client.Client, name string, keys ...string) (*A
 		if h.Kind != dataset.Keyed {
 			return nil, fmt.Errorf("%s is looked up by index, not by key", name)
 		}
-		rule, err := normalize.New(h.Normalize, h.Region)
-		if err != nil {
-			return nil, err
-		}
-		questions := make([][]byte, len(keys))
-		for i, key := range keys {
-			normal, err := rule(strings.TrimSpace(key))
-			if err != nil {
-				return nil, &KeyError{Position: i, Err: err}
-			}
-			questions[i] = []byte(normal)
-		}
-		return questions, nil
+		return normalizeKeys(h, keys)
 	})
 	if err != nil {
 		return nil, err
 	}
-	answer := &Answer{KeyColumn: result.header.Key, Entries: make([]Entry, len(keys)), Verdicts: result.verdicts}
+	return newAnswer(keys, result)
+}
+
+func normalizeKeys(h dataset.Header, keys []string) ([][]byte, error) {
+	rule, err := normalize.New(h.Normalize, h.Region)
+	if err != nil {
+		return nil, err
+	}
+	questions := make([][]byte, len(keys))
+	for i, key := range keys {
+		normal, err := rule(strings.TrimSpace(key))
+		if err != nil {
+			return nil, &KeyError{Position: i, Err: err}
+		}
+		questions[i] = []byte(normal)
+	}
+	return questions, nil
+}
+
+func newAnswer(keys []string, result *outcome) (*Answer, error) {
+	answer := &Answer{
+		KeyColumn: result.header.Key,
+		Entries:   make([]Entry, len(keys)),
+		Verdicts:  result.verdicts,
+	}
 	for _, column := range result.header.Columns {
 		answer.Columns = append(answer.Columns, column.Name)
 	}
 	for i, value := range result.values {
-		if answer.Entries[i].Key = keys[i]; value == nil {
+		answer.Entries[i].Key = keys[i]
+		if value == nil {
 			continue
 		}
-		if answer.Entries[i].Rows, err = result.header.Rows(value); err != nil {
+		rows, err := result.header.Rows(value)
+		if err != nil {
 			return nil, failed(err)
 		}
+		answer.Entries[i].Rows = rows
 	}
 	return answer, nil
 }

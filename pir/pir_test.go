@@ -49,9 +49,11 @@ func people(t *testing.T, seventh string) string {
 		if i == 7 {
 			text = seventh
 		}
-		records[i] = dataset.Record{Key: fmt.Appendf(nil, "user%d@example.org", i), Value: dataset.AppendCell(nil, text)}
+		records[i].Key = fmt.Appendf(nil, "user%d@example.org", i)
+		records[i].Value = dataset.AppendCell(nil, text)
 	}
-	return save(t, dataset.Header{Kind: dataset.Keyed, Key: "Email", Columns: []dataset.Column{{Name: "Key"}}, Normalize: "email"}, records)
+	h := dataset.Header{Kind: dataset.Keyed, Key: "Email", Columns: []dataset.Column{{Name: "Key"}}, Normalize: "email"}
+	return save(t, h, records)
 }
 
 func numbers(t *testing.T) string {
@@ -110,13 +112,17 @@ func lie(real transcript.Statement, edit func(*transcript.Statement)) cheat.Tric
 			return honest(r)
 		}
 		response := honest(r)
-		response.Body = must(json.Marshal(httpwire.Service{Name: "people", Statements: [][]byte{must(claimed.MarshalBinary())}}))
+		service := httpwire.Service{Name: "people", Statements: [][]byte{must(claimed.MarshalBinary())}}
+		response.Body = must(json.Marshal(service))
 		return response
 	}
 }
 
 func TestAgainstAServer(t *testing.T) {
-	s := testenv.Start(t, testenv.Options{Datasets: map[string]string{"people": people(t, "genuine"), "numbers": numbers(t)}})
+	s := testenv.Start(t, testenv.Options{Datasets: map[string]string{
+		"people":  people(t, "genuine"),
+		"numbers": numbers(t),
+	}})
 	t.Run("keys", func(t *testing.T) { testKeys(t, s) })
 	t.Run("indexes", func(t *testing.T) { testIndexes(t, s) })
 	t.Run("wire", func(t *testing.T) { testHitsLookLikeMisses(t, s) })
@@ -143,14 +149,18 @@ func testKeys(t *testing.T, s *testenv.Server) {
 		keys = append(keys, fmt.Sprintf("user%d@example.org", 50*(i%10)))
 	}
 	answer := must(pir.Get(t.Context(), c, "people", keys...))
-	if got := fmt.Sprint(answer.KeyColumn, answer.Columns, answer.Entries[:3]); got != "Email[Key] [{ User7@Example.ORG [[genuine]]} {nobody@example.org []} {user0@example.org [[key of 0]]}]" {
+	const want = "Email[Key] [{ User7@Example.ORG [[genuine]]} {nobody@example.org []} " +
+		"{user0@example.org [[key of 0]]}]"
+	if got := fmt.Sprint(answer.KeyColumn, answer.Columns, answer.Entries[:3]); got != want {
 		t.Errorf("got %s", got)
 	}
-	if last := answer.Entries[21]; last.Rows[0][0] != "key of 450" || answer.Entries[1].Found() || exchanges != 1 || len(answer.Verdicts) != 1 {
+	last := answer.Entries[21]
+	if last.Rows[0][0] != "key of 450" || answer.Entries[1].Found() || exchanges != 1 || len(answer.Verdicts) != 1 {
 		t.Errorf("got %v in %d exchanges", last, exchanges)
 	}
 	_, err := pir.Get(t.Context(), c, "people", keys[0], "no address")
-	if bad, ok := errors.AsType[*pir.KeyError](err); !ok || bad.Position != 1 || strings.Contains(err.Error(), "no address") {
+	bad, ok := errors.AsType[*pir.KeyError](err)
+	if !ok || bad.Position != 1 || strings.Contains(err.Error(), "no address") {
 		t.Errorf("a malformed key: %v", err)
 	}
 	if _, err := pir.Get(t.Context(), c, "numbers", "5"); err == nil || errors.Is(err, verifier.ErrFailed) {
@@ -160,7 +170,8 @@ func testKeys(t *testing.T, s *testenv.Server) {
 
 func testIndexes(t *testing.T, s *testenv.Server) {
 	answer := must(pir.GetIndex(t.Context(), s.Client(), "numbers", 999, 1000, 0, 1<<64-1))
-	if got := fmt.Sprintf("%d %q", answer.Length, answer.Records); got != `1000 ["0000000000000999" "" "0000000000000000" ""]` || answer.Records[1] != nil {
+	got := fmt.Sprintf("%d %q", answer.Length, answer.Records)
+	if got != `1000 ["0000000000000999" "" "0000000000000000" ""]` || answer.Records[1] != nil {
 		t.Errorf("got %s", got)
 	}
 }
@@ -181,8 +192,11 @@ func testHitsLookLikeMisses(t *testing.T, s *testenv.Server) {
 	for name, alike := range map[string][][]string{
 		"one key":     {byKey(hit), byKey(longHit), byKey(miss)},
 		"three, four": {byKey(hit, hit, hit), byKey(miss, hit, longHit, miss)},
-		"nine, 16":    {byKey(slices.Repeat([]string{miss}, 9)...), byKey(slices.Repeat([]string{hit, longHit}, 8)...)},
-		"one index":   {byIndex(0), byIndex(999), byIndex(5000)},
+		"nine, 16": {
+			byKey(slices.Repeat([]string{miss}, 9)...),
+			byKey(slices.Repeat([]string{hit, longHit}, 8)...),
+		},
+		"one index": {byIndex(0), byIndex(999), byIndex(5000)},
 	} {
 		for _, traffic := range alike {
 			if len(traffic) == 0 || !slices.Equal(traffic, alike[0]) {
@@ -194,7 +208,9 @@ func testHitsLookLikeMisses(t *testing.T, s *testenv.Server) {
 
 func testQueriesNeverRepeat(t *testing.T, s *testenv.Server) {
 	var sent [][]byte
-	c := s.Client(client.KeepInputs(), client.OnVerified(func(r []*client.Result) { sent = append(sent, r[0].Inputs...) }))
+	c := s.Client(client.KeepInputs(), client.OnVerified(func(r []*client.Result) {
+		sent = append(sent, r[0].Inputs...)
+	}))
 	must(pir.GetIndex(t.Context(), c, "numbers", 1))
 	must(pir.GetIndex(t.Context(), c, "numbers", 1))
 	if bytes.Equal(sent[0], sent[1]) {
@@ -212,7 +228,8 @@ func testCheats(t *testing.T, honest *testenv.Server) {
 	}
 	other.Pin("people", genuine.Commitment())
 
-	must(pir.Get(t.Context(), newTap(honest, lie(genuine, func(*transcript.Statement) {})).client, "people", "user7@example.org"))
+	lying := func(edit func(*transcript.Statement)) *tap { return newTap(honest, lie(genuine, edit)) }
+	must(pir.Get(t.Context(), lying(func(*transcript.Statement) {}).client, "people", "user7@example.org"))
 	otherRule := must(dataset.ParseHeader(genuine.Header, nil))
 	otherRule.Normalize = ""
 	for name, c := range map[string]struct {
@@ -221,10 +238,10 @@ func testCheats(t *testing.T, honest *testenv.Server) {
 	}{
 		"changed record":         {newTap(other, pass), 0},
 		"changed record, hidden": {newTap(other, lie(swapped, func(s *transcript.Statement) { *s = genuine })), 1},
-		"header":                 {newTap(honest, lie(genuine, func(s *transcript.Statement) { s.Header = otherRule.Marshal() })), 0},
-		"impossible layout":      {newTap(honest, lie(genuine, func(s *transcript.Statement) { s.Layout[3] = 1 })), 0},
-		"plausible layout":       {newTap(honest, lie(genuine, func(s *transcript.Statement) { s.Layout[5]++ })), 1},
-		"scheme":                 {newTap(honest, lie(genuine, func(s *transcript.Statement) { s.Scheme = "rlwe-fold/0" })), 0},
+		"header":                 {lying(func(s *transcript.Statement) { s.Header = otherRule.Marshal() }), 0},
+		"impossible layout":      {lying(func(s *transcript.Statement) { s.Layout[3] = 1 }), 0},
+		"plausible layout":       {lying(func(s *transcript.Statement) { s.Layout[5]++ }), 1},
+		"scheme":                 {lying(func(s *transcript.Statement) { s.Scheme = "rlwe-fold/0" }), 0},
 		"changed reply":          {newTap(honest, cheat.FlipOutput), 2},
 	} {
 		answer, err := pir.Get(t.Context(), c.client, "people", "user7@example.org")
@@ -238,13 +255,15 @@ func testLongReplies(t *testing.T, s *testenv.Server) {
 	var calls int
 	p := newTap(s, func(r cheat.Request, honest func(cheat.Request) cheat.Response) cheat.Response {
 		response := honest(r)
-		if r.IsCall() {
-			if calls++; calls > 1 { // the first uploads the keys
-				evidence, output := response.Parts()
-				return response.With(evidence, append(output, 0))
-			}
+		if !r.IsCall() {
+			return response
 		}
-		return response
+		calls++
+		if calls == 1 { // it uploads the keys
+			return response
+		}
+		evidence, output := response.Parts()
+		return response.With(evidence, append(output, 0))
 	})
 	_, err := pir.GetIndex(t.Context(), p.client, "numbers", make([]uint64, 24)...)
 	if posts := len(p.drain()); !errors.Is(err, verifier.ErrFailed) || posts != 2 {
@@ -255,7 +274,12 @@ func testLongReplies(t *testing.T, s *testenv.Server) {
 func testEvidence(t *testing.T, s *testenv.Server) {
 	var run []evidence.Exchange
 	c := s.Client(client.KeepInputs(), client.OnVerified(func(r []*client.Result) {
-		run = []evidence.Exchange{{Statement: r[0].Receipt.Statement, Inputs: r[0].Inputs, Outputs: r[0].Outputs, Secret: r[0].Secret}}
+		run = []evidence.Exchange{{
+			Statement: r[0].Receipt.Statement,
+			Inputs:    r[0].Inputs,
+			Outputs:   r[0].Outputs,
+			Secret:    r[0].Secret,
+		}}
 	}))
 	must(pir.Get(t.Context(), c, "people", "USER7@example.org", "x@example.org"))
 	want := "key \"user7@example.org\": found, Key=\"genuine\"\nkey \"x@example.org\": not found"
@@ -279,13 +303,16 @@ func testEvidence(t *testing.T, s *testenv.Server) {
 func testExamples(t *testing.T, s *testenv.Server) {
 	t.Setenv("ARGOS_SERVER", s.URL)
 	t.Setenv("ARGOS_POLICY", s.PolicyPath)
-	stdout, out := os.Stdout, must(os.Create(filepath.Join(t.TempDir(), "stdout")))
+	stdout := os.Stdout
+	out := must(os.Create(filepath.Join(t.TempDir(), "stdout")))
 	defer out.Close()
 	os.Stdout = out
 	ExampleGet()
 	ExampleGetIndex()
 	os.Stdout = stdout
-	want := "User7@example.org: Key is genuine\nnobody@example.org: verified absent\nrecord 5 of 1000 is 0000000000000005\n"
+	const want = "User7@example.org: Key is genuine\n" +
+		"nobody@example.org: verified absent\n" +
+		"record 5 of 1000 is 0000000000000005\n"
 	if got := string(must(os.ReadFile(out.Name()))); got != want {
 		t.Errorf("the examples printed %q", got)
 	}

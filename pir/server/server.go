@@ -4,29 +4,28 @@
 package server
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"io"
-	"runtime/debug"
-	"sync"
-	"time"
 
 	"github.com/argos/argos/enclave"
 	"github.com/argos/argos/internal/data/apps"
 	"github.com/argos/argos/internal/data/dataset"
-	"github.com/argos/argos/internal/lattice/keycache"
-	"github.com/argos/argos/pir/internal/layout"
-	"github.com/argos/argos/pir/internal/scheme"
-	"github.com/argos/argos/transcript"
+	"github.com/argos/argos/pir/internal/fold/foldserver"
+	"github.com/argos/argos/pir/internal/request"
 )
 
-// How many clients' evaluation keys are kept, and for how long after their last use. They are kept
-// encoded, at two fifths of their size, since expanding them is a small part of a call.
-const (
-	cachedKeys = 512
-	keysIdle   = 30 * time.Minute
-)
+// A scheme is the enclave's half of one way to look records up. Each function takes a dataset of
+// which only the start has been read.
+type scheme struct {
+	load   func(*dataset.Reader) (enclave.Version, error)
+	memory func(*dataset.Reader) (uint64, error)
+}
+
+// schemeFor picks the scheme that serves a dataset. The choice may depend on the header alone, so
+// that all shards and replicas agree. Package pir lists the client's halves.
+func schemeFor(dataset.Header) scheme {
+	return scheme{load: foldserver.Load, memory: foldserver.Memory}
+}
 
 // Load validates a dataset file and prepares it for queries. The version accepts deltas, and must be
 // closed to release its memory.
@@ -35,17 +34,18 @@ func Load(file io.Reader) (enclave.Version, error) {
 	if err != nil {
 		return nil, err
 	}
-	load := loadIndexed
-	if r.Header.Kind == dataset.Keyed {
-		load = loadKeyed
-	}
-	c, err := load(r)
+	return schemeFor(r.Header).load(r)
+}
+
+// Memory estimates the most bytes that an enclave needs to load a dataset file and answer a full pass
+// of queries. Each client's cached keys add 0.7 MB, up to 512 clients. It reads all of a keyed
+// file and only the start of an indexed one, and fails if one enclave cannot serve the dataset.
+func Memory(file io.Reader) (uint64, error) {
+	r, err := open(file)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	debug.FreeOSMemory() // an idle enclave would keep what loading left behind for minutes
-	keys := keycache.New[[]byte](cachedKeys, cachedKeys*int64(scheme.KeysSize()), keysIdle)
-	return &version{contents: c, keys: keys, queue: new(queue)}, nil
+	return schemeFor(r.Header).memory(r)
 }
 
 func open(file io.Reader) (*dataset.Reader, error) {
@@ -53,96 +53,8 @@ func open(file io.Reader) (*dataset.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	if apps.Serving(r.Header.Kind).Name != layout.Application {
+	if apps.Serving(r.Header.Kind).Name != request.Application {
 		return nil, fmt.Errorf("%w: its kind, %v, is not for private lookup", dataset.ErrInvalid, r.Header.Kind)
 	}
 	return r, nil
-}
-
-// A version shares its keys and queue with those that deltas make from it.
-type version struct {
-	*contents
-	keys  *keycache.Cache[[]byte]
-	queue *queue
-}
-
-func (v *version) Statement() transcript.Statement {
-	return v.state.Statement(layout.Application, scheme.Name, v.layout.Marshal(v.state.Header))
-}
-
-func (v *version) Update(delta io.Reader) (enclave.Version, error) {
-	state, changes, err := v.state.Update(delta)
-	if err != nil {
-		return nil, err
-	}
-	update := v.updateIndexed
-	if state.Header.Kind == dataset.Keyed {
-		update = v.updateKeyed
-	}
-	c, err := update(state, changes)
-	if err != nil {
-		return nil, err
-	}
-	debug.FreeOSMemory()
-	return &version{contents: c, keys: v.keys, queue: v.queue}, nil
-}
-
-func (v *version) Close() error {
-	v.close()
-	return nil
-}
-
-func (v *version) Open() enclave.Exchange { return exchange{v} }
-
-// An exchange has no state: each call stands alone.
-type exchange struct{ v *version }
-
-func (x exchange) Call(ctx context.Context, input []byte) ([]byte, error) {
-	switch {
-	case len(input) > 0 && input[0] == layout.CallKeys:
-		return x.v.storeKeys(input)
-	case len(input) > 0 && input[0] == layout.CallLookups:
-		return x.v.lookUp(ctx, input[1:])
-	default:
-		return nil, errors.New("the call is neither evaluation keys nor lookups")
-	}
-}
-
-var expandedKeys = sync.Pool{New: func() any { return scheme.NewKeys() }}
-
-func (v *version) storeKeys(input []byte) ([]byte, error) {
-	keys, encoded := expandedKeys.Get().(*scheme.Keys), input[1:]
-	defer expandedKeys.Put(keys)
-	if err := keys.Parse(encoded); err != nil {
-		return nil, err
-	}
-	digest := layout.KeysDigest(input)
-	v.keys.Put(digest, encoded, int64(len(encoded)))
-	return digest[:], nil
-}
-
-func (v *version) lookUp(ctx context.Context, body []byte) ([]byte, error) {
-	digest, queries, err := v.layout.ParseLookups(body)
-	if err != nil {
-		return nil, err
-	}
-	encoded, ok := v.keys.Get(digest)
-	if !ok {
-		return nil, enclave.ErrKeysMissing
-	}
-	keys := expandedKeys.Get().(*scheme.Keys)
-	defer expandedKeys.Put(keys)
-	if err := keys.Parse(encoded); err != nil {
-		return nil, err
-	}
-	size := v.layout.Shape().ReplySize()
-	output := make([]byte, len(queries)*size)
-	jobs := make([]*job, len(queries))
-	for i, query := range queries {
-		jobs[i] = &job{table: v.tables[i%len(v.tables)], keys: keys, query: query, reply: output[i*size:][:size]}
-	}
-	if err := v.queue.run(ctx, jobs); err != nil {
-		return nil, err
-	}
-	return output, nil
 }

@@ -1,5 +1,8 @@
 // Package request turns a client's questions into the inputs of its calls, and verified outputs into
-// values. It does no I/O.
+// values. Start with [NewSource]. It does no I/O.
+//
+// It holds what all schemes share: checking the shards, padding, the limits, and the saved form of a
+// request. A scheme supplies the rest through a [Parser], a [Layout] and a [Querier].
 package request
 
 import (
@@ -8,13 +11,14 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"math/bits"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice"
-	"github.com/argos/argos/pir/internal/layout"
-	"github.com/argos/argos/pir/internal/scheme"
 	"github.com/argos/argos/transcript"
 )
 
@@ -26,27 +30,48 @@ const (
 
 // A Source is the public shape of one version of a dataset.
 type Source struct {
-	Header  dataset.Header
-	layouts []layout.Layout // of each shard
+	Header dataset.Header
+	// Scheme names the scheme that serves it.
+	Scheme string
+
+	shards int
+	layout Layout
 }
 
-// NewSource checks that the statements are those of every shard of one dataset, in order, and that
-// their layouts suit its header.
-func NewSource(statements []transcript.Statement) (*Source, error) {
+// NewSource checks that the statements are those of every shard of one dataset, in order, under a
+// known scheme, and that their layouts suit its header.
+func NewSource(statements []transcript.Statement, known Schemes) (*Source, error) {
 	if len(statements) == 0 {
 		return nil, errors.New("there are no statements")
 	}
-	s := &Source{layouts: make([]layout.Layout, len(statements))}
-	for i, statement := range statements {
-		if int(statement.Shard) != i || int(statement.Shards) != len(statements) || statement.Commitment() != statements[0].Commitment() {
+	first := statements[0]
+	for i, s := range statements {
+		if int(s.Shard) != i || int(s.Shards) != len(statements) || s.Commitment() != first.Commitment() {
 			return nil, errors.New("the shards do not make up one dataset")
 		}
-		var err error
-		if s.Header, s.layouts[i], err = layout.Parse(statement); err != nil {
-			return nil, err
+		if known[s.Scheme] == nil {
+			return nil, fmt.Errorf("the server uses the scheme %q, and this client knows only %s",
+				s.Scheme, known.names())
+		}
+		if s.Scheme != first.Scheme {
+			return nil, errors.New("the shards do not use one scheme")
 		}
 	}
-	return s, nil
+
+	parse := known[first.Scheme]
+	header, layout, err := parse(statements)
+	if err != nil {
+		return nil, err
+	}
+	return &Source{Header: header, Scheme: first.Scheme, shards: len(statements), layout: layout}, nil
+}
+
+func (s Schemes) names() string {
+	var quoted []string
+	for _, name := range slices.Sorted(maps.Keys(s)) {
+		quoted = append(quoted, strconv.Quote(name))
+	}
+	return strings.Join(quoted, ", ")
 }
 
 // A Request is one attempt to have some questions answered. It is safe for concurrent use.
@@ -56,8 +81,7 @@ type Request struct {
 	Questions [][]byte
 
 	key, nonce lattice.Seed
-	secret     *scheme.Secret
-	random     lattice.Seed
+	querier    Querier
 	lookups    int // the questions and their padding
 }
 
@@ -66,30 +90,43 @@ func (s *Source) Request(questions [][]byte, key, nonce lattice.Seed) (*Request,
 	if len(questions) == 0 || len(questions) > MaxQuestions {
 		return nil, fmt.Errorf("one request makes 1 to %d lookups, not %d", MaxQuestions, len(questions))
 	}
-	r := &Request{Source: s, Questions: questions, key: key, nonce: nonce, lookups: padded(len(questions))}
-	var each int64
-	for _, l := range s.layouts {
-		each += int64(l.Tables * l.Shape().ReplySize())
+	lookups := padded(len(questions))
+	if most := s.mostLookups(); lookups > most {
+		return nil, fmt.Errorf(
+			"the replies to %d lookups in this dataset would take over 1 GiB: ask for at most %d at a time",
+			len(questions), most)
 	}
-	if most := maxReplyBytes / each &^ (layout.MaxLookups - 1); int64(r.lookups) > max(most, layout.MaxLookups) {
-		return nil, fmt.Errorf("the replies to %d lookups in this dataset would take over 1 GiB: ask for at most %d at a time", len(questions), max(most, layout.MaxLookups))
-	}
+
+	r := &Request{Source: s, Questions: questions, key: key, nonce: nonce, lookups: lookups}
 	// Drawing all randomness from the whole request ties the inputs to these very questions, even
-	// where others would fetch the same bins.
-	r.secret, r.random = scheme.NewSecret(key), sha256.Sum256(r.Marshal())
+	// where others would fetch the same part of the dataset.
+	r.querier = s.layout.NewQuerier(key, sha256.Sum256(r.Marshal()))
 	return r, nil
+}
+
+// mostLookups returns how many lookups have replies that fit in maxReplyBytes. It counts whole calls,
+// and always allows one.
+func (s *Source) mostLookups() int {
+	var each int64
+	for shard := range s.shards {
+		each += int64(s.layout.ReplySize(shard))
+	}
+	calls := maxReplyBytes / each / MaxLookups
+	return int(max(calls, 1)) * MaxLookups
 }
 
 // padded rounds a count up to 1, 2, 4 or a multiple of 8.
 func padded(n int) int {
-	if n < layout.MaxLookups {
+	if n < MaxLookups {
 		return 1 << bits.Len(uint(n-1))
 	}
-	return (n + layout.MaxLookups - 1) / layout.MaxLookups * layout.MaxLookups
+	return (n + MaxLookups - 1) / MaxLookups * MaxLookups
 }
 
 // A saved request is this label, the key, the nonce, and each question after its length.
 const savedLabel = "argos/pir/request/1"
+
+var errMalformed = errors.New("the saved request is malformed")
 
 // Marshal returns everything that is private about the request.
 func (r *Request) Marshal() []byte {
@@ -102,68 +139,68 @@ func (r *Request) Marshal() []byte {
 
 // ParseRequest undoes [Request.Marshal].
 func (s *Source) ParseRequest(data []byte) (*Request, error) {
-	malformed := errors.New("the saved request is malformed")
-	seeds, ok := bytes.CutPrefix(data, []byte(savedLabel))
-	if !ok || len(seeds) < 2*lattice.SeedSize {
-		return nil, malformed
+	data, ok := bytes.CutPrefix(data, []byte(savedLabel))
+	if !ok || len(data) < 2*lattice.SeedSize {
+		return nil, errMalformed
 	}
+	key := lattice.Seed(data)
+	nonce := lattice.Seed(data[lattice.SeedSize:])
+	data = data[2*lattice.SeedSize:]
+
 	var questions [][]byte
-	for rest := seeds[2*lattice.SeedSize:]; len(rest) > 0; {
-		var q []byte
-		if q, rest, ok = dataset.CutCell(rest); !ok || len(questions) == MaxQuestions || s.Header.Kind == dataset.Indexed && len(q) != 8 {
-			return nil, malformed
+	for len(data) > 0 {
+		question, rest, ok := dataset.CutCell(data)
+		if !ok || len(questions) == MaxQuestions {
+			return nil, errMalformed
 		}
-		questions = append(questions, q)
+		if s.Header.Kind == dataset.Indexed && len(question) != 8 {
+			return nil, errMalformed
+		}
+		questions = append(questions, question)
+		data = rest
 	}
-	return s.Request(questions, lattice.Seed(seeds), lattice.Seed(seeds[lattice.SeedSize:]))
+	return s.Request(questions, key, nonce)
 }
 
-// KeysInput returns the call that uploads the client's evaluation keys.
-func (r *Request) KeysInput() []byte {
-	return append([]byte{layout.CallKeys}, r.secret.PublicKeys()...)
+// KeyUploader returns the source of the client's evaluation keys, if the scheme has any.
+func (r *Request) KeyUploader() (KeyUploader, bool) {
+	uploader, ok := r.querier.(KeyUploader)
+	return uploader, ok
 }
 
 // Calls returns the number of calls to each shard.
-func (r *Request) Calls() int { return (r.lookups + layout.MaxLookups - 1) / layout.MaxLookups }
+func (r *Request) Calls() int { return (r.lookups + MaxLookups - 1) / MaxLookups }
 
-func (r *Request) lookupsPerCall() int { return min(r.lookups, layout.MaxLookups) }
+func (r *Request) lookupsPerCall() int { return min(r.lookups, MaxLookups) }
 
 // Input returns one call to one shard. Padding repeats the questions, and a shard that cannot hold
 // the answer is asked all the same, so the work does not depend on what is asked.
 func (r *Request) Input(keys transcript.Digest, shard, call int) []byte {
-	l := r.layouts[shard]
-	random := lattice.NewStream(r.random, fmt.Sprintf("pir/shard %d/call %d", shard, call))
-	input := slices.Grow(layout.StartLookups(keys), r.lookupsPerCall()*l.Tables*scheme.QuerySize)
-	for i := range r.lookupsPerCall() {
-		question := r.Questions[(call*layout.MaxLookups+i)%len(r.Questions)]
-		for table := range l.Tables {
-			input = r.secret.AppendQuery(input, l.Shape(), r.bin(question, shard, table), random)
-		}
+	lookups := make([]Lookup, r.lookupsPerCall())
+	for i := range lookups {
+		lookups[i] = r.lookup(shard, call*MaxLookups+i)
 	}
-	return input
+	return r.querier.Input(keys, shard, lookups)
 }
 
-func (r *Request) bin(question []byte, shard, table int) int {
-	l := r.layouts[shard]
+func (r *Request) lookup(shard, number int) Lookup {
+	question := r.Questions[number%len(r.Questions)]
 	if r.Header.Kind == dataset.Keyed {
-		return l.Candidate(layout.NewFingerprint(dataset.KeyHash(question)), table)
+		return Lookup{Number: number, Key: question}
 	}
-	bin, _ := l.Locate(r.offset(binary.BigEndian.Uint64(question), shard), int(r.Header.MaxValue))
-	return bin
-}
-
-// offset returns an index's place in a shard, or some other place if it has none there.
-func (r *Request) offset(index uint64, shard int) uint64 {
-	first, end := r.Header.Span(uint32(shard), uint32(len(r.layouts)))
-	return (index - first) % max(end-first, 1)
+	// An index that has no place in this shard gets some other place.
+	index := binary.BigEndian.Uint64(question)
+	first, end := r.Header.Span(uint32(shard), uint32(r.shards))
+	return Lookup{Number: number, Offset: (index - first) % max(end-first, 1)}
 }
 
 // CheckSize checks the length of outputs from one shard. It uses nothing secret.
 func (r *Request) CheckSize(shard int, outputs ...[]byte) error {
-	l := r.layouts[shard]
-	size := r.lookupsPerCall() * l.Tables * l.Shape().ReplySize()
-	if slices.ContainsFunc(outputs, func(o []byte) bool { return len(o) != size }) {
-		return errors.New("the replies do not have the size that the layout gives them")
+	size := r.lookupsPerCall() * r.layout.ReplySize(shard)
+	for _, output := range outputs {
+		if len(output) != size {
+			return errors.New("the replies do not have the size that the layout gives them")
+		}
 	}
 	return nil
 }
@@ -171,7 +208,7 @@ func (r *Request) CheckSize(shard int, outputs ...[]byte) error {
 // Decrypt returns the value of each question, or nil where the dataset has none. outputs has each
 // shard's calls, and all of them must have been verified.
 func (r *Request) Decrypt(outputs [][][]byte) ([][]byte, error) {
-	for shard := range r.layouts {
+	for shard := range r.shards {
 		if len(outputs[shard]) != r.Calls() {
 			return nil, fmt.Errorf("%d replies to %d calls", len(outputs[shard]), r.Calls())
 		}
@@ -179,38 +216,30 @@ func (r *Request) Decrypt(outputs [][][]byte) ([][]byte, error) {
 			return nil, err
 		}
 	}
+
 	values := make([][]byte, len(r.Questions))
 	for i, question := range r.Questions {
-		content := func(shard uint32, table int) []byte {
-			l := r.layouts[shard]
-			size := l.Shape().ReplySize()
-			reply := outputs[shard][i/layout.MaxLookups][(i%layout.MaxLookups*l.Tables+table)*size:][:size]
-			return layout.Unmask(r.secret.Decrypt(reply))
-		}
-		shards := uint32(len(r.layouts))
-		if r.Header.Kind == dataset.Keyed {
-			shard := r.Header.ShardOfKey(question, shards)
-			values[i] = find(question, content(shard, 0), content(shard, 1))
-			continue
-		}
-		index, size := binary.BigEndian.Uint64(question), int(r.Header.MaxValue)
-		shard := r.Header.ShardOfIndex(index, shards)
-		_, start := r.layouts[shard].Locate(r.offset(index, int(shard)), size)
-		if record := content(shard, 0)[start:][:size]; index < r.Header.Records {
-			values[i] = bytes.Clone(record)
+		shard := r.shardOf(question)
+		size := r.layout.ReplySize(shard)
+		output := outputs[shard][i/MaxLookups]
+		reply := output[i%MaxLookups*size:][:size]
+		// An index past the end is decrypted too, so that a miss takes as long as a hit.
+		value := r.querier.Value(shard, r.lookup(shard, i), reply)
+		if !r.pastTheEnd(question) {
+			values[i] = value
 		}
 	}
 	return values, nil
 }
 
-// find returns a key's value from its bins. An empty value is not nil.
-func find(key []byte, bins ...[]byte) (found []byte) {
-	for _, content := range bins {
-		for k, value, rest, ok := layout.CutEntry(content); ok; k, value, rest, ok = layout.CutEntry(rest) {
-			if bytes.Equal(k, key) {
-				found = append([]byte{}, value...)
-			}
-		}
+// shardOf returns the shard whose reply answers a question.
+func (s *Source) shardOf(question []byte) int {
+	if s.Header.Kind == dataset.Keyed {
+		return int(s.Header.ShardOfKey(question, uint32(s.shards)))
 	}
-	return found
+	return int(s.Header.ShardOfIndex(binary.BigEndian.Uint64(question), uint32(s.shards)))
+}
+
+func (s *Source) pastTheEnd(question []byte) bool {
+	return s.Header.Kind == dataset.Indexed && binary.BigEndian.Uint64(question) >= s.Header.Records
 }

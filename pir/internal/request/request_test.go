@@ -1,17 +1,24 @@
-package request
+package request_test
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice"
-	"github.com/argos/argos/pir/internal/layout"
-	"github.com/argos/argos/pir/internal/scheme"
+	"github.com/argos/argos/pir/internal/fold/foldclient"
+	"github.com/argos/argos/pir/internal/fold/layout"
+	"github.com/argos/argos/pir/internal/fold/scheme"
+	"github.com/argos/argos/pir/internal/request"
 	"github.com/argos/argos/transcript"
 )
+
+var schemes = request.Schemes{foldclient.Name: foldclient.Parse, "clear/1": parseClear}
 
 func statements(size int, shards uint32) []transcript.Statement {
 	h := dataset.Header{Kind: dataset.Indexed, Records: 100, Bytes: 100 * uint64(size), MaxValue: uint32(size)}
@@ -19,14 +26,20 @@ func statements(size int, shards uint32) []transcript.Statement {
 	for i := range shards {
 		first, end := h.Span(i, shards)
 		l, _ := layout.Indexed(end-first, size)
-		all[i] = transcript.Statement{Scheme: scheme.Name, Header: h.Marshal(), Layout: l.Marshal(h), Shard: i, Shards: shards}
+		all[i] = transcript.Statement{
+			Scheme: scheme.Name,
+			Header: h.Marshal(),
+			Layout: l.Marshal(h),
+			Shard:  i,
+			Shards: shards,
+		}
 	}
 	return all
 }
 
-func newRequest(t testing.TB, size, count int, nonce byte) (*Request, error) {
+func newRequest(t testing.TB, size, count int, nonce byte) (*request.Request, error) {
 	t.Helper()
-	s, err := NewSource(statements(size, 2))
+	s, err := request.NewSource(statements(size, 2), schemes)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -37,17 +50,131 @@ func TestShardsMustCoverTheDataset(t *testing.T) {
 	s := statements(8, 3)
 	other := s[2]
 	other.Root[0] = 1
+	mixed, unknown := s[2], s[2]
+	mixed.Scheme = "clear/1"
+	unknown.Scheme = "rlwe-fold/0"
 	for name, list := range map[string][]transcript.Statement{
-		"none": nil, "missing": s[:2], "repeated": {s[0], s[1], s[1]}, "reordered": {s[1], s[0], s[2]}, "stale": {s[0], s[1], other},
+		"none":           nil,
+		"missing":        s[:2],
+		"repeated":       {s[0], s[1], s[1]},
+		"reordered":      {s[1], s[0], s[2]},
+		"stale":          {s[0], s[1], other},
+		"two schemes":    {s[0], s[1], mixed},
+		"unknown scheme": {s[0], s[1], unknown},
 	} {
-		if _, err := NewSource(list); err == nil {
+		if _, err := request.NewSource(list, schemes); err == nil {
 			t.Errorf("%s: accepted", name)
 		}
 	}
 }
 
+// clearScheme has no evaluation keys, and hides nothing. A query is a record's offset in one byte, and
+// the reply is the record, also of one byte.
+type clearScheme struct{}
+
+func parseClear(statements []transcript.Statement) (dataset.Header, request.Layout, error) {
+	h, err := dataset.ParseHeader(statements[0].Header, nil)
+	return h, clearScheme{}, err
+}
+
+func (clearScheme) ReplySize(int) int                                  { return 1 }
+func (clearScheme) NewQuerier(_, _ lattice.Seed) request.Querier       { return clearScheme{} }
+func (clearScheme) Value(_ int, _ request.Lookup, reply []byte) []byte { return reply }
+
+func (clearScheme) Input(_ transcript.Digest, _ int, lookups []request.Lookup) (input []byte) {
+	for _, lookup := range lookups {
+		input = append(input, byte(lookup.Offset))
+	}
+	return input
+}
+
+// elevenIndexes returns 0, 13, and so on to 130, which take two calls.
+func elevenIndexes() (questions [][]byte) {
+	for i := range uint64(11) {
+		questions = append(questions, binary.BigEndian.AppendUint64(nil, 13*i))
+	}
+	return questions
+}
+
+func ask(t *testing.T, all []transcript.Statement, questions [][]byte) *request.Request {
+	t.Helper()
+	s, err := request.NewSource(all, schemes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := s.Request(questions, lattice.Seed{1}, lattice.Seed{2})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func TestTheStatementPicksTheScheme(t *testing.T) {
+	all := statements(1, 2)
+	for i := range all {
+		all[i].Scheme = "clear/1"
+	}
+	r := ask(t, all, elevenIndexes())
+	if _, ok := r.KeyUploader(); ok {
+		t.Error("it has evaluation keys")
+	}
+
+	outputs := make([][][]byte, len(all))
+	for shard := range all {
+		first, _ := r.Header.Span(uint32(shard), 2)
+		for call := range r.Calls() {
+			var records []byte // each record is its own index
+			for _, offset := range r.Input(transcript.Digest{}, shard, call) {
+				records = append(records, byte(first)+offset)
+			}
+			outputs[shard] = append(outputs[shard], records)
+		}
+	}
+	values, err := r.Decrypt(outputs)
+	if got := fmt.Sprint(values); err != nil || got != "[[0] [13] [26] [39] [52] [65] [78] [91] [] [] []]" {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+// Saved evidence opens only while a request makes the same inputs.
+func TestInputsAreStable(t *testing.T) {
+	h := dataset.Header{
+		Kind:     dataset.Keyed,
+		Records:  1000,
+		Bytes:    400_000,
+		MaxValue: 400,
+		Key:      "K",
+		Columns:  []dataset.Column{{Name: "V"}},
+	}
+	l, _ := layout.Keyed(layout.Sizes{410: 500}, 0)
+	keyed := statements(8, 2)
+	for i := range keyed {
+		keyed[i].Header = h.Marshal()
+		keyed[i].Layout = l.Marshal(h)
+	}
+	for want, all := range map[string][]transcript.Statement{
+		"fd62e2525138ec802f9dac2049704b51": statements(1000, 2),
+		"79db9aae9418dba24105598cfffd8f8f": keyed,
+	} {
+		r := ask(t, all, elevenIndexes())
+		uploader, _ := r.KeyUploader()
+		keys := request.KeysDigest(uploader.KeysInput())
+		sum := sha256.New()
+		sum.Write(r.Marshal())
+		for shard := range all {
+			for call := range r.Calls() {
+				sum.Write(r.Input(keys, shard, call))
+			}
+		}
+		if got := fmt.Sprintf("%x", sum.Sum(nil)[:16]); got != want {
+			t.Errorf("%v: the inputs hash to %s", r.Header.Kind, got)
+		}
+	}
+}
+
 func TestCountsArePaddedAndBounded(t *testing.T) {
-	for count, want := range map[int]int{1: 1, 2: 2, 3: 4, 4: 4, 5: 8, 8: 8, 9: 16, 17: 24, MaxQuestions: MaxQuestions} {
+	const most = request.MaxQuestions
+	for count, want := range map[int]int{1: 1, 2: 2, 3: 4, 4: 4, 5: 8, 8: 8, 9: 16, 17: 24, most: most} {
 		r, err := newRequest(t, 8, count, 0)
 		if err != nil {
 			t.Fatal(err)
@@ -59,7 +186,7 @@ func TestCountsArePaddedAndBounded(t *testing.T) {
 	for _, c := range []struct {
 		size, count int
 		message     string
-	}{{8, 0, "1 to 16384"}, {8, MaxQuestions + 1, "1 to 16384"}, {65536, 4000, "at most 2184"}} {
+	}{{8, 0, "1 to 16384"}, {8, most + 1, "1 to 16384"}, {65536, 4000, "at most 2184"}} {
 		if _, err := newRequest(t, c.size, c.count, 0); err == nil || !strings.Contains(err.Error(), c.message) {
 			t.Errorf("%d records of %d bytes: %v", c.count, c.size, err)
 		}
@@ -87,7 +214,12 @@ func TestNoTwoQueriesShareASeed(t *testing.T) {
 func TestRepliesOfTheWrongSizeAreRefused(t *testing.T) {
 	r, _ := newRequest(t, 8, 1, 0)
 	good := make([]byte, scheme.PlaneReplySize)
-	for name, calls := range map[string][][]byte{"none": nil, "short": {good[1:]}, "long": {append(good, 0)}, "extra": {good, good}} {
+	for name, calls := range map[string][][]byte{
+		"none":  nil,
+		"short": {good[1:]},
+		"long":  {append(good, 0)},
+		"extra": {good, good},
+	} {
 		if _, err := r.Decrypt([][][]byte{{good}, calls}); err == nil {
 			t.Errorf("%s: accepted", name)
 		}
@@ -103,7 +235,8 @@ func FuzzParseRequest(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if parsed.Input(transcript.Digest{}, 1, 0); !bytes.Equal(parsed.Marshal(), data) {
+		parsed.Input(transcript.Digest{}, 1, 0) // must not panic
+		if !bytes.Equal(parsed.Marshal(), data) {
 			t.Fatal("an accepted request does not encode back")
 		}
 	})

@@ -1,4 +1,5 @@
-// Package matrix holds a table of bins as preprocessed plaintexts, and multiplies queries into it.
+// Package matrix holds a table of bins as preprocessed plaintexts. Make one with [New], and multiply
+// queries into it with [Scan].
 //
 // Memory is in the order that a scan reads it: a stripe for each run of eight NTT values, and in a
 // stripe that run of every plaintext, four slots at a time and row by row. A scan is then one
@@ -14,10 +15,13 @@ import (
 
 	"github.com/argos/argos/internal/lattice"
 	"github.com/argos/argos/internal/lattice/offheap"
-	"github.com/argos/argos/pir/internal/scheme"
+	"github.com/argos/argos/pir/internal/fold/scheme"
 )
 
-const stripes = scheme.N / lattice.RunLength
+const (
+	stripes   = scheme.N / lattice.RunLength
+	cacheLine = 64
+)
 
 // An encoded plaintext is a run for each stripe.
 type encoded = [scheme.PolySize]byte
@@ -41,7 +45,9 @@ type Version struct {
 // stride is an odd number of cache lines, which spreads one plaintext's runs over all cache sets.
 func stride(s scheme.Shape) int {
 	groups := (s.Columns*s.Planes + lattice.PackedColumns - 1) / lattice.PackedColumns
-	return (groups*s.Rows*lattice.PackedColumns*lattice.RunBytes+63)&^63 | 64
+	size := groups * s.Rows * lattice.PackedColumns * lattice.RunBytes
+	lines := (size + cacheLine - 1) / cacheLine
+	return (lines | 1) * cacheLine
 }
 
 // Size returns the bytes that a table takes.
@@ -68,7 +74,8 @@ func (v *Version) Close() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.own = nil
-	if delete(v.versions, v); len(v.versions) == 0 {
+	delete(v.versions, v)
+	if len(v.versions) == 0 {
 		offheap.Free(v.data)
 		v.data = nil
 	}
@@ -84,7 +91,8 @@ func (s *store) plaintext(bin, plane int) int { return plane*s.shape.Rows*s.shap
 
 type run = [lattice.RunBytes]byte
 
-// firstRun returns the memory from a plaintext's run in the first stripe on.
+// firstRun returns the memory from a plaintext's run in the first stripe on. With any more variables,
+// read and write would be too large to inline.
 func (s *store) firstRun(i int) []byte {
 	slot, row := i/s.shape.Rows, i%s.shape.Rows
 	group := slot / lattice.PackedColumns
@@ -169,6 +177,7 @@ func (v *Version) With(bins map[int][]byte) *Version {
 
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	// The store becomes the new version, so it also takes the plaintexts in which v differs from it.
 	writes := maps.Clone(v.own)
 	maps.Copy(writes, changes)
 	for i, next := range writes {

@@ -1,10 +1,10 @@
-package server
+package foldserver
 
 import (
 	"github.com/argos/argos/internal/base/parallel"
 	"github.com/argos/argos/internal/data/dataset"
-	"github.com/argos/argos/pir/internal/layout"
-	"github.com/argos/argos/pir/internal/matrix"
+	"github.com/argos/argos/pir/internal/fold/layout"
+	"github.com/argos/argos/pir/internal/fold/matrix"
 )
 
 // contents are the records of one version. The tables are their only copy.
@@ -41,10 +41,9 @@ func (c *contents) bin(table, bin int) []byte { return layout.Unmask(c.tables[ta
 // fill sets a table's bins from first on, on all cores, to what content appends for each.
 func (c *contents) fill(table, first int, content func(dst []byte, bin int) []byte) {
 	const binsPerTask = 256 // neighbouring bins share cache lines
-	parallel.For((c.layout.Bins-first+binsPerTask-1)/binsPerTask, func(task int) {
+	parallel.Ranges(c.layout.Bins-first, binsPerTask, func(from, to int) {
 		var plain, masked []byte
-		start := first + task*binsPerTask
-		for bin := start; bin < min(start+binsPerTask, c.layout.Bins); bin++ {
+		for bin := first + from; bin < first+to; bin++ {
 			plain = content(plain[:0], bin)
 			masked = c.layout.Mask(masked[:0], plain)
 			c.tables[table].Fill(bin, masked)

@@ -44,7 +44,8 @@ func (s Shape) scanVariance() (v float64) {
 
 // foldVariance is for a column whose bits are all set, which adds each fold's rounding.
 func (s Shape) foldVariance() (v float64) {
-	square := product(squareGadget, lattice.ErrorVariance) + 2*secretNorm*secretNorm*squareGadget.RoundingVariance(Ring())
+	square := product(squareGadget, lattice.ErrorVariance) +
+		2*secretNorm*secretNorm*squareGadget.RoundingVariance(Ring())
 	for i := range foldDigits * s.folds() {
 		leaf := s.leafVariance(2*i + 1)
 		v += product(foldGadget, leaf+leaf*secretNorm+square) / foldDigits
@@ -73,17 +74,52 @@ func TestFailureBoundHoldsForEveryShape(t *testing.T) {
 		}
 	}
 	for _, s := range []Shape{NewShape(62464, 1), NewShape(MaxBins, 1)} {
-		t.Logf("%+v: log2 variance of a row %.1f, a bit %.1f, the scan %.1f, the folds %.1f, in all %.1f; failure 2^%.0f", s,
+		t.Logf("%+v: log2 variance of a row %.1f, a bit %.1f, the scan %.1f, the folds %.1f, in all %.1f; "+
+			"failure 2^%.0f", s,
 			math.Log2(s.leafVariance(0)), math.Log2(s.leafVariance(1)), math.Log2(s.scanVariance()),
 			math.Log2(s.foldVariance()), math.Log2(s.variance()), s.failureLog2())
 	}
 }
 
-// TestMeasuredNoiseFollowsTheModel follows the last bin of the largest shapes through a real
-// expansion, scan and chain of folds.
+// measureNoise follows a shape's last bin through a real expansion, scan and chain of folds, and
+// returns the error in each coefficient of the reply.
+func measureNoise(t *testing.T, shape Shape, seed byte, scratch []uint64) []uint64 {
+	r := Ring()
+	secret, keys := testKeys(t, seed)
+	random := lattice.NewStream(lattice.Seed{seed}, "test")
+	query := secret.AppendQuery(nil, shape, shape.Rows*shape.Columns-1, random)
+	e := Expand(shape, keys, (*[QuerySize]byte)(query), scratch)
+
+	sum := Ciphertext{r.NewPoly(), r.NewPoly()}
+	plane := make([]byte, PlaneSize)
+	poly := r.NewPoly()
+	for _, row := range e.Slots[:shape.Rows] {
+		_, _ = random.Read(plane)
+		EncodePlane(poly, plane)
+		r.MulAdd(sum.A, row.A, poly)
+		r.MulAdd(sum.B, row.B, poly)
+	}
+	for _, bit := range e.bits {
+		other := Ciphertext{r.NewPoly(), r.NewPoly()}
+		random.Uniform(r, other.A)
+		random.Uniform(r, other.B)
+		withWorkspace(func(w *workspace) { w.choose(other, sum, bit) })
+		sum = other
+	}
+	reply := make([]byte, PlaneReplySize)
+	(&Evaluation{shape: Shape{1, 1, 1}, Slots: []Ciphertext{sum}}).Fold(reply)
+
+	noise := secret.phase(reply)
+	r.INTT(poly, poly)
+	r.MulScalar(poly, poly, modulus>>plainBits)
+	r.Sub(noise, noise, poly)
+	return noise
+}
+
 func TestMeasuredNoiseFollowsTheModel(t *testing.T) {
 	r := Ring()
-	for _, shape := range []Shape{{maxRows, 1 << maxFolds, 1}, {maxRows, 1 << 8, 1}, {5, 1 << maxFolds, 1}, {200, 1, 1}} {
+	shapes := []Shape{{maxRows, 1 << maxFolds, 1}, {maxRows, 1 << 8, 1}, {5, 1 << maxFolds, 1}, {200, 1, 1}}
+	for _, shape := range shapes {
 		scratch, err := offheap.Alloc(shape.ScratchSize()) // little of it is touched
 		if err != nil {
 			t.Fatal(err)
@@ -92,34 +128,8 @@ func TestMeasuredNoiseFollowsTheModel(t *testing.T) {
 		var mean, peak float64
 		model := shape.variance() + rounding(replyBBits)
 		for trial := range byte(trials) {
-			secret, keys := testKeys(t, trial)
-			random := lattice.NewStream(lattice.Seed{trial}, "test")
-			query := secret.AppendQuery(nil, shape, shape.Rows*shape.Columns-1, random)
-			e := Expand(shape, keys, (*[QuerySize]byte)(query), offheap.Words(scratch))
-
-			sum, plane, poly := Ciphertext{r.NewPoly(), r.NewPoly()}, make([]byte, PlaneSize), r.NewPoly()
-			for _, row := range e.Slots[:shape.Rows] {
-				_, _ = random.Read(plane)
-				EncodePlane(poly, plane)
-				r.MulAdd(sum.A, row.A, poly)
-				r.MulAdd(sum.B, row.B, poly)
-			}
-			for _, bit := range e.bits {
-				other := Ciphertext{r.NewPoly(), r.NewPoly()}
-				random.Uniform(r, other.A)
-				random.Uniform(r, other.B)
-				withWorkspace(func(w *workspace) { w.choose(other, sum, bit) })
-				sum = other
-			}
-			reply := make([]byte, PlaneReplySize)
-			(&Evaluation{shape: Shape{1, 1, 1}, Slots: []Ciphertext{sum}}).Fold(reply)
-
-			noise := secret.phase(reply)
-			r.INTT(poly, poly)
-			r.MulScalar(poly, poly, modulus>>plainBits)
-			r.Sub(noise, noise, poly)
 			var square float64
-			for _, x := range noise {
+			for _, x := range measureNoise(t, shape, trial, offheap.Words(scratch)) {
 				square += math.Pow(float64(r.Centered(x)), 2) / N
 				peak = max(peak, math.Abs(float64(r.Centered(x))))
 			}

@@ -1,4 +1,4 @@
-package server
+package foldserver
 
 import (
 	"context"
@@ -11,9 +11,9 @@ import (
 	"github.com/argos/argos/enclave"
 	"github.com/argos/argos/internal/base/parallel"
 	"github.com/argos/argos/internal/lattice/offheap"
-	"github.com/argos/argos/pir/internal/layout"
-	"github.com/argos/argos/pir/internal/matrix"
-	"github.com/argos/argos/pir/internal/scheme"
+	"github.com/argos/argos/pir/internal/fold/layout"
+	"github.com/argos/argos/pir/internal/fold/matrix"
+	"github.com/argos/argos/pir/internal/fold/scheme"
 )
 
 // A job is one query to one table.
@@ -46,7 +46,8 @@ type queue struct {
 func (q *queue) run(ctx context.Context, jobs []*job) error {
 	done := make(chan error, len(jobs))
 	for _, j := range jobs {
-		j.ctx, j.done = ctx, done
+		j.ctx = ctx
+		j.done = done
 	}
 	q.mu.Lock()
 	q.waiting = append(q.waiting, jobs...)
@@ -58,7 +59,8 @@ func (q *queue) run(ctx context.Context, jobs []*job) error {
 
 	var first error
 	for range jobs {
-		if err := <-done; first == nil {
+		err := <-done
+		if first == nil {
 			first = err
 		}
 	}
@@ -98,42 +100,65 @@ func (q *queue) releaseScratch() {
 	}
 }
 
-// take removes up to limit jobs that can share a pass over table.
+// take removes up to limit jobs that can share a pass over table, and ends those that were abandoned.
 func (q *queue) take(table *matrix.Version, limit int) (taken []*job) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.waiting = slices.DeleteFunc(q.waiting, func(j *job) bool {
-		switch err := j.ctx.Err(); {
-		case err != nil:
+		if err := j.ctx.Err(); err != nil {
 			j.done <- err
-		case len(taken) < limit && j.table.SharesMemory(table):
-			taken = append(taken, j)
-		default:
+			return true
+		}
+		if len(taken) == limit || !j.table.SharesMemory(table) {
 			return false
 		}
+		taken = append(taken, j)
 		return true
 	})
 	return taken
 }
 
 // reserve makes the first count scratch buffers at least size bytes long.
-func (q *queue) reserve(count, size int) (err error) {
+func (q *queue) reserve(count, size int) error {
 	for i, memory := range q.scratch[:count] {
-		if len(memory) < size {
-			offheap.Free(memory)
-			if q.scratch[i], err = offheap.Alloc(size); err != nil {
-				return fmt.Errorf("%w: %w", enclave.ErrBusy, err)
-			}
+		if len(memory) >= size {
+			continue
 		}
+		offheap.Free(memory)
+		q.scratch[i] = nil
+		larger, err := offheap.Alloc(size)
+		if err != nil {
+			return fmt.Errorf("%w: %w", enclave.ErrBusy, err)
+		}
+		q.scratch[i] = larger
 	}
 	return nil
 }
 
-// pass expands queries for as long as more arrive, then scans once for all of them.
+// pass answers the jobs that wait for a table, with one scan for all of them.
 func (q *queue) pass(table *matrix.Version) {
+	var evaluations [layout.MaxLookups]*scheme.Evaluation
+	jobs := q.expand(table, &evaluations)
+	if len(jobs) == 0 {
+		return
+	}
+
+	products := make([]matrix.Product, len(jobs))
+	for i, j := range jobs {
+		products[i] = matrix.Product{Version: j.table, Slots: evaluations[i].Slots}
+	}
+	matrix.Scan(products)
+
+	parallel.For(len(jobs), func(i int) {
+		evaluations[i].Fold(jobs[i].reply)
+		jobs[i].done <- nil
+	})
+}
+
+// expand takes jobs and expands their queries, for as long as more arrive and the pass has room.
+func (q *queue) expand(table *matrix.Version, evaluations *[layout.MaxLookups]*scheme.Evaluation) []*job {
 	shape := table.Shape()
 	var jobs []*job
-	var evaluations [layout.MaxLookups]*scheme.Evaluation
 	for {
 		more := q.take(table, len(evaluations)-len(jobs))
 		if len(more) == 0 {
@@ -148,20 +173,10 @@ func (q *queue) pass(table *matrix.Version) {
 		}
 		jobs = append(jobs, more...)
 		parallel.For(len(more), func(i int) {
-			evaluations[first+i] = scheme.Expand(shape, more[i].keys, more[i].query, offheap.Words(q.scratch[first+i]))
+			scratch := offheap.Words(q.scratch[first+i])
+			evaluations[first+i] = scheme.Expand(shape, more[i].keys, more[i].query, scratch)
 		})
-		runtime.Gosched() // on one core, calls that have arrived need a turn to join the queue
+		runtime.Gosched() // on one core, calls that have arrived need to run to join the queue
 	}
-	if len(jobs) == 0 {
-		return
-	}
-	products := make([]matrix.Product, len(jobs))
-	for i, j := range jobs {
-		products[i] = matrix.Product{Version: j.table, Slots: evaluations[i].Slots}
-	}
-	matrix.Scan(products)
-	parallel.For(len(jobs), func(i int) {
-		evaluations[i].Fold(jobs[i].reply)
-		jobs[i].done <- nil
-	})
+	return jobs
 }

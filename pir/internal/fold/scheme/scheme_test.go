@@ -22,7 +22,8 @@ func TestShapesCoverTheirBins(t *testing.T) {
 	for _, planes := range []int{1, 2, 33} {
 		for bins := 1; bins <= MaxBins; bins += bins/100 + 1 {
 			s := NewShape(bins, planes)
-			if spare := s.Rows*s.Columns - bins; spare < 0 || spare >= s.Columns || s.Rows > maxRows || s.folds() > maxFolds {
+			spare := s.Rows*s.Columns - bins
+			if spare < 0 || spare >= s.Columns || s.Rows > maxRows || s.folds() > maxFolds {
 				t.Fatalf("%d bins: %+v", bins, s)
 			}
 		}
@@ -33,7 +34,8 @@ func TestEveryBinComesBack(t *testing.T) {
 	r := Ring()
 	secret, keys := testKeys(t, 1)
 	random := lattice.NewStream(lattice.Seed{}, "test")
-	for _, s := range []Shape{{1, 1, 1}, {2, 1, 2}, {1, 2, 1}, {3, 3, 3}, {17, 2, 1}, {1, 16, 1}, {2, 17, 2}, {1, 35, 1}} {
+	shapes := []Shape{{1, 1, 1}, {2, 1, 2}, {1, 2, 1}, {3, 3, 3}, {17, 2, 1}, {1, 16, 1}, {2, 17, 2}, {1, 35, 1}}
+	for _, s := range shapes {
 		bins := make([][]byte, s.Rows*s.Columns)
 		for i := range bins {
 			bins[i] = make([]byte, s.Planes*PlaneSize)
@@ -55,7 +57,8 @@ func TestEveryBinComesBack(t *testing.T) {
 				e.Slots[slot] = Ciphertext{sums[2*slot], sums[2*slot+1]}
 			}
 			reply := make([]byte, s.ReplySize())
-			if e.Fold(reply); !bytes.Equal(secret.Decrypt(reply), want) {
+			e.Fold(reply)
+			if !bytes.Equal(secret.Decrypt(reply), want) {
 				t.Fatalf("%+v: bin %d came back wrong", s, bin)
 			}
 		}
@@ -68,8 +71,10 @@ func TestKeysCarryFreshErrors(t *testing.T) {
 	secret, keys := testKeys(t, 2)
 	var seen [][]uint64
 	for level, key := range append(keys.levels[:], keys.square) {
-		g, message := squareGadget, r.NewPoly()
-		if r.Mul(message, secret.s, secret.s); level < levels {
+		g := squareGadget
+		message := r.NewPoly()
+		r.Mul(message, secret.s, secret.s)
+		if level < levels {
 			g = levelGadgets[level]
 			r.Permute(message, secret.s, automorphisms()[level])
 		}
@@ -101,9 +106,12 @@ func TestKeysCarryFreshErrors(t *testing.T) {
 // Rounding hides the error, so this compares a query with the noiseless one for the same seed: an
 // error of 3.2 changes about one rounded coefficient in 1,600.
 func TestQueriesCarryErrors(t *testing.T) {
-	r, shape := Ring(), Shape{4, 4, 1}
-	secret, random := NewSecret(lattice.Seed{3}), lattice.NewStream(lattice.Seed{}, "test")
-	got, bare, changed := r.NewPoly(), r.NewPoly(), 0
+	r := Ring()
+	shape := Shape{4, 4, 1}
+	secret := NewSecret(lattice.Seed{3})
+	random := lattice.NewStream(lattice.Seed{}, "test")
+	got, bare := r.NewPoly(), r.NewPoly()
+	changed := 0
 	for range 100 {
 		query := secret.AppendQuery(nil, shape, 5, random)
 		mustUnpack(got, query[lattice.SeedSize:], queryBits)

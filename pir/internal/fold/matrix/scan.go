@@ -5,7 +5,7 @@ import (
 
 	"github.com/argos/argos/internal/base/parallel"
 	"github.com/argos/argos/internal/lattice"
-	"github.com/argos/argos/pir/internal/scheme"
+	"github.com/argos/argos/pir/internal/fold/scheme"
 )
 
 // A Product is one query against one version. Slots is as in [scheme.Evaluation].
@@ -24,8 +24,11 @@ func Scan(products []Product) {
 	s := products[0].Version.store
 	s.mu.RLock()
 	defer s.mu.RUnlock()
+
+	// Corrections need the rows, which the scan overwrites.
 	corrections := make([]map[int]scheme.Ciphertext, len(products))
 	parallel.For(len(products), func(i int) { corrections[i] = products[i].corrections() })
+
 	parallel.For(stripes/stripesPerTask, func(task int) {
 		rows := rowBuffers.Get().(*[]lattice.Pair)
 		defer rowBuffers.Put(rows)
@@ -36,6 +39,7 @@ func Scan(products []Product) {
 			s.scanStripe(task*stripesPerTask+stripe, products, *rows)
 		}
 	})
+
 	r := scheme.Ring()
 	for i, p := range products {
 		for slot, c := range corrections[i] {
@@ -51,13 +55,16 @@ type values = [lattice.RunLength]uint64
 
 // scanStripe copies out the stripe's run of every row first, so the sums can take their place.
 func (s *store) scanStripe(stripe int, products []Product, rows []lattice.Pair) {
-	r, height, slots := scheme.Ring(), s.shape.Rows, s.shape.Columns*s.shape.Planes
+	r := scheme.Ring()
+	height := s.shape.Rows
+	slots := s.shape.Columns * s.shape.Planes
 	at := stripe * lattice.RunLength
 	for i, p := range products {
 		for row, c := range p.Slots[:height] {
 			rows[i*height+row] = lattice.Pair{values(c.A[at:]), values(c.B[at:])}
 		}
 	}
+
 	var sums [lattice.PackedColumns]lattice.Pair
 	for first := 0; first < slots; first += len(sums) {
 		packed := s.data[stripe*s.stride+first*height*lattice.RunBytes:]
@@ -78,13 +85,16 @@ func (p Product) corrections() map[int]scheme.Ciphertext {
 	}
 	b := buffers.Get().(*buffer)
 	defer buffers.Put(b)
-	r, difference := scheme.Ring(), scheme.Ring().NewPoly()
+	r := scheme.Ring()
+	difference := r.NewPoly()
 	sums := map[int]scheme.Ciphertext{}
 	for i, own := range v.own {
 		decode(difference, own)
 		decode(b.poly, v.read(&b.encoded, i))
 		r.Sub(difference, difference, b.poly)
-		slot, row := i/v.shape.Rows, p.Slots[i%v.shape.Rows]
+
+		slot := i / v.shape.Rows
+		row := p.Slots[i%v.shape.Rows]
 		sum, ok := sums[slot]
 		if !ok {
 			sum = scheme.Ciphertext{A: r.NewPoly(), B: r.NewPoly()}

@@ -1,5 +1,5 @@
-// Package layout says where a dataset's records lie among bins, and what a bin and a call look like.
-// The enclave and the client share it.
+// Package layout says where rlwe-fold/1 puts a dataset's records among bins, and what a bin and a call
+// look like. The enclave chooses a layout with [Indexed] or [Keyed], and the client checks it with [Parse].
 package layout
 
 import (
@@ -9,12 +9,9 @@ import (
 	"math/bits"
 
 	"github.com/argos/argos/internal/data/dataset"
-	"github.com/argos/argos/pir/internal/scheme"
+	"github.com/argos/argos/pir/internal/fold/scheme"
 	"github.com/argos/argos/transcript"
 )
-
-// Application is the name under which statements and policies know PIR.
-const Application = "pir"
 
 // A Layout is the geometry of one shard. An Indexed dataset has one table, with its records in
 // order. A Keyed one has two, and a record lies in either of two bins that its key names.
@@ -27,7 +24,7 @@ type Layout struct {
 }
 
 // ErrTooLarge says that one enclave cannot serve so much data.
-var ErrTooLarge = errors.New("the dataset is too large for one server: split it with --shards")
+var ErrTooLarge = errors.New("the dataset is too large for one server: split it into more shards")
 
 // maxPlaintexts bounds a table of large bins, as scheme.MaxBins does one of small ones.
 const maxPlaintexts = scheme.MaxBins
@@ -59,14 +56,15 @@ const fixedSize = 6
 // Marshal returns the layout for a statement about a dataset with this header.
 func (l Layout) Marshal(h dataset.Header) []byte {
 	data := binary.BigEndian.AppendUint32(nil, uint32(l.Bins))
-	return append(append(data, byte(l.Planes), byte(l.Attempt)), h.Spelling()...)
+	data = append(data, byte(l.Planes), byte(l.Attempt))
+	return append(data, h.Spelling()...)
 }
 
 // Parse returns a statement's header and layout, if an honest enclave could have chosen that layout
 // for that header.
 func Parse(s transcript.Statement) (dataset.Header, Layout, error) {
 	if s.Scheme != scheme.Name {
-		return dataset.Header{}, Layout{}, fmt.Errorf("the server uses the scheme %q, and this client knows only %q", s.Scheme, scheme.Name)
+		return dataset.Header{}, Layout{}, fmt.Errorf("the layout is of the scheme %q, not %q", s.Scheme, scheme.Name)
 	}
 	if len(s.Layout) < fixedSize || s.Shard >= s.Shards || s.Shards > dataset.MaxShards {
 		return dataset.Header{}, Layout{}, errors.New("the server's layout is malformed")
@@ -75,7 +73,8 @@ func Parse(s transcript.Statement) (dataset.Header, Layout, error) {
 	if err != nil {
 		return dataset.Header{}, Layout{}, err
 	}
-	bins := min(binary.BigEndian.Uint32(s.Layout), maxPlaintexts+1)
+
+	bins := min(binary.BigEndian.Uint32(s.Layout), maxPlaintexts+1) // so that it fits any int
 	l := Layout{Tables: 1, Bins: int(bins), Planes: int(s.Layout[4]), Attempt: int(s.Layout[5])}
 	var suits bool
 	switch h.Kind {

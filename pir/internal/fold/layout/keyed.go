@@ -23,7 +23,8 @@ func AppendEntry(dst, key, value []byte) []byte {
 
 // CutEntry returns the first entry of a bin's content, if it has one.
 func CutEntry(content []byte) (key, value, rest []byte, ok bool) {
-	if key, rest, ok = dataset.CutCell(content); !ok || len(key) == 0 {
+	key, rest, ok = dataset.CutCell(content)
+	if !ok || len(key) == 0 {
 		return nil, nil, nil, false
 	}
 	value, rest, ok = dataset.CutCell(rest)
@@ -91,18 +92,26 @@ func keyedBins(demand uint64, attempt int) uint64 {
 	return bins + (bins/8+1)*uint64(attempt)
 }
 
-// suitsKeyed checks what a header allows. It has neither the lengths of keys nor a shard's counts.
+// suitsKeyed checks what a header allows. It has neither the lengths of keys nor a shard's counts, so
+// it gives lower bounds only when the shard is the whole dataset.
 func (l Layout) suitsKeyed(h dataset.Header, whole bool) bool {
 	longest := int(h.MaxValue)
 	if l.Planes < 1 || l.Planes > keyedPlanes(longest+maxEntryOverhead) || l.Attempt >= MaxAttempts {
 		return false
 	}
-	if rounded, err := newLayout(2, uint64(l.Bins), l.Planes, l.Attempt); err != nil || rounded != l {
+	rounded, err := newLayout(2, uint64(l.Bins), l.Planes, l.Attempt)
+	if err != nil || rounded != l {
 		return false
 	}
-	if most, err := newLayout(2, keyedBins(h.Records*share(1), l.Attempt), l.Planes, l.Attempt); err == nil && l.Bins > most.Bins {
+	// At worst each entry needs a bin of its own. If no layout is that large, any other is within it.
+	largest, err := newLayout(2, keyedBins(h.Records*share(1), l.Attempt), l.Planes, l.Attempt)
+	if err == nil && l.Bins > largest.Bins {
 		return false
 	}
+	if !whole {
+		return true
+	}
+
 	room := 2 * uint64(l.Bins) * uint64(l.Capacity())
-	return !whole || l.Planes >= keyedPlanes(longest+minEntryOverhead) && room >= h.Bytes+minEntryOverhead*h.Records
+	return l.Planes >= keyedPlanes(longest+minEntryOverhead) && room >= h.Bytes+minEntryOverhead*h.Records
 }

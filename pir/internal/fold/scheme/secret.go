@@ -27,13 +27,19 @@ func sample(dst []uint64, distribution func([]int64)) {
 }
 
 // The labels under which the seeds of public keys and queries expand to their A parts.
-const keysLabel, queryLabel = "pir/keys", "pir/query"
+const (
+	keysLabel  = "pir/keys"
+	queryLabel = "pir/query"
+)
 
 // PublicKeys returns the encoded evaluation keys, which are the same each time: a seed, then the B
 // part of an encryption of each gadget weight times each level's image of s, and last times s².
 func (k *Secret) PublicKeys() []byte {
-	r, public := Ring(), lattice.NewStream(k.seed, "pir/public").Seed()
-	uniform, noise := lattice.NewStream(public, keysLabel), lattice.NewStream(k.seed, "pir/noise")
+	r := Ring()
+	public := lattice.NewStream(k.seed, "pir/public").Seed()
+	uniform := lattice.NewStream(public, keysLabel)
+	noise := lattice.NewStream(k.seed, "pir/noise")
+
 	out := append(make([]byte, 0, KeysSize()), public[:]...)
 	message, a, b := r.NewPoly(), r.NewPoly(), r.NewPoly()
 	encrypt := func(g lattice.Gadget) {
@@ -47,6 +53,7 @@ func (k *Secret) PublicKeys() []byte {
 			out = r.Append(out, b)
 		}
 	}
+
 	for j, g := range levelGadgets {
 		r.Permute(message, k.s, automorphisms()[j])
 		encrypt(g)
@@ -59,16 +66,20 @@ func (k *Secret) PublicKeys() []byte {
 // AppendQuery appends a query for one bin: a seed for A, and B's rounded coefficients. random must be
 // private, and never repeat. No branch or address depends on the bin.
 func (k *Secret) AppendQuery(dst []byte, shape Shape, bin int, random *lattice.Stream) []byte {
-	r, public := Ring(), random.Seed()
+	r := Ring()
+	public := random.Seed()
 	a, b := r.NewPoly(), r.NewPoly()
 	lattice.NewStream(public, queryLabel).Uniform(r, a)
 	r.Mul(a, a, k.s)
 	r.INTT(a, a)
+
 	sample(b, random.Gaussian)
 	r.Sub(b, b, a)
 	r.Add(b, b, shape.selection(bin))
 	r.Compress(b, b, queryBits)
-	return lattice.AppendPacked(append(dst, public[:]...), b, queryBits)
+
+	dst = append(dst, public[:]...)
+	return lattice.AppendPacked(dst, b, queryBits)
 }
 
 // selection returns a query's message, with each value halved as often as expansion will double it.
@@ -82,9 +93,14 @@ func (s Shape) selection(bin int) []uint64 {
 			continue
 		}
 		i := position / 2
-		value, chosen := uint64(modulus>>plainBits), subtle.ConstantTimeEq(int32(i), int32(row))
-		if position%2 == 1 {
-			value, chosen = foldGadget.Weight(r, i%foldDigits), column>>(i/foldDigits)&1
+		var value uint64
+		var chosen int // 0 or 1
+		if position%2 == 0 {
+			value = modulus >> plainBits
+			chosen = subtle.ConstantTimeEq(int32(i), int32(row))
+		} else {
+			value = foldGadget.Weight(r, i%foldDigits)
+			chosen = column >> (i / foldDigits) & 1
 		}
 		for level := range levels {
 			if s.splits(level, position%(1<<level)) {

@@ -1,4 +1,5 @@
-// Package scheme is the cryptography of a private lookup: fetching one bin out of many.
+// Package scheme is the cryptography of rlwe-fold/1: fetching one bin out of many without showing
+// which. A client starts with [NewSecret], and the enclave with [Expand].
 //
 // Bins stand in rows and columns, and each is one or more plaintext polynomials, its planes. A query
 // is one RLWE ciphertext. The server expands it into a ciphertext for each row, of which one holds 1,

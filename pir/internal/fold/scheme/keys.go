@@ -48,7 +48,8 @@ func (k *Keys) Parse(data []byte) (err error) {
 	uniform := lattice.NewStream(lattice.Seed(data), keysLabel)
 	data = data[lattice.SeedSize:]
 	for i, b := range k.all.b {
-		if data, err = Ring().Decode(b, data); err != nil {
+		data, err = Ring().Decode(b, data)
+		if err != nil {
 			return fmt.Errorf("evaluation keys: %w", err)
 		}
 		uniform.Uniform(Ring(), k.all.a[i])

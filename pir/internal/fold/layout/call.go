@@ -1,10 +1,10 @@
 package layout
 
 import (
-	"crypto/sha256"
 	"fmt"
 
-	"github.com/argos/argos/pir/internal/scheme"
+	"github.com/argos/argos/pir/internal/fold/scheme"
+	"github.com/argos/argos/pir/internal/request"
 	"github.com/argos/argos/transcript"
 )
 
@@ -18,21 +18,19 @@ const (
 )
 
 // MaxLookups is the most lookups in one call, and in one pass over memory.
-const MaxLookups = 8
-
-// KeysDigest names the keys in a whole CallKeys input.
-func KeysDigest(input []byte) transcript.Digest {
-	return transcript.KeysDigest([]transcript.Digest{sha256.Sum256(input)})
-}
+const MaxLookups = request.MaxLookups
 
 // StartLookups returns the beginning of a call, to which queries are appended.
 func StartLookups(keys transcript.Digest) []byte { return append([]byte{CallLookups}, keys[:]...) }
 
 // ParseLookups reads what follows CallLookups.
 func (l Layout) ParseLookups(body []byte) (keys transcript.Digest, queries []*[scheme.QuerySize]byte, err error) {
-	size, each := len(body)-len(keys), l.Tables*scheme.QuerySize
+	size := len(body) - len(keys)
+	each := l.Tables * scheme.QuerySize
 	if size < each || size > MaxLookups*each || size%each != 0 {
-		return keys, nil, fmt.Errorf("a call needs a digest of keys and 1 to %d lookups of %d bytes each, and has %d bytes", MaxLookups, each, len(body))
+		return keys, nil, fmt.Errorf(
+			"a call needs a digest of keys and 1 to %d lookups of %d bytes each, and has %d bytes",
+			MaxLookups, each, len(body))
 	}
 	for rest := body[len(keys):]; len(rest) > 0; rest = rest[scheme.QuerySize:] {
 		queries = append(queries, (*[scheme.QuerySize]byte)(rest))

@@ -29,8 +29,9 @@ func maskStream(bin []byte) cipher.Stream {
 
 // Mask appends to dst a bin that holds content, of at most [Layout.Capacity] bytes, and then zeros.
 func (l Layout) Mask(dst, content []byte) []byte {
+	start := len(dst)
 	dst = append(dst, make([]byte, nonceSize+l.Capacity())...)
-	bin := dst[len(dst)-nonceSize-l.Capacity():]
+	bin := dst[start:]
 	rand.Read(bin[:nonceSize])
 	body := bin[nonceSize:]
 	copy(body[:len(content)], content)

@@ -1,4 +1,4 @@
-package server
+package foldserver
 
 import (
 	"bytes"
@@ -7,21 +7,24 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"testing"
 
 	"github.com/argos/argos/enclave"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice"
+	"github.com/argos/argos/pir/internal/fold/foldclient"
 	"github.com/argos/argos/pir/internal/request"
 	"github.com/argos/argos/transcript"
 )
 
-// fatal is what tests, benchmarks and fuzzers have in common.
-type fatal interface {
-	Helper()
-	Fatalf(format string, args ...any)
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("long: run without -short")
+	}
 }
 
-func must(t fatal, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatalf("%v", err)
@@ -45,7 +48,10 @@ func randomBytes(seed, n int) []byte {
 }
 
 func indexedModel(count, size int, data []byte) *model {
-	m := &model{dataset.Header{Kind: dataset.Indexed, MaxValue: uint32(size)}, make(map[string][]byte, count)}
+	m := &model{
+		header: dataset.Header{Kind: dataset.Indexed, MaxValue: uint32(size)},
+		values: make(map[string][]byte, count),
+	}
 	for i := range count {
 		m.values[index(i)] = data[i*size:][:size]
 	}
@@ -64,14 +70,17 @@ func text(seed, n int) []byte {
 func key(i int) string { return fmt.Sprintf("key%07d", i) }
 
 func keyedModel(count int, size func(i int) int) *model {
-	m := &model{dataset.Header{Kind: dataset.Keyed, Key: "k", Columns: []dataset.Column{{Name: "V"}}}, make(map[string][]byte, count)}
+	m := &model{
+		header: dataset.Header{Kind: dataset.Keyed, Key: "k", Columns: []dataset.Column{{Name: "V"}}},
+		values: make(map[string][]byte, count),
+	}
 	for i := range count {
 		m.values[key(i)] = text(i, size(i))
 	}
 	return m
 }
 
-func (m *model) encode(t fatal) []byte {
+func (m *model) encode(t testing.TB) []byte {
 	t.Helper()
 	records := make([]dataset.Record, 0, len(m.values))
 	if m.header.Kind == dataset.Indexed {
@@ -88,10 +97,17 @@ func (m *model) encode(t fatal) []byte {
 	return file
 }
 
+func open(t testing.TB, file []byte) *dataset.Reader {
+	t.Helper()
+	r, err := dataset.NewReader(bytes.NewReader(file))
+	must(t, err)
+	return r
+}
+
 // shards are the versions of one dataset's shards.
 type shards []*version
 
-func load(t fatal, file []byte, count int) shards {
+func load(t testing.TB, file []byte, count int) shards {
 	t.Helper()
 	parts := []dataset.Buffer{file}
 	if count > 1 {
@@ -105,7 +121,7 @@ func load(t fatal, file []byte, count int) shards {
 	}
 	var all shards
 	for _, part := range parts {
-		v, err := Load(bytes.NewReader(part))
+		v, err := Load(open(t, part))
 		must(t, err)
 		all = append(all, v.(*version))
 	}
@@ -118,28 +134,33 @@ func (s shards) close() {
 	}
 }
 
-func diff(t fatal, from, to []byte) []byte {
+func diff(t testing.TB, from, to []byte) []byte {
 	t.Helper()
 	var delta bytes.Buffer
 	must(t, dataset.Diff(&delta, bytes.NewReader(from), bytes.NewReader(to), int64(len(from)), int64(len(to))))
 	return delta.Bytes()
 }
 
-func update(t fatal, v enclave.Updater, delta []byte) *version {
+func update(t testing.TB, v enclave.Updater, delta []byte) *version {
 	t.Helper()
 	next, err := v.Update(bytes.NewReader(delta))
 	must(t, err)
 	return next.(*version)
 }
 
+func keysInput(r *request.Request) []byte {
+	uploader, _ := r.KeyUploader()
+	return uploader.KeysInput()
+}
+
 // prepare makes a request and uploads its keys.
-func (s shards) prepare(t fatal, client byte, questions ...string) (*request.Request, transcript.Digest) {
+func (s shards) prepare(t testing.TB, client byte, questions ...string) (*request.Request, transcript.Digest) {
 	t.Helper()
 	var statements []transcript.Statement
 	for _, v := range s {
 		statements = append(statements, v.Statement())
 	}
-	source, err := request.NewSource(statements)
+	source, err := request.NewSource(statements, request.Schemes{foldclient.Name: foldclient.Parse})
 	must(t, err)
 	raw := make([][]byte, len(questions))
 	for i, q := range questions {
@@ -149,14 +170,14 @@ func (s shards) prepare(t fatal, client byte, questions ...string) (*request.Req
 	must(t, err)
 	var digest []byte
 	for _, v := range s {
-		digest, err = v.Open().Call(context.Background(), r.KeysInput())
+		digest, err = v.Open().Call(context.Background(), keysInput(r))
 		must(t, err)
 	}
 	return r, transcript.Digest(digest)
 }
 
 // check asks the questions, and compares the answers with the model's.
-func (s shards) check(t fatal, m *model, client byte, questions ...string) {
+func (s shards) check(t testing.TB, m *model, client byte, questions ...string) {
 	t.Helper()
 	r, keys := s.prepare(t, client, questions...)
 	outputs := make([][][]byte, len(s))
@@ -170,12 +191,13 @@ func (s shards) check(t fatal, m *model, client byte, questions ...string) {
 	m.compare(t, r, outputs)
 }
 
-func (m *model) compare(t fatal, r *request.Request, outputs [][][]byte) {
+func (m *model) compare(t testing.TB, r *request.Request, outputs [][][]byte) {
 	t.Helper()
 	values, err := r.Decrypt(outputs)
 	must(t, err)
 	for i, q := range r.Questions {
-		if want, found := m.values[string(q)]; found != (values[i] != nil) || !bytes.Equal(values[i], want) {
+		want, found := m.values[string(q)]
+		if found != (values[i] != nil) || !bytes.Equal(values[i], want) {
 			t.Fatalf("%q: got %.20q (found: %v), want %.20q (found: %v)", q, values[i], values[i] != nil, want, found)
 		}
 	}

@@ -7,17 +7,31 @@ import (
 	"testing"
 
 	"github.com/argos/argos/internal/data/dataset"
-	"github.com/argos/argos/pir/internal/scheme"
+	"github.com/argos/argos/pir/internal/fold/scheme"
+	"github.com/argos/argos/pir/internal/request"
 	"github.com/argos/argos/transcript"
 )
 
 var (
 	indexedHeader = dataset.Header{Kind: dataset.Indexed, Records: 1 << 20, Bytes: 128 << 20, MaxValue: 128}
-	keyedHeader   = dataset.Header{Kind: dataset.Keyed, Records: 10000, Bytes: 4_000_000, MaxValue: 400, Key: "K", Columns: []dataset.Column{{Name: "V"}}}
+	keyedHeader   = dataset.Header{
+		Kind:     dataset.Keyed,
+		Records:  10000,
+		Bytes:    4_000_000,
+		MaxValue: 400,
+		Key:      "K",
+		Columns:  []dataset.Column{{Name: "V"}},
+	}
 )
 
 func statement(h dataset.Header, l Layout) transcript.Statement {
-	return transcript.Statement{Application: Application, Scheme: scheme.Name, Layout: l.Marshal(h), Header: h.Marshal(), Shards: 1}
+	return transcript.Statement{
+		Application: request.Application,
+		Scheme:      scheme.Name,
+		Layout:      l.Marshal(h),
+		Header:      h.Marshal(),
+		Shards:      1,
+	}
 }
 
 func TestParseRefusesLayoutsThatTheHeaderRulesOut(t *testing.T) {
@@ -27,7 +41,8 @@ func TestParseRefusesLayoutsThatTheHeaderRulesOut(t *testing.T) {
 		dataset.Header
 		Layout
 	}{{indexedHeader, indexed}, {keyedHeader, keyed}} {
-		if h, l, err := Parse(statement(honest.Header, honest.Layout)); err != nil || l != honest.Layout || h.Key != honest.Key {
+		h, l, err := Parse(statement(honest.Header, honest.Layout))
+		if err != nil || l != honest.Layout || h.Key != honest.Key {
 			t.Fatalf("%+v came back as %+v, %v", honest.Layout, l, err)
 		}
 		for name, lie := range map[string]func(*Layout){
@@ -122,10 +137,14 @@ func TestMaskMakesAnyContentLookRandom(t *testing.T) {
 func TestPlacementIsStable(t *testing.T) {
 	f := NewFingerprint(dataset.KeyHash([]byte("002272")))
 	first, later := Layout{Bins: 1 << 20}, Layout{Bins: 1 << 20, Attempt: 3}
-	if got := [3]int{first.Candidate(f, 0), first.Candidate(f, 1), later.Candidate(f, 0)}; got != [3]int{695283, 763318, 438208} {
+	got := [3]int{first.Candidate(f, 0), first.Candidate(f, 1), later.Candidate(f, 0)}
+	if got != [3]int{695283, 763318, 438208} {
 		t.Errorf("candidates are %v", got)
 	}
-	if l, _ := Indexed(1<<20, 128); l != (Layout{Tables: 1, Bins: 62464, Planes: 1}) || l.Shape() != (scheme.Shape{Rows: 248, Columns: 252, Planes: 1}) {
+	l, _ := Indexed(1<<20, 128)
+	want := Layout{Tables: 1, Bins: 62464, Planes: 1}
+	wantShape := scheme.Shape{Rows: 248, Columns: 252, Planes: 1}
+	if l != want || l.Shape() != wantShape {
 		t.Errorf("the layout is %+v, %+v", l, l.Shape())
 	}
 }
@@ -136,7 +155,8 @@ func FuzzParse(f *testing.F) {
 	f.Add(indexedHeader.Marshal(), indexed.Marshal(indexedHeader), uint32(0), uint32(1))
 	f.Add(keyedHeader.Marshal(), keyed.Marshal(keyedHeader), uint32(1), uint32(3))
 	f.Fuzz(func(t *testing.T, header, data []byte, shard, shards uint32) {
-		h, l, err := Parse(transcript.Statement{Scheme: scheme.Name, Header: header, Layout: data, Shard: shard, Shards: shards})
+		s := transcript.Statement{Scheme: scheme.Name, Header: header, Layout: data, Shard: shard, Shards: shards}
+		h, l, err := Parse(s)
 		if err != nil {
 			return
 		}
@@ -153,7 +173,8 @@ func FuzzCutEntry(f *testing.F) {
 	f.Add(AppendEntry(nil, []byte("key"), nil))
 	f.Add([]byte{0x80, 0, 0})
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if key, value, rest, ok := CutEntry(data); ok && !bytes.Equal(append(AppendEntry(nil, key, value), rest...), data) {
+		key, value, rest, ok := CutEntry(data)
+		if ok && !bytes.Equal(append(AppendEntry(nil, key, value), rest...), data) {
 			t.Fatal("an accepted entry does not encode back")
 		}
 	})

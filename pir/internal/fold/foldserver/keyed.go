@@ -1,4 +1,4 @@
-package server
+package foldserver
 
 import (
 	"errors"
@@ -7,25 +7,25 @@ import (
 
 	"github.com/argos/argos/internal/base/parallel"
 	"github.com/argos/argos/internal/data/dataset"
-	"github.com/argos/argos/pir/internal/cuckoo"
-	"github.com/argos/argos/pir/internal/layout"
+	"github.com/argos/argos/pir/internal/fold/layout"
 )
 
-func newEntry(dst []byte, r *dataset.Record) cuckoo.Entry {
-	return cuckoo.Entry{Fingerprint: layout.NewFingerprint(r.Hash), Bytes: layout.AppendEntry(dst, r.Key, r.Value)}
+func newEntry(dst []byte, r *dataset.Record) entry {
+	return entry{fingerprint: layout.NewFingerprint(r.Hash), bytes: layout.AppendEntry(dst, r.Key, r.Value)}
 }
 
 // loadKeyed holds all entries until they are placed, since their sizes decide the layout.
 func loadKeyed(r *dataset.Reader) (*contents, error) {
-	const chunk = 1 << 20
-	var entries []cuckoo.Entry
+	const chunk = 1 << 20 // entries share allocations of this size
+	var entries []entry
 	var free []byte
 	state, err := r.Read(func(record dataset.Record) error {
 		if cap(free) < len(record.Key)+len(record.Value)+8 {
 			free = make([]byte, 0, chunk)
 		}
 		e := newEntry(free, &record)
-		entries, free = append(entries, e), e.Bytes[len(e.Bytes):]
+		entries = append(entries, e)
+		free = e.bytes[len(e.bytes):]
 		return nil
 	})
 	if err != nil {
@@ -35,32 +35,34 @@ func loadKeyed(r *dataset.Reader) (*contents, error) {
 }
 
 // buildKeyed places entries, which are in the dataset's order, in the first layout that has room.
-func buildKeyed(state *dataset.State, entries []cuckoo.Entry) (*contents, error) {
-	bySize := map[int][]*cuckoo.Entry{}
+func buildKeyed(state *dataset.State, entries []entry) (*contents, error) {
+	bySize := map[int][]*entry{}
 	for i, e := range entries {
-		bySize[len(e.Bytes)] = append(bySize[len(e.Bytes)], &entries[i])
+		bySize[len(e.bytes)] = append(bySize[len(e.bytes)], &entries[i])
 	}
 	sizes := layout.Sizes{}
 	for size, group := range bySize {
 		sizes[size] = uint64(len(group))
 	}
+
 	for attempt := range layout.MaxAttempts {
 		l, err := layout.Keyed(sizes, attempt)
 		if err != nil {
 			return nil, err
 		}
-		packing := cuckoo.New(l, nil)
-		if !insertLongestFirst(packing, bySize) {
+		p := newPacking(l, nil)
+		if !insertLongestFirst(p, bySize) {
 			continue
 		}
 		c, err := allocate(l)
 		if err != nil {
 			return nil, err
 		}
-		c.state, c.sizes = state, sizes
+		c.state = state
+		c.sizes = sizes
 		for table := range c.tables {
 			c.fill(table, 0, func(dst []byte, bin int) []byte {
-				return packing.AppendContent(dst, cuckoo.Place{Table: table, Bin: bin})
+				return p.appendContent(dst, place{table: table, bin: bin})
 			})
 		}
 		return c, nil
@@ -68,10 +70,10 @@ func buildKeyed(state *dataset.State, entries []cuckoo.Entry) (*contents, error)
 	return nil, errors.New("the keys fit in no layout")
 }
 
-func insertLongestFirst(packing *cuckoo.Packing, bySize map[int][]*cuckoo.Entry) bool {
+func insertLongestFirst(p *packing, bySize map[int][]*entry) bool {
 	for _, size := range slices.Backward(slices.Sorted(maps.Keys(bySize))) {
 		for _, e := range bySize[size] {
-			if !packing.Insert(e) {
+			if !p.insert(e) {
 				return false
 			}
 		}
@@ -80,14 +82,15 @@ func insertLongestFirst(packing *cuckoo.Packing, bySize map[int][]*cuckoo.Entry)
 }
 
 // eachRecord reads the records of one bin back.
-func (c *contents) eachRecord(at cuckoo.Place, visit func(hash [32]byte, e cuckoo.Entry)) {
-	for content := c.bin(at.Table, at.Bin); ; {
+func (c *contents) eachRecord(at place, visit func(hash [32]byte, e entry)) {
+	content := c.bin(at.table, at.bin)
+	for {
 		key, _, rest, ok := layout.CutEntry(content)
 		if !ok {
 			return
 		}
 		hash := dataset.KeyHash(key)
-		visit(hash, cuckoo.Entry{Fingerprint: layout.NewFingerprint(hash), Bytes: content[:len(content)-len(rest)]})
+		visit(hash, entry{fingerprint: layout.NewFingerprint(hash), bytes: content[:len(content)-len(rest)]})
 		content = rest
 	}
 }
@@ -97,21 +100,23 @@ func (c *contents) eachRecord(at cuckoo.Place, visit func(hash [32]byte, e cucko
 const minPatchedBins = 256
 
 func (c *contents) updateKeyed(state *dataset.State, changes []dataset.Change) (*contents, error) {
-	var removed []*cuckoo.Entry
-	added, sizes := map[int][]*cuckoo.Entry{}, maps.Clone(c.sizes)
+	var removed []*entry
+	added := map[int][]*entry{} // by size
+	sizes := maps.Clone(c.sizes)
 	for _, change := range changes {
 		if change.Old != nil {
 			e := newEntry(nil, change.Old)
 			removed = append(removed, &e)
-			sizes[len(e.Bytes)]--
+			sizes[len(e.bytes)]--
 		}
 		if change.New != nil {
 			e := newEntry(nil, change.New)
-			added[len(e.Bytes)] = append(added[len(e.Bytes)], &e)
-			sizes[len(e.Bytes)]++
+			added[len(e.bytes)] = append(added[len(e.bytes)], &e)
+			sizes[len(e.bytes)]++
 		}
 	}
 	maps.DeleteFunc(sizes, func(_ int, count uint64) bool { return count == 0 })
+
 	l, err := layout.Keyed(sizes, 0)
 	if err != nil {
 		return nil, err
@@ -127,24 +132,26 @@ func (c *contents) updateKeyed(state *dataset.State, changes []dataset.Change) (
 }
 
 // repack returns the new content of each table's changed bins, or nil if the entries find no room.
-func (c *contents) repack(removed []*cuckoo.Entry, added map[int][]*cuckoo.Entry) []map[int][]byte {
-	packing := cuckoo.New(c.layout, func(at cuckoo.Place) (entries []*cuckoo.Entry) {
-		c.eachRecord(at, func(_ [32]byte, e cuckoo.Entry) { entries = append(entries, &e) })
+func (c *contents) repack(removed []*entry, added map[int][]*entry) []map[int][]byte {
+	p := newPacking(c.layout, func(at place) (entries []*entry) {
+		c.eachRecord(at, func(_ [32]byte, e entry) { entries = append(entries, &e) })
 		return entries
 	})
 	for _, e := range removed {
-		if !packing.Remove(e) {
+		if !p.remove(e) {
 			panic("pir: a committed record is not in its bins")
 		}
 	}
-	if !insertLongestFirst(packing, added) {
+	if !insertLongestFirst(p, added) {
 		return nil
 	}
+
 	bins := []map[int][]byte{{}, {}}
 	for table := range bins {
 		for bin := range c.layout.Bins {
-			if at := (cuckoo.Place{Table: table, Bin: bin}); packing.Changed(at) {
-				bins[table][bin] = packing.AppendContent(nil, at)
+			at := place{table: table, bin: bin}
+			if p.changed(at) {
+				bins[table][bin] = p.appendContent(nil, at)
 			}
 		}
 	}
@@ -152,30 +159,34 @@ func (c *contents) repack(removed []*cuckoo.Entry, added map[int][]*cuckoo.Entry
 }
 
 // entriesAfter returns the next version's entries in the dataset's order, as loading it would.
-func (c *contents) entriesAfter(changes []dataset.Change) []cuckoo.Entry {
+func (c *contents) entriesAfter(changes []dataset.Change) []entry {
 	type hashed struct {
 		hash [32]byte
-		cuckoo.Entry
+		entry
 	}
 	stale := make(map[[32]byte]bool, len(changes))
-	groups := make([][]hashed, 2*c.layout.Bins+1)
+	// The first group has the new records, and each of the others what remains of one bin.
+	groups := make([][]hashed, 1+2*c.layout.Bins)
 	for _, change := range changes {
-		if stale[changed(change).Hash] = true; change.New != nil {
+		stale[changed(change).Hash] = true
+		if change.New != nil {
 			groups[0] = append(groups[0], hashed{change.New.Hash, newEntry(nil, change.New)})
 		}
 	}
 	parallel.For(2*c.layout.Bins, func(i int) {
-		c.eachRecord(cuckoo.Place{Table: i / c.layout.Bins, Bin: i % c.layout.Bins}, func(hash [32]byte, e cuckoo.Entry) {
+		at := place{table: i / c.layout.Bins, bin: i % c.layout.Bins}
+		c.eachRecord(at, func(hash [32]byte, e entry) {
 			if !stale[hash] {
 				groups[i+1] = append(groups[i+1], hashed{hash, e})
 			}
 		})
 	})
+
 	all := slices.Concat(groups...)
 	slices.SortFunc(all, func(a, b hashed) int { return slices.Compare(a.hash[:], b.hash[:]) })
-	entries := make([]cuckoo.Entry, len(all))
+	entries := make([]entry, len(all))
 	for i, h := range all {
-		entries[i] = h.Entry
+		entries[i] = h.entry
 	}
 	return entries
 }

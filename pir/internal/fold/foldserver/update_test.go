@@ -1,4 +1,4 @@
-package server
+package foldserver
 
 import (
 	"bytes"
@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/argos/argos/pir/internal/layout"
+	"github.com/argos/argos/pir/internal/fold/layout"
 )
 
 // A generation is one version of a dataset, in all its forms.
@@ -30,8 +30,16 @@ type editor struct {
 
 func editors() map[string]editor {
 	return map[string]editor{
-		"index":   {indexedModel(3000, 500, randomBytes(1, 3000*500)), index, func(seed int) []byte { return randomBytes(seed, 500) }},
-		"keyword": {keyedModel(6000, func(i int) int { return 150 + i%100 }), key, func(seed int) []byte { return text(seed, 150+seed%100) }},
+		"index": {
+			first:    indexedModel(3000, 500, randomBytes(1, 3000*500)),
+			question: index,
+			value:    func(seed int) []byte { return randomBytes(seed, 500) },
+		},
+		"keyword": {
+			first:    keyedModel(6000, func(i int) int { return 150 + i%100 }),
+			question: key,
+			value:    func(seed int) []byte { return text(seed, 150+seed%100) },
+		},
 	}
 }
 
@@ -45,10 +53,12 @@ func (e editor) start(t *testing.T) *generation {
 func (e editor) next(t *testing.T, from *generation, seed, changes, growth int) *generation {
 	t.Helper()
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
-	g, count := &generation{model: &model{from.header, maps.Clone(from.values)}}, len(from.values)
+	g := &generation{model: &model{from.header, maps.Clone(from.values)}}
+	count := len(from.values)
 	for i := range changes {
 		q := e.question(random.IntN(count))
-		g.values[q], g.edited = e.value(seed+i), append(g.edited, q)
+		g.values[q] = e.value(seed + i)
+		g.edited = append(g.edited, q)
 	}
 	for i := count; i < count+growth; i++ {
 		g.values[e.question(i)] = e.value(seed + i)
@@ -87,7 +97,7 @@ func (g *generation) checkAll(t *testing.T) {
 	}
 	entries := c.entriesAfter(nil)
 	for _, e := range entries {
-		if k, value, _, _ := layout.CutEntry(e.Bytes); !bytes.Equal(value, g.values[string(k)]) {
+		if k, value, _, _ := layout.CutEntry(e.bytes); !bytes.Equal(value, g.values[string(k)]) {
 			t.Fatalf("%s is wrong", k)
 		}
 	}
@@ -97,6 +107,8 @@ func (g *generation) checkAll(t *testing.T) {
 }
 
 func TestDeltasLeaveEveryOpenVersionAsItWas(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	for name, e := range editors() {
 		t.Run(name, func(t *testing.T) {
 			all := []*generation{e.start(t)}
@@ -110,10 +122,12 @@ func TestDeltasLeaveEveryOpenVersionAsItWas(t *testing.T) {
 				{5, 2000, 0, false}, {6, 1, 500, false}, {7, 1, -2500, false},
 			} {
 				g := e.next(t, all[step.from], i*1000, step.changes, step.growth)
-				if shares := g.version.tables[0].SharesMemory(all[step.from].version.tables[0]); shares != step.shares {
+				shares := g.version.tables[0].SharesMemory(all[step.from].version.tables[0])
+				if shares != step.shares {
 					t.Errorf("step %d shares memory: %v", i, shares)
 				}
-				all, questions = append(all, g), append(questions, g.edited...)
+				all = append(all, g)
+				questions = append(questions, g.edited...)
 			}
 			for _, i := range []int{5, 0, 8, 2, 1, 7, 4, 3, 6} {
 				all[i].check(t, questions[:16]...)
@@ -144,7 +158,8 @@ func TestQueriesDuringDeltas(t *testing.T) {
 	defer shards{first.version}.close()
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	for g, i := first, 0; i < 4; i++ {
+	g := first
+	for i := range 4 {
 		g = e.next(t, g, i*1000, 40, 0)
 		t.Cleanup(shards{g.version}.close)
 		for j, asked := range []*generation{first, g} {

@@ -34,26 +34,14 @@ const subtreeLevels = 4
 // Expand starts to evaluate a query, in scratch memory that stays in use until Fold returns. Every
 // bit pattern is a valid query.
 func Expand(shape Shape, keys *Keys, query *[QuerySize]byte, scratch []uint64) *Evaluation {
-	take := func(count int) [][]uint64 {
-		polys := make([][]uint64, count)
-		for i := range polys {
-			polys[i], scratch = scratch[:N], scratch[polyStride:]
-		}
-		return polys
-	}
-	e := &Evaluation{shape: shape, keys: keys, Slots: make([]Ciphertext, shape.slots())}
-	polys := take(2 * len(e.Slots))
-	for i := range e.Slots {
-		e.Slots[i] = Ciphertext{polys[2*i], polys[2*i+1]}
-	}
-	for range shape.folds() {
-		e.bits = append(e.bits, gadgetCiphertext{take(2 * foldDigits), take(2 * foldDigits)})
-	}
+	e := newEvaluation(shape, keys, scratch)
 
-	r, root := Ring(), e.Slots[0]
+	r := Ring()
+	root := e.Slots[0]
 	lattice.NewStream(lattice.Seed(query[:]), queryLabel).Uniform(r, root.A)
 	unpackRounded(root.B, query[lattice.SeedSize:], queryBits)
 	r.NTT(root.B, root.B)
+
 	withWorkspace(func(w *workspace) { e.expand(w, 0, 0, subtreeLevels) })
 	parallel.For(1<<subtreeLevels, func(task int) {
 		// The rows' subtrees are the larger ones, so they go first.
@@ -62,6 +50,28 @@ func Expand(shape Shape, keys *Keys, query *[QuerySize]byte, scratch []uint64) *
 			withWorkspace(func(w *workspace) { e.expand(w, subtreeLevels, first, levels) })
 		}
 	})
+	return e
+}
+
+// newEvaluation lays the slots and the column's bits out in scratch.
+func newEvaluation(shape Shape, keys *Keys, scratch []uint64) *Evaluation {
+	take := func(count int) [][]uint64 {
+		polys := make([][]uint64, count)
+		for i := range polys {
+			polys[i] = scratch[:N]
+			scratch = scratch[polyStride:]
+		}
+		return polys
+	}
+
+	e := &Evaluation{shape: shape, keys: keys, Slots: make([]Ciphertext, shape.slots())}
+	polys := take(2 * len(e.Slots))
+	for i := range e.Slots {
+		e.Slots[i] = Ciphertext{A: polys[2*i], B: polys[2*i+1]}
+	}
+	for range shape.folds() {
+		e.bits = append(e.bits, gadgetCiphertext{a: take(2 * foldDigits), b: take(2 * foldDigits)})
+	}
 	return e
 }
 
@@ -101,19 +111,24 @@ func (e *Evaluation) Fold(dst []byte) {
 		subtrees := (columns-1)>>height + 1
 		parallel.For(e.shape.Planes*subtrees, func(task int) {
 			plane := e.Slots[task/subtrees*columns:][:columns]
-			withWorkspace(func(w *workspace) { e.fold(w, plane[task%subtrees<<height:], level, height) })
+			subtree := plane[(task%subtrees)<<height:]
+			withWorkspace(func(w *workspace) { e.fold(w, subtree, level, height) })
 		})
 	}
-	r := Ring()
 	for plane := range e.shape.Planes {
-		c := e.Slots[plane*columns]
-		r.INTT(c.A, c.A)
-		r.INTT(c.B, c.B)
-		r.Compress(c.A, c.A, replyABits)
-		r.Compress(c.B, c.B, replyBBits)
-		out := dst[plane*PlaneReplySize:][:0]
-		lattice.AppendPacked(lattice.AppendPacked(out, c.A, replyABits), c.B, replyBBits)
+		writeReply(dst[plane*PlaneReplySize:], e.Slots[plane*columns])
 	}
+}
+
+// writeReply rounds one plane's ciphertext, which it overwrites, into the start of dst.
+func writeReply(dst []byte, c Ciphertext) {
+	r := Ring()
+	r.INTT(c.A, c.A)
+	r.INTT(c.B, c.B)
+	r.Compress(c.A, c.A, replyABits)
+	r.Compress(c.B, c.B, replyBBits)
+	dst = lattice.AppendPacked(dst[:0], c.A, replyABits)
+	lattice.AppendPacked(dst, c.B, replyBBits)
 }
 
 // fold leaves in columns[0] the chosen one of the first 2^height, whose bits below done are folded
@@ -167,16 +182,24 @@ func (w *workspace) multiply(dst Ciphertext, x []uint64, key gadgetCiphertext, g
 
 // split leaves c's even terms in c and its odd terms, moved down one place, in odd; both doubled.
 func (w *workspace) split(c, odd Ciphertext, level int, keys *Keys) {
-	r, image, index := Ring(), w.sum, automorphisms()[level]
+	r := Ring()
+	index := automorphisms()[level]
+	image := w.sum
 	r.Permute(w.t, c.A, index)
 	w.multiply(image, w.t, keys.levels[level], levelGadgets[level])
 	r.Permute(w.t, c.B, index)
 	r.Add(image.B, image.B, w.t)
-	for _, part := range [][3][]uint64{{c.A, image.A, odd.A}, {c.B, image.B, odd.B}} {
-		r.Sub(w.t, part[0], part[1])
-		r.Add(part[0], part[0], part[1])
-		r.Mul(part[2], w.t, shifts()[level])
-	}
+
+	w.splitPoly(c.A, odd.A, image.A, level)
+	w.splitPoly(c.B, odd.B, image.B, level)
+}
+
+// splitPoly sets x to x + image, and odd to (x - image)·X^(-2^level).
+func (w *workspace) splitPoly(x, odd, image []uint64, level int) {
+	r := Ring()
+	r.Sub(w.t, x, image)
+	r.Add(x, x, image)
+	r.Mul(odd, w.t, shifts()[level])
 }
 
 // timesSecret sets dst to an encryption of c's message times s, which is B·s + A·s².
@@ -188,12 +211,17 @@ func (w *workspace) timesSecret(dst, c Ciphertext, keys *Keys) {
 // choose sets zero to zero + bit·(one - zero).
 func (w *workspace) choose(zero, one Ciphertext, bit gadgetCiphertext) {
 	r := Ring()
-	for i, part := range [][2][]uint64{{one.A, zero.A}, {one.B, zero.B}} {
-		r.Sub(w.t, part[0], part[1])
-		r.INTT(w.t, w.t)
-		r.Decompose(w.digits[i*foldDigits:], w.t, foldGadget)
-	}
+	w.decomposeDifference(w.digits, one.A, zero.A)
+	w.decomposeDifference(w.digits[foldDigits:], one.B, zero.B)
 	r.Dot2(w.sum.A, w.sum.B, bit.a, bit.b, w.digits[:2*foldDigits])
 	r.Add(zero.A, zero.A, w.sum.A)
 	r.Add(zero.B, zero.B, w.sum.B)
+}
+
+// decomposeDifference writes the digits of x - y under the fold gadget.
+func (w *workspace) decomposeDifference(digits [][]uint64, x, y []uint64) {
+	r := Ring()
+	r.Sub(w.t, x, y)
+	r.INTT(w.t, w.t)
+	r.Decompose(digits, w.t, foldGadget)
 }

@@ -1,7 +1,6 @@
-package server
+package foldserver
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -35,7 +34,8 @@ func eachKind(b *testing.B, f func(b *testing.B, m *model, file []byte, question
 
 // benchQueries times rounds in which some clients each make one lookup at the same moment.
 func benchQueries(b *testing.B, s shards, m *model, question func(int) string, clients int) {
-	inputs, outputs, checks := make([][]byte, clients), make([][]byte, clients), make([]func(), clients)
+	inputs, outputs := make([][]byte, clients), make([][]byte, clients)
+	checks := make([]func(), clients)
 	for i := range inputs {
 		r, keys := s.prepare(b, byte(i), question((i+1)*7919%len(m.values)))
 		inputs[i] = r.Input(keys, 0, 0)
@@ -75,8 +75,12 @@ func BenchmarkGrowth(b *testing.B) {
 	for _, count := range []int{1 << 16, 104858, 1 << 20, 1 << 23} {
 		b.Run(fmt.Sprint("records=", count), func(b *testing.B) {
 			// A model of every record would take more memory than the server: keep only the last.
-			m := &model{dataset.Header{Kind: dataset.Indexed, Records: uint64(count), MaxValue: benchSize}, map[string][]byte{}}
-			file, record := make(dataset.Buffer, 0, count*benchSize+1<<20), make([]byte, benchSize)
+			m := &model{
+				header: dataset.Header{Kind: dataset.Indexed, Records: uint64(count), MaxValue: benchSize},
+				values: map[string][]byte{},
+			}
+			file := make(dataset.Buffer, 0, count*benchSize+1<<20)
+			record := make([]byte, benchSize)
 			w, err := dataset.NewWriter(&file, m.header, dataset.Salt{})
 			must(b, err)
 			for i := range count {
@@ -91,7 +95,7 @@ func BenchmarkGrowth(b *testing.B) {
 			s := load(b, file, 1)
 			defer s.close()
 			benchQueries(b, s, m, func(int) string { return index(count - 1) }, 1)
-			memory, err := Memory(bytes.NewReader(file))
+			memory, err := Memory(open(b, file))
 			must(b, err)
 			b.ReportMetric(float64(memory>>20), "estimated-MiB")
 		})
