@@ -38,6 +38,7 @@ func Build(in Inputs) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the stub %s: %w", in.Stub, err)
 	}
+
 	kernel, err := readFile(in.Kernel)
 	if err != nil {
 		return nil, err
@@ -46,29 +47,56 @@ func Build(in Inputs) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the kernel %s: %w", in.Kernel, err)
 	}
+
 	files, err := collectDrivers(in.Modules, release, in.Drivers)
 	if err != nil {
 		return nil, err
 	}
-	for _, program := range [][2]string{
-		{appliance.InitPath, in.Init}, {appliance.MonitorPath, in.Monitor},
-		{appliance.EnclavePath, in.Enclave}, {appliance.ServerPath, in.Server},
-	} {
-		if files[program[0]], err = readProgram(program[1]); err != nil {
-			return nil, err
-		}
+	if err := addPrograms(files, in); err != nil {
+		return nil, err
 	}
 	initrd, err := pack(files)
 	if err != nil {
 		return nil, err
 	}
-	// The kernel goes last: it may unpack itself into the memory after it.
-	image, err := stub.withSections(section{".cmdline", []byte(appliance.CommandLine)}, section{".initrd", initrd}, section{".linux", kernel})
-	if err == nil {
-		_, err = Measure(image)
-	}
+
+	image, err := assemble(stub, initrd, kernel)
 	if err != nil {
 		return nil, fmt.Errorf("cannot make an image from the stub %s: %w", in.Stub, err)
+	}
+	return image, nil
+}
+
+// addPrograms puts the four programs among the image's files.
+func addPrograms(files map[string][]byte, in Inputs) error {
+	programs := []struct{ path, source string }{
+		{appliance.InitPath, in.Init},
+		{appliance.MonitorPath, in.Monitor},
+		{appliance.EnclavePath, in.Enclave},
+		{appliance.ServerPath, in.Server},
+	}
+	for _, program := range programs {
+		data, err := readProgram(program.source)
+		if err != nil {
+			return err
+		}
+		files[program.path] = data
+	}
+	return nil
+}
+
+// assemble adds the sections to the stub, and refuses a result that [Measure] cannot predict.
+func assemble(stub *executable, initrd, kernel []byte) ([]byte, error) {
+	image, err := stub.withSections(
+		section{".cmdline", []byte(appliance.CommandLine)},
+		section{".initrd", initrd},
+		section{".linux", kernel}, // last, since it may unpack itself into the memory after it
+	)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := Measure(image); err != nil {
+		return nil, err
 	}
 	return image, nil
 }
@@ -81,23 +109,34 @@ func parseStub(data []byte) (*executable, error) {
 	if _, err := stub.section(".linux"); err == nil {
 		return nil, errors.New("it already holds a kernel")
 	}
-	_, err = stubVersion(stub)
-	return stub, err
+	if _, err := stubVersion(stub); err != nil {
+		return nil, err
+	}
+	return stub, nil
 }
 
 // kernelRelease returns what `uname -r` would, from the x86 boot header.
 func kernelRelease(kernel []byte) (string, error) {
+	const (
+		magicOffset   = 0x202
+		pointerOffset = 0x20e // of the banner, which begins with the release
+		pointerBase   = 0x200
+		maxRelease    = 64
+	)
 	if _, err := parseExecutable(kernel); err != nil {
 		return "", err
 	}
-	const magic, pointer, base = 0x202, 0x20e, 0x200
-	if len(kernel) < pointer+2 || string(kernel[magic:magic+4]) != "HdrS" {
+	if len(kernel) < pointerOffset+2 || string(kernel[magicOffset:][:4]) != "HdrS" {
 		return "", errors.New("not a Linux kernel (vmlinuz)")
 	}
-	banner := kernel[min(len(kernel), base+int(binary.LittleEndian.Uint16(kernel[pointer:]))):]
-	release, _, _ := strings.Cut(string(banner[:min(len(banner), 64)]), " ")
+
+	start := min(len(kernel), pointerBase+int(binary.LittleEndian.Uint16(kernel[pointerOffset:])))
+	end := min(len(kernel), start+maxRelease)
+	release, _, _ := strings.Cut(string(kernel[start:end]), " ")
+
 	var major, minor int
-	if _, err := fmt.Sscanf(release, "%d.%d", &major, &minor); err != nil || major < 6 || major == 6 && minor < 1 {
+	_, err := fmt.Sscanf(release, "%d.%d", &major, &minor)
+	if err != nil || major < 6 || (major == 6 && minor < 1) {
 		return "", fmt.Errorf("its version is %q, and only Linux 6.1 and later measure their command line", release)
 	}
 	return release, nil
@@ -127,19 +166,27 @@ func pack(files map[string][]byte) ([]byte, error) {
 		return nil, err
 	}
 	archive := cpio.NewWriter(compressor)
+
 	for _, folder := range []string{"bin", "dev", "etc", "modules", "proc", "run", "sys", "tmp"} {
 		if err := archive.WriteHeader(&cpio.Header{Name: folder, Mode: cpio.TypeDir | 0o555}); err != nil {
 			return nil, err
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(files)) {
-		if err := archive.WriteHeader(&cpio.Header{Name: path[1:], Mode: cpio.TypeReg | 0o555, Size: int64(len(files[path]))}); err != nil {
+		header := &cpio.Header{Name: path[1:], Mode: cpio.TypeReg | 0o555, Size: int64(len(files[path]))}
+		if err := archive.WriteHeader(header); err != nil {
 			return nil, err
 		}
 		if _, err := archive.Write(files[path]); err != nil {
 			return nil, err
 		}
 	}
-	err = errors.Join(archive.Close(), compressor.Close())
-	return out.Bytes(), err
+
+	if err := archive.Close(); err != nil {
+		return nil, err
+	}
+	if err := compressor.Close(); err != nil {
+		return nil, err
+	}
+	return out.Bytes(), nil
 }

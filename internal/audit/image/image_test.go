@@ -20,7 +20,7 @@ import (
 )
 
 // These tests use small made-up inputs. That real firmware measures what
-// Measure predicts is checked by the boot tests in internal/trusted/appliance.
+// Measure predicts is checked by the boot tests in internal/test/boot.
 
 const release = "6.1.0-test"
 
@@ -42,15 +42,23 @@ func fakeUEFI(sections ...section) []byte {
 	data := make([]byte, 0x400)
 	copy(data, "MZ")
 	data[0x3c] = 0x40
-	copy(data[0x40:], encode([]byte("PE\x00\x00"),
-		pe.FileHeader{Machine: pe.IMAGE_FILE_MACHINE_AMD64, SizeOfOptionalHeader: 240},
-		pe.OptionalHeader64{Magic: 0x20b, Subsystem: pe.IMAGE_SUBSYSTEM_EFI_APPLICATION, NumberOfRvaAndSizes: 16,
-			SizeOfHeaders: 0x400, SizeOfImage: 0x400, FileAlignment: 0x200, SectionAlignment: 0x200}))
+	coff := pe.FileHeader{Machine: pe.IMAGE_FILE_MACHINE_AMD64, SizeOfOptionalHeader: 240}
+	optional := pe.OptionalHeader64{
+		Magic:               0x20b,
+		Subsystem:           pe.IMAGE_SUBSYSTEM_EFI_APPLICATION,
+		NumberOfRvaAndSizes: 16,
+		SizeOfHeaders:       0x400,
+		SizeOfImage:         0x400,
+		FileAlignment:       0x200,
+		SectionAlignment:    0x200,
+	}
+	copy(data[0x40:], encode([]byte("PE\x00\x00"), coff, optional))
 	return must(must(parseExecutable(data)).withSections(sections...))
 }
 
 func fakeStub(version string, more ...section) []byte {
-	return fakeUEFI(append(more, section{".sbat", []byte("sbat")}, section{".sdmagic", []byte("#### LoaderInfo: systemd-stub " + version + " ####")})...)
+	banner := "#### LoaderInfo: systemd-stub " + version + " ####"
+	return fakeUEFI(append(more, section{".sbat", []byte("sbat")}, section{".sdmagic", []byte(banner)})...)
 }
 
 func fakeKernel(release string) []byte {
@@ -64,16 +72,32 @@ func fakeKernel(release string) []byte {
 func fakeELF(program elf.ProgType, info string) []byte {
 	const names = "\x00.modinfo\x00"
 	const content = 64 + 56 + 3*64
-	header := elf.Header64{Machine: uint16(elf.EM_X86_64), Version: 1, Phoff: 64, Phentsize: 56, Phnum: 1, Shoff: 120, Shentsize: 64, Shnum: 3, Shstrndx: 1}
+	header := elf.Header64{
+		Machine:   uint16(elf.EM_X86_64),
+		Version:   1,
+		Phoff:     64,
+		Phentsize: 56,
+		Phnum:     1,
+		Shoff:     120,
+		Shentsize: 64,
+		Shnum:     3,
+		Shstrndx:  1,
+	}
 	copy(header.Ident[:], "\x7fELF\x02\x01\x01")
 	return encode(header, elf.Prog64{Type: uint32(program)}, elf.Section64{},
 		elf.Section64{Type: uint32(elf.SHT_STRTAB), Off: content, Size: uint64(len(names))},
-		elf.Section64{Name: 1, Type: uint32(elf.SHT_PROGBITS), Off: content + uint64(len(names)), Size: uint64(len(info))},
+		elf.Section64{
+			Name: 1,
+			Type: uint32(elf.SHT_PROGBITS),
+			Off:  content + uint64(len(names)),
+			Size: uint64(len(info)),
+		},
 		[]byte(names+info))
 }
 
 func fakeModule(release string, fields ...string) []byte {
-	return append(fakeELF(elf.PT_NULL, strings.Join(append(fields, "vermagic="+release+" SMP"), "\x00")), "~Module signature appended~\n"...)
+	info := strings.Join(append(fields, "vermagic="+release+" SMP"), "\x00")
+	return append(fakeELF(elf.PT_NULL, info), "~Module signature appended~\n"...)
 }
 
 // inputs writes a set of good inputs, with some files replaced.
@@ -83,9 +107,11 @@ func inputs(t testing.TB, replaced map[string][]byte) Inputs {
 	must(w.Write(fakeModule(release, "depends=")))
 	w.Close()
 	files := map[string][]byte{
-		"kernel": fakeKernel(release), "stub": fakeStub("252.1"),
-		"modules/a/efivarfs.ko":   fakeModule(release, "alias=fs-efivarfs"),
-		"modules/a/r8169.ko":      fakeModule(release, "alias=pci:v10EC*", "depends=lib-phy", "softdep=pre: realtek absent post: unused"),
+		"kernel":                fakeKernel(release),
+		"stub":                  fakeStub("252.1"),
+		"modules/a/efivarfs.ko": fakeModule(release, "alias=fs-efivarfs"),
+		"modules/a/r8169.ko": fakeModule(release,
+			"alias=pci:v10EC*", "depends=lib-phy", "softdep=pre: realtek absent post: unused"),
 		"modules/b/lib-phy.ko.xz": packed.Bytes(),
 		"modules/realtek.ko.zst":  must(zstd.NewWriter(nil)).EncodeAll(fakeModule(release, "depends=lib-phy"), nil),
 		"modules/unused.ko":       fakeModule(release),
@@ -105,8 +131,15 @@ func inputs(t testing.TB, replaced map[string][]byte) Inputs {
 			}
 		}
 	}
-	return Inputs{Kernel: at("kernel"), Modules: at("modules"), Stub: at("stub"),
-		Init: at("init"), Monitor: at("monitor"), Enclave: at("enclave"), Server: at("server")}
+	return Inputs{
+		Kernel:  at("kernel"),
+		Modules: at("modules"),
+		Stub:    at("stub"),
+		Init:    at("init"),
+		Monitor: at("monitor"),
+		Enclave: at("enclave"),
+		Server:  at("server"),
+	}
 }
 
 func TestBuildIsReproducible(t *testing.T) {
@@ -174,7 +207,10 @@ func TestDriversComeAfterWhatTheyNeed(t *testing.T) {
 	}
 	want := []appliance.Driver{
 		{Files: []string{"/modules/efivarfs.ko"}},
-		{Aliases: []string{"pci:v10EC*"}, Files: []string{"/modules/lib_phy.ko", "/modules/realtek.ko", "/modules/r8169.ko"}},
+		{
+			Aliases: []string{"pci:v10EC*"},
+			Files:   []string{"/modules/lib_phy.ko", "/modules/realtek.ko", "/modules/r8169.ko"},
+		},
 	}
 	if diff := cmp.Diff(want, got); diff != "" || len(files) != 5 {
 		t.Errorf("%d files\n%s", len(files), diff)
@@ -202,7 +238,8 @@ func TestBuildRefusesBadInputs(t *testing.T) {
 		{"modules/a/r8169.ko", fakeModule(release, "depends=gone"), `lack "gone"`},
 		{"modules/a/r8169.ko", fakeELF(elf.PT_NULL, "vermagic="+release), "not signed"},
 	} {
-		if _, err := Build(inputs(t, map[string][]byte{c.file: c.data})); err == nil || !strings.Contains(err.Error(), c.want) {
+		_, err := Build(inputs(t, map[string][]byte{c.file: c.data}))
+		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.file, err, c.want)
 		}
 	}
@@ -243,8 +280,14 @@ func TestSetVariable(t *testing.T) {
 	set := func(store []byte, name, value string) []byte {
 		return must(SetVariable(store, name, appliance.SettingsGUID, []byte("\x07\x00\x00\x00"+value)))
 	}
-	store := set(set(set(emptyStore(), "A", "old"), "AB", "other"), "A", "new")
-	for value, want := range map[string]byte{"A\x00\x00\x00old": stateDeleted, "A\x00B\x00\x00\x00other": stateAdded, "A\x00\x00\x00new": stateAdded} {
+	store := set(emptyStore(), "A", "old")
+	store = set(store, "AB", "other")
+	store = set(store, "A", "new")
+	for value, want := range map[string]byte{
+		"A\x00\x00\x00old":        stateDeleted,
+		"A\x00B\x00\x00\x00other": stateAdded,
+		"A\x00\x00\x00new":        stateAdded,
+	} {
 		if header := bytes.Index(store, []byte(value)) - 60; header%4 != 0 || store[header+2] != want {
 			t.Errorf("%q at %d has state %#x, want %#x", value, header, store[header+2], want)
 		}
@@ -258,7 +301,8 @@ func FuzzSetVariable(f *testing.F) {
 	value := []byte("\x07\x00\x00\x00value")
 	f.Add(must(SetVariable(emptyStore(), "A", appliance.SettingsGUID, value)))
 	f.Fuzz(func(t *testing.T, store []byte) {
-		if out, err := SetVariable(store, "A", appliance.SettingsGUID, value); err == nil && (len(out) != len(store) || !bytes.Contains(out, value[4:])) {
+		out, err := SetVariable(store, "A", appliance.SettingsGUID, value)
+		if err == nil && (len(out) != len(store) || !bytes.Contains(out, value[4:])) {
 			t.Error("the variable was not stored in place")
 		}
 	})

@@ -60,26 +60,9 @@ func Measure(data []byte) (*Measurements, error) {
 	if err != nil {
 		return nil, err
 	}
-	version, err := stubVersion(outer)
+	content, stubEvents, err := measureSections(outer)
 	if err != nil {
 		return nil, err
-	}
-	measured := []string{".linux", ".cmdline", ".initrd"} // in the stub's order
-	if version >= 254 {
-		measured = append(measured, ".sbat")
-	}
-	content := map[string][]byte{}
-	var sections []transcript.Digest
-	for _, name := range measured {
-		if content[name], err = outer.section(name); err != nil {
-			return nil, err
-		}
-		sections = append(sections, hash([]byte(name+"\x00")), hash(content[name]))
-	}
-	for _, s := range outer.sections {
-		if name := sectionName(s); slices.Contains(foreignSections, name) {
-			return nil, fmt.Errorf("it has a %s section", name)
-		}
 	}
 	if string(content[".cmdline"]) != appliance.CommandLine {
 		return nil, errors.New("its kernel command line is not that of this version of Argos")
@@ -93,20 +76,54 @@ func Measure(data []byte) (*Measurements, error) {
 		return nil, fmt.Errorf("its file system: %w", err)
 	}
 
-	m := &Measurements{
-		Applications: []transcript.Digest{outer.authenticode(), kernel.authenticode()},
+	action := hash([]byte("Calling EFI Application from Boot Option"))
+	separator := hash(make([]byte, 4))
+	imageDigest, kernelDigest := outer.authenticode(), kernel.authenticode()
+	return &Measurements{
+		PCRs: map[uint8]transcript.Digest{
+			// The firmware measures the programs that it starts.
+			4: extend(action, separator, imageDigest, kernelDigest),
+			// The kernel measures what it was really given.
+			9: extend(hash(wideString(appliance.CommandLine)), hash(content[".initrd"])),
+			// The stub measures what the image holds.
+			11: extend(stubEvents...),
+			// This would show a replaced command line, or credentials beside the image.
+			12: {},
+			// This would show system extensions beside the image.
+			13: {},
+		},
+		Applications: []transcript.Digest{imageDigest, kernelDigest},
 		Monitor:      files[appliance.MonitorPath],
 		Enclave:      files[appliance.EnclavePath],
+	}, nil
+}
+
+// measureSections returns the sections that the stub measures, by name, and its events for them.
+func measureSections(image *executable) (content map[string][]byte, events []transcript.Digest, err error) {
+	version, err := stubVersion(image)
+	if err != nil {
+		return nil, nil, err
 	}
-	separator := make([]byte, 4)
-	m.PCRs = map[uint8]transcript.Digest{
-		4:  extend(hash([]byte("Calling EFI Application from Boot Option")), hash(separator), m.Applications[0], m.Applications[1]),
-		9:  extend(hash(wideString(appliance.CommandLine)), hash(content[".initrd"])), // by the kernel: what it was really given
-		11: extend(sections...),                                                       // by the stub: what the image holds
-		12: {},                                                                        // a replaced command line, or credentials beside the image
-		13: {},                                                                        // system extensions beside the image
+	measured := []string{".linux", ".cmdline", ".initrd"} // in the stub's order
+	if version >= 254 {
+		measured = append(measured, ".sbat")
 	}
-	return m, nil
+
+	content = map[string][]byte{}
+	for _, name := range measured {
+		data, err := image.section(name)
+		if err != nil {
+			return nil, nil, err
+		}
+		content[name] = data
+		events = append(events, hash([]byte(name+"\x00")), hash(data))
+	}
+	for _, s := range image.sections {
+		if name := sectionName(s); slices.Contains(foreignSections, name) {
+			return nil, nil, fmt.Errorf("it has a %s section", name)
+		}
+	}
+	return content, events, nil
 }
 
 // foreignSections would change what the stub measures or hands to the kernel.
@@ -126,24 +143,28 @@ func stubVersion(e *executable) (int, error) {
 	}
 	version, _ := strconv.Atoi(string(match[1]))
 	if version < 252 || version > 257 {
-		return 0, fmt.Errorf("its stub is from systemd %d, and measurements can be predicted only for 252 to 257", version)
+		return 0, fmt.Errorf("its stub is from systemd %d, and measurements can be predicted only for 252 to 257",
+			version)
 	}
 	return version, nil
 }
 
 func fileDigests(initrd []byte) (map[string]transcript.Digest, error) {
-	unpacked, err := zstd.NewReader(bytes.NewReader(initrd), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(window))
+	unpacked, err := zstd.NewReader(bytes.NewReader(initrd),
+		zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(window))
 	if err != nil {
 		return nil, err
 	}
 	defer unpacked.Close()
+
 	archive := cpio.NewReader(io.LimitReader(unpacked, MaxSize))
 	digests := map[string]transcript.Digest{}
 	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		sum := sha256.New()
@@ -152,6 +173,7 @@ func fileDigests(initrd []byte) (map[string]transcript.Digest, error) {
 		}
 		digests["/"+header.Name] = transcript.Digest(sum.Sum(nil))
 	}
+
 	for _, path := range []string{appliance.MonitorPath, appliance.EnclavePath} {
 		if _, ok := digests[path]; !ok {
 			return nil, fmt.Errorf("%s is missing", path)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"debug/elf"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -40,33 +41,19 @@ type moduleSet struct {
 
 // collectDrivers returns the image's files under /modules.
 func collectDrivers(folder, release string, extra []string) (map[string][]byte, error) {
-	set := moduleSet{release: release, sources: map[string]string{}, info: map[string]map[string][]string{}, files: map[string][]byte{}}
-	if info, err := os.Stat(filepath.Join(folder, release)); err == nil && info.IsDir() {
-		folder = filepath.Join(folder, release) // given /lib/modules itself
-	}
-	err := fs.WalkDir(os.DirFS(folder), ".", func(file string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		if name, suffix, _ := strings.Cut(entry.Name(), "."); slices.Contains([]string{"ko", "ko.xz", "ko.zst"}, suffix) {
-			set.sources[moduleName(name)] = filepath.Join(folder, file)
-		}
-		return nil
-	})
+	sources, err := findModules(folder, release)
 	if err != nil {
-		return nil, fmt.Errorf("reading the modules in %s: %w", folder, err)
+		return nil, err
 	}
-	if _, err := os.Stat(filepath.Join(folder, "modules.builtin")); err != nil && len(set.sources) == 0 {
-		return nil, fmt.Errorf("%s holds no kernel modules: name the folder lib/modules/%s", folder, release)
+	set := moduleSet{
+		release: release,
+		sources: sources,
+		info:    map[string]map[string][]string{},
+		files:   map[string][]byte{},
 	}
 
-	names := slices.DeleteFunc(append([]string{settingsDriver}, networkDrivers...), func(name string) bool { return set.sources[name] == "" })
-	for _, name := range extra {
-		names = append(names, moduleName(name))
-	}
-	slices.Sort(names)
 	var drivers []appliance.Driver
-	for _, name := range slices.Compact(names) {
+	for _, name := range set.driverNames(extra) {
 		var driver appliance.Driver
 		if err := set.add(&driver, name, nil); err != nil {
 			return nil, err
@@ -76,8 +63,56 @@ func collectDrivers(folder, release string, extra []string) (map[string][]byte, 
 		}
 		drivers = append(drivers, driver)
 	}
-	set.files[appliance.DriversPath], err = json.Marshal(drivers)
-	return set.files, err
+
+	list, err := json.Marshal(drivers)
+	if err != nil {
+		return nil, err
+	}
+	set.files[appliance.DriversPath] = list
+	return set.files, nil
+}
+
+// findModules returns the path of each module under folder, by name.
+func findModules(folder, release string) (map[string]string, error) {
+	if info, err := os.Stat(filepath.Join(folder, release)); err == nil && info.IsDir() {
+		folder = filepath.Join(folder, release) // given /lib/modules itself
+	}
+	sources := map[string]string{}
+	err := fs.WalkDir(os.DirFS(folder), ".", func(file string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		name, suffix, _ := strings.Cut(entry.Name(), ".")
+		switch suffix {
+		case "ko", "ko.xz", "ko.zst":
+			sources[moduleName(name)] = filepath.Join(folder, file)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading the modules in %s: %w", folder, err)
+	}
+
+	// A kernel may have every driver built in.
+	if _, err := os.Stat(filepath.Join(folder, "modules.builtin")); err != nil && len(sources) == 0 {
+		return nil, fmt.Errorf("%s holds no kernel modules: name the folder lib/modules/%s", folder, release)
+	}
+	return sources, nil
+}
+
+// driverNames returns the usual drivers that the kernel has as modules, and the extra ones, sorted.
+func (s *moduleSet) driverNames(extra []string) []string {
+	names := s.present(append([]string{settingsDriver}, networkDrivers...))
+	for _, name := range extra {
+		names = append(names, moduleName(name))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// present deletes the names that are no modules of this kernel.
+func (s *moduleSet) present(names []string) []string {
+	return slices.DeleteFunc(names, func(name string) bool { return s.sources[name] == "" })
 }
 
 func moduleName(s string) string { return strings.ReplaceAll(s, "-", "_") }
@@ -97,15 +132,7 @@ func (s *moduleSet) add(driver *appliance.Driver, name string, dependents []stri
 			return fmt.Errorf("%s: %w", s.sources[name], err)
 		}
 	}
-	var needs []string
-	for _, soft := range s.info[name]["softdep"] { // such as "pre: realtek", a card's transceiver
-		before, _, _ := strings.Cut(soft, "post:")
-		needs = append(needs, slices.DeleteFunc(strings.Fields(moduleName(before)), func(n string) bool { return s.sources[n] == "" })...)
-	}
-	for _, list := range s.info[name]["depends"] {
-		needs = append(needs, strings.FieldsFunc(moduleName(list), func(r rune) bool { return r == ',' })...)
-	}
-	for _, need := range needs {
+	for _, need := range s.needs(name) {
 		if err := s.add(driver, need, append(dependents, name)); err != nil {
 			return err
 		}
@@ -114,32 +141,56 @@ func (s *moduleSet) add(driver *appliance.Driver, name string, dependents []stri
 	return nil
 }
 
+// needs returns the modules to load before one that has been read.
+func (s *moduleSet) needs(name string) []string {
+	var needs []string
+	for _, soft := range s.info[name]["softdep"] { // such as "pre: realtek", a card's transceiver
+		before, _, _ := strings.Cut(soft, "post:")
+		needs = append(needs, s.present(strings.Fields(moduleName(before)))...)
+	}
+	for _, list := range s.info[name]["depends"] {
+		needs = append(needs, strings.FieldsFunc(moduleName(list), func(r rune) bool { return r == ',' })...)
+	}
+	return needs
+}
+
+// read puts a module among the image's files, if the kernel would load it.
 func (s *moduleSet) read(name string) error {
 	data, err := unpackModule(s.sources[name])
 	if err != nil {
 		return err
 	}
+	info, err := parseModinfo(data)
+	if err != nil {
+		return err
+	}
+	if release, _, _ := strings.Cut(strings.Join(info["vermagic"], ""), " "); release != s.release {
+		return fmt.Errorf("made for Linux %q, but the kernel is %q", release, s.release)
+	}
+	if !bytes.HasSuffix(data, []byte("~Module signature appended~\n")) {
+		return errors.New("not signed, so a kernel under lockdown would refuse it")
+	}
+	s.info[name] = info
+	s.files[imagePath(name)] = data
+	return nil
+}
+
+// parseModinfo returns the values of each field of a module's .modinfo section.
+func parseModinfo(data []byte) (map[string][]string, error) {
 	module, err := elf.NewFile(bytes.NewReader(data))
 	if err != nil || module.Section(".modinfo") == nil {
-		return fmt.Errorf("not a kernel module")
+		return nil, errors.New("not a kernel module")
 	}
 	fields, err := module.Section(".modinfo").Data()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	info := map[string][]string{}
 	for field := range strings.SplitSeq(string(fields), "\x00") {
 		key, value, _ := strings.Cut(field, "=")
 		info[key] = append(info[key], value)
 	}
-	if release, _, _ := strings.Cut(strings.Join(info["vermagic"], ""), " "); release != s.release {
-		return fmt.Errorf("made for Linux %q, but the kernel is %q", release, s.release)
-	}
-	if !bytes.HasSuffix(data, []byte("~Module signature appended~\n")) {
-		return fmt.Errorf("not signed, so a kernel under lockdown would refuse it")
-	}
-	s.info[name], s.files[imagePath(name)] = info, data
-	return nil
+	return info, nil
 }
 
 func unpackModule(source string) ([]byte, error) {

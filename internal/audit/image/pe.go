@@ -37,53 +37,79 @@ type executable struct {
 	tableEnd       int // where the section table ends
 }
 
+var (
+	errNotUEFI  = errors.New("not an x86-64 UEFI program")
+	errCutShort = errors.New("the UEFI program is cut short or damaged")
+)
+
+// peHeaders are what the DOS header points to.
+type peHeaders struct {
+	Magic    [4]byte
+	COFF     pe.FileHeader
+	Optional pe.OptionalHeader64
+}
+
+// isUEFI reports whether the headers are those of an x86-64 UEFI application,
+// with a directory entry for signatures.
+func (h *peHeaders) isUEFI() bool {
+	const pe32Plus = 0x20b
+	directories := int64(h.Optional.NumberOfRvaAndSizes)
+	return string(h.Magic[:]) == "PE\x00\x00" &&
+		h.COFF.Machine == pe.IMAGE_FILE_MACHINE_AMD64 &&
+		h.Optional.Magic == pe32Plus &&
+		h.Optional.Subsystem == pe.IMAGE_SUBSYSTEM_EFI_APPLICATION &&
+		directories > pe.IMAGE_DIRECTORY_ENTRY_SECURITY &&
+		int64(h.COFF.SizeOfOptionalHeader) == directoriesOffset+8*directories
+}
+
 // parseExecutable reads only the headers. debug/pe would also follow the symbol
 // table and relocations, which firmware ignores, and is not meant for hostile files.
 func parseExecutable(data []byte) (*executable, error) {
-	errFormat := errors.New("not an x86-64 UEFI program")
 	if len(data) < 0x40 || string(data[:2]) != "MZ" {
-		return nil, errFormat
+		return nil, errNotUEFI
 	}
 	start := int64(binary.LittleEndian.Uint32(data[0x3c:]))
 	if start >= int64(len(data)) {
-		return nil, errFormat
+		return nil, errNotUEFI
 	}
-	var headers struct {
-		Magic    [4]byte
-		COFF     pe.FileHeader
-		Optional pe.OptionalHeader64
+	var headers peHeaders
+	if _, err := binary.Decode(data[start:], binary.LittleEndian, &headers); err != nil || !headers.isUEFI() {
+		return nil, errNotUEFI
 	}
-	if _, err := binary.Decode(data[start:], binary.LittleEndian, &headers); err != nil ||
-		string(headers.Magic[:]) != "PE\x00\x00" || headers.COFF.Machine != pe.IMAGE_FILE_MACHINE_AMD64 ||
-		headers.Optional.Magic != 0x20b || headers.Optional.Subsystem != pe.IMAGE_SUBSYSTEM_EFI_APPLICATION ||
-		headers.Optional.NumberOfRvaAndSizes <= pe.IMAGE_DIRECTORY_ENTRY_SECURITY ||
-		int64(headers.COFF.SizeOfOptionalHeader) != directoriesOffset+8*int64(headers.Optional.NumberOfRvaAndSizes) {
-		return nil, errFormat
-	}
-	e := &executable{data: data, header: headers.Optional, coff: int(start) + 4}
+
+	e := &executable{data: data, header: headers.Optional, coff: int(start) + len(headers.Magic)}
 	e.optional = e.coff + coffHeaderSize
 	table := e.optional + int(headers.COFF.SizeOfOptionalHeader)
-	e.tableEnd = table + sectionHeaderSize*int(headers.COFF.NumberOfSections)
-
-	errCut := errors.New("the UEFI program is cut short or damaged")
-	total := int64(e.header.SizeOfHeaders)
-	if total < int64(e.tableEnd) || total > int64(len(data)) {
-		return nil, errCut
-	}
-	e.sections = make([]pe.SectionHeader32, headers.COFF.NumberOfSections)
-	if _, err := binary.Decode(data[table:], binary.LittleEndian, e.sections); err != nil {
-		return nil, errCut
-	}
-	for _, s := range e.sections {
-		total += int64(s.SizeOfRawData)
-		if int64(s.PointerToRawData)+int64(s.SizeOfRawData) > int64(len(data)) {
-			return nil, errCut
-		}
-	}
-	if total+int64(e.signatureSize()) > int64(len(data)) {
-		return nil, errCut
+	if err := e.readSections(table, int(headers.COFF.NumberOfSections)); err != nil {
+		return nil, err
 	}
 	return e, nil
+}
+
+// readSections reads the section table. It requires that each section lies in
+// the file, and that the headers, sections and signatures together fit in it.
+func (e *executable) readSections(table, count int) error {
+	size := int64(len(e.data))
+	e.tableEnd = table + sectionHeaderSize*count
+	total := int64(e.header.SizeOfHeaders)
+	if total < int64(e.tableEnd) || total > size {
+		return errCutShort
+	}
+
+	e.sections = make([]pe.SectionHeader32, count)
+	if _, err := binary.Decode(e.data[table:], binary.LittleEndian, e.sections); err != nil {
+		return errCutShort
+	}
+	for _, s := range e.sections {
+		if int64(s.PointerToRawData)+int64(s.SizeOfRawData) > size {
+			return errCutShort
+		}
+		total += int64(s.SizeOfRawData)
+	}
+	if total+int64(e.signatureSize()) > size {
+		return errCutShort
+	}
+	return nil
 }
 
 func (e *executable) signatureSize() uint32 {
@@ -98,7 +124,12 @@ func (e *executable) raw(s pe.SectionHeader32) []byte {
 
 // section returns the content of the only section of that name, as it is loaded.
 func (e *executable) section(name string) ([]byte, error) {
-	found := slices.DeleteFunc(slices.Clone(e.sections), func(s pe.SectionHeader32) bool { return sectionName(s) != name })
+	var found []pe.SectionHeader32
+	for _, s := range e.sections {
+		if sectionName(s) == name {
+			found = append(found, s)
+		}
+	}
 	if len(found) != 1 {
 		return nil, fmt.Errorf("it has %d %s sections, not one", len(found), name)
 	}
@@ -116,10 +147,13 @@ func (e *executable) authenticode() transcript.Digest {
 	hash.Write(e.data[:e.optional+checksumOffset])
 	hash.Write(e.data[e.optional+checksumOffset+4 : e.optional+signaturesOffset])
 	hash.Write(e.data[e.optional+signaturesOffset+8 : e.header.SizeOfHeaders])
-	hashed := int(e.header.SizeOfHeaders)
-	for _, s := range slices.SortedStableFunc(slices.Values(e.sections), func(a, b pe.SectionHeader32) int {
+
+	inFileOrder := slices.Clone(e.sections)
+	slices.SortStableFunc(inFileOrder, func(a, b pe.SectionHeader32) int {
 		return cmp.Compare(a.PointerToRawData, b.PointerToRawData)
-	}) {
+	})
+	hashed := int(e.header.SizeOfHeaders)
+	for _, s := range inFileOrder {
 		hash.Write(e.raw(s))
 		hashed += int(s.SizeOfRawData)
 	}
@@ -142,6 +176,7 @@ func (e *executable) withSections(added ...section) ([]byte, error) {
 	if alignment == 0 || alignment > pageSize || e.header.SectionAlignment > pageSize {
 		return nil, errors.New("its sections have an unusual alignment")
 	}
+
 	end := e.header.SizeOfHeaders
 	for _, s := range e.sections {
 		end = max(end, s.PointerToRawData+s.SizeOfRawData)
@@ -150,12 +185,15 @@ func (e *executable) withSections(added ...section) ([]byte, error) {
 		return append(b, make([]byte, roundUp(uint32(len(b)), alignment)-uint32(len(b)))...)
 	}
 	out := pad(bytes.Clone(e.data[:end]))
+
 	address := roundUp(e.header.SizeOfImage, pageSize)
 	for i, s := range added {
 		header := pe.SectionHeader32{
-			VirtualSize: uint32(len(s.content)), VirtualAddress: address,
-			SizeOfRawData: roundUp(uint32(len(s.content)), alignment), PointerToRawData: uint32(len(out)),
-			Characteristics: pe.IMAGE_SCN_CNT_INITIALIZED_DATA | pe.IMAGE_SCN_MEM_READ,
+			VirtualSize:      uint32(len(s.content)),
+			VirtualAddress:   address,
+			SizeOfRawData:    roundUp(uint32(len(s.content)), alignment),
+			PointerToRawData: uint32(len(out)),
+			Characteristics:  pe.IMAGE_SCN_CNT_INITIALIZED_DATA | pe.IMAGE_SCN_MEM_READ,
 		}
 		copy(header.Name[:], s.name)
 		if _, err := binary.Encode(out[e.tableEnd+i*sectionHeaderSize:], binary.LittleEndian, header); err != nil {
@@ -164,6 +202,7 @@ func (e *executable) withSections(added ...section) ([]byte, error) {
 		out = pad(append(out, s.content...))
 		address = roundUp(address+header.VirtualSize, pageSize)
 	}
+
 	binary.LittleEndian.PutUint16(out[e.coff+sectionCountOffset:], uint16(len(e.sections)+len(added)))
 	binary.LittleEndian.PutUint32(out[e.optional+imageSizeOffset:], address)
 	clear(out[e.coff+symbolTableOffset:][:8])

@@ -18,9 +18,11 @@ const (
 	volumeMagicOffset      = 0x28
 	volumeHeaderSizeOffset = 0x30
 	storeGUID              = "aaf32c78-947b-439a-a180-2e144ec37792"
+	storeSizeOffset        = 16
 	storeHeaderSize        = 28
 
 	variableMagic = 0x55aa
+	stateOffset   = 2
 	stateAdded    = 0x3f
 	stateDeleted  = 0x3d
 )
@@ -38,46 +40,65 @@ type variableHeader struct {
 // variable set. The value is as efivarfs has it: four bytes of attributes, then
 // the data.
 func SetVariable(store []byte, name, vendor string, value []byte) ([]byte, error) {
-	errFormat := errors.New("not an OVMF variable store, such as OVMF_VARS_4M.fd")
-	if len(store) < volumeHeaderSizeOffset+2 || string(store[volumeMagicOffset:][:4]) != "_FVH" {
-		return nil, errFormat
+	start, end, ok := variableArea(store)
+	if !ok {
+		return nil, errors.New("not an OVMF variable store, such as OVMF_VARS_4M.fd")
 	}
-	start := int(binary.LittleEndian.Uint16(store[volumeHeaderSizeOffset:]))
-	if len(store) < start+storeHeaderSize || [16]byte(store[start:]) != guid(storeGUID) {
-		return nil, errFormat
-	}
-	end := int64(start) + int64(binary.LittleEndian.Uint32(store[start+16:]))
-	if end > int64(len(store)) {
-		return nil, errFormat
-	}
-
 	store = bytes.Clone(store)
 	wideName := wideString(name)
-	at := int64(start + storeHeaderSize)
-	for at < end {
-		var old variableHeader
-		size, err := binary.Decode(store[at:end], binary.LittleEndian, &old)
-		if err != nil || old.Magic != variableMagic {
-			break
-		}
-		if old.Vendor == guid(vendor) && bytes.HasPrefix(store[at+int64(size):end], wideName) {
-			store[at+2] &= stateDeleted
-		}
-		at = (at + int64(size) + int64(old.NameSize) + int64(old.DataSize) + 3) &^ 3
-	}
-	record, err := binary.Append(nil, binary.LittleEndian, variableHeader{
-		Magic: variableMagic, State: stateAdded, Attributes: binary.LittleEndian.Uint32(value),
-		NameSize: uint32(len(wideName)), DataSize: uint32(len(value) - 4), Vendor: guid(vendor),
+	free := deleteVariable(store[:end], start, wideName, guid(vendor))
+
+	attributes, data := binary.LittleEndian.Uint32(value), value[4:]
+	header, err := binary.Append(nil, binary.LittleEndian, variableHeader{
+		Magic:      variableMagic,
+		State:      stateAdded,
+		Attributes: attributes,
+		NameSize:   uint32(len(wideName)),
+		DataSize:   uint32(len(data)),
+		Vendor:     guid(vendor),
 	})
 	if err != nil {
 		return nil, err
 	}
-	record = slices.Concat(record, wideName, value[4:])
-	if at+int64(len(record)) > end {
-		return nil, fmt.Errorf("the variable store has no room for %d bytes; start from a fresh OVMF_VARS_4M.fd", len(record))
+	record := slices.Concat(header, wideName, data)
+	if free+int64(len(record)) > end {
+		return nil, fmt.Errorf("the variable store has no room for %d bytes; start from a fresh OVMF_VARS_4M.fd",
+			len(record))
 	}
-	copy(store[at:], record)
+	copy(store[free:], record)
 	return store, nil
+}
+
+// variableArea returns where a store's variables start, and where the room for them ends.
+func variableArea(store []byte) (start, end int64, ok bool) {
+	if len(store) < volumeHeaderSizeOffset+2 || string(store[volumeMagicOffset:][:4]) != "_FVH" {
+		return 0, 0, false
+	}
+	header := int(binary.LittleEndian.Uint16(store[volumeHeaderSizeOffset:]))
+	if len(store) < header+storeHeaderSize || [16]byte(store[header:]) != guid(storeGUID) {
+		return 0, 0, false
+	}
+	end = int64(header) + int64(binary.LittleEndian.Uint32(store[header+storeSizeOffset:]))
+	return int64(header + storeHeaderSize), end, end <= int64(len(store))
+}
+
+// deleteVariable marks every copy of a variable as deleted, and returns the
+// offset after the last variable, which a damaged store may put past its end.
+func deleteVariable(store []byte, start int64, wideName []byte, vendor [16]byte) (free int64) {
+	at := start
+	for at < int64(len(store)) {
+		var header variableHeader
+		size, err := binary.Decode(store[at:], binary.LittleEndian, &header)
+		if err != nil || header.Magic != variableMagic {
+			break
+		}
+		name := at + int64(size)
+		if header.Vendor == vendor && bytes.HasPrefix(store[name:], wideName) {
+			store[at+stateOffset] &= stateDeleted
+		}
+		at = (name + int64(header.NameSize) + int64(header.DataSize) + 3) &^ 3
+	}
+	return at
 }
 
 // guid encodes a constant as UEFI does, its first three groups little-endian.

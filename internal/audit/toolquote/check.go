@@ -9,25 +9,15 @@ import (
 	"github.com/argos/argos/internal/attest/quote"
 )
 
-// ParseQuote reads a TPMS_ATTEST or a TPM2B_ATTEST, and returns the former with
-// the registers that it claims to cover.
-func ParseQuote(data []byte) (attest []byte, selection []quote.Register, err error) {
-	attest = unsized(data)
-	q, err := quote.Parse(attest)
-	if err != nil {
-		return nil, nil, err
-	}
-	return attest, q.Selection, nil
-}
-
 // Evidence is a quote and what it is checked against.
 type Evidence struct {
-	Key               *quote.Key
-	Attest, Signature []byte
-	Nonce             []byte
-	PCRs              []quote.PCR   // those that the quote does not cover are ignored
-	Log               *eventlog.Log // optional
-	Reference         []quote.PCR   // optional
+	Key       *quote.Key
+	Attest    []byte
+	Signature []byte
+	Nonce     []byte
+	PCRs      []quote.PCR   // those that the quote does not cover are ignored
+	Log       *eventlog.Log // optional
+	Reference []quote.PCR   // optional
 }
 
 // A Result describes a quote that passed.
@@ -58,11 +48,39 @@ func (e Evidence) Check() (*Result, error) {
 	if err := q.CheckNonce(e.Nonce); err != nil {
 		return nil, err
 	}
-	pcrs := slices.DeleteFunc(slices.Clone(e.PCRs), func(p quote.PCR) bool { return !slices.Contains(q.Selection, p.Register()) })
-	rows, mismatch := Compare(pcrs, e.Log, e.Reference)
-	switch err := q.CheckPCRs(pcrs); {
+	rows, err := e.checkPCRs(q)
+	if err != nil {
+		return nil, err
+	}
+
+	return &Result{
+		Scheme:   q.Scheme,
+		Hash:     q.Hash,
+		Nonce:    fmt.Sprintf("%x", q.Nonce),
+		Clock:    q.Clock,
+		Resets:   q.Resets,
+		Restarts: q.Restarts,
+		Firmware: fmt.Sprintf("%016x", q.Firmware),
+		PCRs:     rows,
+		Caveats:  e.caveats(q, rows),
+	}, nil
+}
+
+// checkPCRs returns a row for each PCR that the quote covers.
+func (e Evidence) checkPCRs(q *quote.Quote) ([]Row, error) {
+	var quoted []quote.PCR
+	for _, pcr := range e.PCRs {
+		if slices.Contains(q.Selection, pcr.Register()) {
+			quoted = append(quoted, pcr)
+		}
+	}
+
+	rows, mismatch := Compare(quoted, e.Log, e.Reference)
+	err := q.CheckPCRs(quoted)
+	switch {
 	case errors.Is(err, quote.ErrPCRDigest) && mismatch != nil:
-		return nil, errors.Join(err, mismatch) // one digest cannot say which value is wrong; the others may
+		// One digest cannot say which value is wrong. The log or the reference may.
+		return nil, errors.Join(err, mismatch)
 	case errors.Is(err, quote.ErrPCRDigest):
 		return nil, fmt.Errorf("%w: one of %v was changed, or read at another time", err, q.Selection)
 	case err != nil:
@@ -70,22 +88,26 @@ func (e Evidence) Check() (*Result, error) {
 	case mismatch != nil:
 		return nil, mismatch
 	}
+	return rows, nil
+}
 
-	result := &Result{
-		Scheme: q.Scheme, Hash: q.Hash, Nonce: fmt.Sprintf("%x", q.Nonce), Clock: q.Clock, Resets: q.Resets, Restarts: q.Restarts,
-		Firmware: fmt.Sprintf("%016x", q.Firmware), PCRs: rows, Caveats: []string{},
+func (e Evidence) caveats(q *quote.Quote, rows []Row) []string {
+	list := []string{}
+	if e.Key.Name() == nil {
+		list = append(list, "the key came without its TPM attributes, so nothing here shows that it is restricted")
 	}
-	caveat := func(applies bool, text string) {
-		if applies {
-			result.Caveats = append(result.Caveats, text)
-		}
+	if len(q.Nonce) == 0 {
+		list = append(list, "the quote has no nonce, so it may be of any age")
 	}
-	caveat(e.Key.Name() == nil, "the key came without its TPM attributes, so nothing here shows that it is restricted")
-	caveat(len(q.Nonce) == 0, "the quote has no nonce, so it may be of any age")
-	caveat(q.Hash == quote.SHA1 || !slices.ContainsFunc(pcrs, func(p quote.PCR) bool { return p.Bank != quote.SHA1 }),
-		"the quote relies on SHA-1, for which collisions can be made")
-	caveat(len(pcrs) < len(e.PCRs), fmt.Sprintf("%d of the PCR values given are outside the quote, and were not checked", len(e.PCRs)-len(pcrs)))
-	caveat(slices.ContainsFunc(rows, func(r Row) bool { return r.Log == eventlog.Unlogged }),
-		"the event log does not account for the PCRs that were extended outside it")
-	return result, nil
+	hasStrongBank := slices.ContainsFunc(rows, func(r Row) bool { return r.Bank != quote.SHA1 })
+	if q.Hash == quote.SHA1 || !hasStrongBank {
+		list = append(list, "the quote relies on SHA-1, for which collisions can be made")
+	}
+	if n := len(e.PCRs) - len(rows); n > 0 {
+		list = append(list, fmt.Sprintf("%d of the PCR values given are outside the quote, and were not checked", n))
+	}
+	if slices.ContainsFunc(rows, func(r Row) bool { return r.Log == eventlog.Unlogged }) {
+		list = append(list, "the event log does not account for the PCRs that were extended outside it")
+	}
+	return list
 }

@@ -30,38 +30,63 @@ type Row struct {
 // Compare checks PCR values against a log and a reference, either of which may
 // be nil. The error names every PCR at fault, with its events.
 func Compare(pcrs []quote.PCR, log *eventlog.Log, reference []quote.PCR) ([]Row, error) {
+	required := answersFor(log, pcrs)
 	rows := make([]Row, len(pcrs))
 	var faults []error
-	required := answersFor(log, pcrs)
 	for i, pcr := range pcrs {
 		row := Row{Bank: pcr.Bank, Index: pcr.Index, Value: fmt.Sprintf("%x", pcr.Value)}
-		var fault error
-		if log != nil && slices.Contains(log.Banks, pcr.Bank) {
-			row.Log, fault = compareLog(pcr, log, required(pcr.Index))
-		}
-		if want := find(reference, pcr.Register()); want != nil {
-			if row.Reference = bytes.Equal(want, pcr.Value); !row.Reference {
-				fault = errors.Join(fault, fmt.Errorf("%w: %v is %x, not %x", ErrReference, pcr.Register(), pcr.Value, want))
-			}
-		}
-		if fault != nil {
+		var logErr, referenceErr error
+		row.Log, logErr = compareLog(pcr, log, required(pcr.Index))
+		row.Reference, referenceErr = compareReference(pcr, reference)
+		if fault := errors.Join(logErr, referenceErr); fault != nil {
 			faults = append(faults, fmt.Errorf("%w%s", fault, listEvents(log, pcr.Register())))
 		}
 		rows[i] = row
 	}
+
 	if log != nil {
 		faults = append(faults, checkLogCoverage(rows, log, required))
 	}
-	// A reference may list several banks. Each of its indexes must be checked in one.
-	for _, want := range reference {
-		if !slices.ContainsFunc(pcrs, func(p quote.PCR) bool { return p.Index == want.Index && find(reference, p.Register()) != nil }) {
-			faults = append(faults, fmt.Errorf("%w: it lists %v, which the evidence does not cover", ErrReference, want.Register()))
-		}
-	}
+	faults = append(faults, checkReferenceCoverage(pcrs, reference))
 	return rows, errors.Join(faults...)
 }
 
+// compareReference reports whether the reference lists the PCR, with its value.
+func compareReference(pcr quote.PCR, reference []quote.PCR) (matches bool, err error) {
+	want := find(reference, pcr.Register())
+	if want == nil {
+		return false, nil
+	}
+	if !bytes.Equal(want, pcr.Value) {
+		return false, fmt.Errorf("%w: %v is %x, not %x", ErrReference, pcr.Register(), pcr.Value, want)
+	}
+	return true, nil
+}
+
+// checkReferenceCoverage requires that each index of the reference was compared
+// in some bank, since a reference may list several.
+func checkReferenceCoverage(pcrs, reference []quote.PCR) error {
+	compared := map[uint8]bool{}
+	for _, pcr := range pcrs {
+		if find(reference, pcr.Register()) != nil {
+			compared[pcr.Index] = true
+		}
+	}
+	var faults []error
+	for _, want := range reference {
+		if !compared[want.Index] {
+			faults = append(faults,
+				fmt.Errorf("%w: it lists %v, which the evidence does not cover", ErrReference, want.Register()))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// compareLog gives no outcome if there is no log of the PCR's bank.
 func compareLog(pcr quote.PCR, log *eventlog.Log, required bool) (eventlog.Outcome, error) {
+	if log == nil || !slices.Contains(log.Banks, pcr.Bank) {
+		return "", nil
+	}
 	outcome, _ := log.Compare(pcr)
 	if outcome == eventlog.Unlogged && !required {
 		return outcome, nil
@@ -83,22 +108,32 @@ func answersFor(log *eventlog.Log, pcrs []quote.PCR) func(index uint8) bool {
 	})
 	boot := !dynamic || slices.ContainsFunc(log.Events, func(e eventlog.Event) bool { return e.PCR <= lastBootPCR })
 	return func(index uint8) bool {
-		return boot && index <= lastBootPCR || dynamic && (index == 17 || index == 18)
+		return (boot && index <= lastBootPCR) || (dynamic && (index == 17 || index == 18))
 	}
 }
 
 // checkLogCoverage refuses a log that nothing authenticates, and an index that
 // is given only in banks that the log lacks.
 func checkLogCoverage(rows []Row, log *eventlog.Log, required func(uint8) bool) error {
+	compared := map[uint8]bool{}
 	for _, row := range rows {
-		if required(row.Index) && !slices.ContainsFunc(rows, func(r Row) bool { return r.Index == row.Index && r.Log != "" }) {
-			return fmt.Errorf("%w: it has no %v digests for PCR %d, only %v", eventlog.ErrMismatch, row.Bank, row.Index, log.Banks)
+		if row.Log != "" {
+			compared[row.Index] = true
 		}
 	}
-	if !slices.ContainsFunc(rows, func(r Row) bool { return len(log.EventsOf(quote.Register{Bank: r.Bank, Index: r.Index})) > 0 }) {
-		return fmt.Errorf("%w: it has no event for any of these PCRs", eventlog.ErrMismatch)
+	for _, row := range rows {
+		if required(row.Index) && !compared[row.Index] {
+			return fmt.Errorf("%w: it has no %v digests for PCR %d, only %v",
+				eventlog.ErrMismatch, row.Bank, row.Index, log.Banks)
+		}
 	}
-	return nil
+
+	for _, row := range rows {
+		if len(log.EventsOf(quote.Register{Bank: row.Bank, Index: row.Index})) > 0 {
+			return nil
+		}
+	}
+	return fmt.Errorf("%w: it has no event for any of these PCRs", eventlog.ErrMismatch)
 }
 
 func find(pcrs []quote.PCR, register quote.Register) []byte {

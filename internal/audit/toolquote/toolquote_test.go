@@ -24,16 +24,19 @@ var (
 
 var pcrFiles = []string{
 	"  sha1:\n    17: 0x" + digits + "\n  sha256:\n",
-	"\ufeffquoted: ff54\r\nsignature:\r\n  alg: ecdsa\r\npcrs:\r\n  SHA-1:\r\n    17 : " + digits + "\r\ncalcDigest: 00\r\n",
+	"\ufeffquoted: ff54\r\nsignature:\r\n  alg: ecdsa\r\n" +
+		"pcrs:\r\n  SHA-1:\r\n    17 : " + digits + "\r\ncalcDigest: 00\r\n",
 	`{"sha1": {"17": "` + digits + `"}}`,
-	"\x00\x00\x00\x01\x00\x04\x03\x00\x00\x02" + "\x00\x00\x00\x01" + "\x00\x00\x00\x01\x00\x14" + string(one[0].Value),
+	"\x00\x00\x00\x01\x00\x04\x03\x00\x00\x02" + "\x00\x00\x00\x01" +
+		"\x00\x00\x00\x01\x00\x14" + string(one[0].Value),
 	"\x01\x00\x00\x00\x04\x00\x03\x00\x00\x02" + strings.Repeat("\x00", 122) + "\x01\x00\x00\x00" +
 		"\x01\x00\x00\x00\x14\x00" + string(one[0].Value) + strings.Repeat("\x00", 506),
 }
 
 func TestParsePCRs(t *testing.T) {
 	for _, file := range append(pcrFiles, string(one[0].Value)) {
-		if got, err := ParsePCRs([]byte(file), []quote.Register{one[0].Register()}); err != nil || !reflect.DeepEqual(got, one) {
+		got, err := ParsePCRs([]byte(file), []quote.Register{one[0].Register()})
+		if err != nil || !reflect.DeepEqual(got, one) {
 			t.Errorf("%q: got %v, %v", file, got, err)
 		}
 	}
@@ -59,13 +62,20 @@ func TestCheck(t *testing.T) {
 	logOf := func(indexes ...uint8) *eventlog.Log {
 		log := &eventlog.Log{Banks: []quote.Bank{quote.SHA256}}
 		for _, index := range indexes {
-			log.Events = append(log.Events, eventlog.Event{PCR: index, Type: 5, Data: []byte("an action"),
-				Digests: []eventlog.Digest{{Bank: quote.SHA256, Value: quote.SHA256.Sum([]byte{index})}}})
+			log.Events = append(log.Events, eventlog.Event{
+				PCR:     index,
+				Type:    5,
+				Data:    []byte("an action"),
+				Digests: []eventlog.Digest{{Bank: quote.SHA256, Value: quote.SHA256.Sum([]byte{index})}},
+			})
 		}
 		return log
 	}
 	pcrs := logOf(0, 4, 10, 17, 18).Replay(quote.SHA256)
 	wrong := quote.PCR{Bank: quote.SHA256, Index: 4, Value: make([]byte, 32)}
+	unquoted := quote.PCR{Bank: quote.SHA256, Index: 7, Value: wrong.Value}
+	changed := slices.Replace(slices.Clone(pcrs), 1, 2, wrong)
+	sha1Log := &eventlog.Log{Banks: []quote.Bank{quote.SHA1}}
 	signer := quotetest.NewSigner()
 	key, _ := ParseKey(signer.Area())
 	attest := quotetest.Attest(nil, tpm2.TPMSClockInfo{}, pcrs)
@@ -75,19 +85,23 @@ func TestCheck(t *testing.T) {
 		want error
 		says string
 	}{
-		"firmware's log":       {Evidence: Evidence{Log: logOf(0, 4), Reference: pcrs}},
-		"launch's log":         {Evidence: Evidence{Log: logOf(17, 18)}},
-		"events removed":       {Evidence{Log: logOf(0)}, eventlog.ErrMismatch, "PCR 4"},
-		"launch's removed":     {Evidence{Log: logOf(17)}, eventlog.ErrMismatch, "PCR 18"},
-		"event added":          {Evidence{Log: logOf(0, 4, 4)}, eventlog.ErrMismatch, "EV_ACTION an action"},
-		"log of another bank":  {Evidence{Log: &eventlog.Log{Banks: []quote.Bank{quote.SHA1}}}, eventlog.ErrMismatch, "no sha256 digests"},
-		"other reference":      {Evidence{Log: logOf(0, 4), Reference: []quote.PCR{wrong}}, ErrReference, "EV_ACTION an action"},
-		"unquoted reference":   {Evidence{Reference: []quote.PCR{{Bank: quote.SHA256, Index: 7, Value: wrong.Value}}}, ErrReference, "PCR 7"},
+		"firmware's log":      {Evidence: Evidence{Log: logOf(0, 4), Reference: pcrs}},
+		"launch's log":        {Evidence: Evidence{Log: logOf(17, 18)}},
+		"events removed":      {Evidence{Log: logOf(0)}, eventlog.ErrMismatch, "PCR 4"},
+		"launch's removed":    {Evidence{Log: logOf(17)}, eventlog.ErrMismatch, "PCR 18"},
+		"event added":         {Evidence{Log: logOf(0, 4, 4)}, eventlog.ErrMismatch, "EV_ACTION an action"},
+		"log of another bank": {Evidence{Log: sha1Log}, eventlog.ErrMismatch, "no sha256 digests"},
+		"other reference": {
+			Evidence{Log: logOf(0, 4), Reference: []quote.PCR{wrong}}, ErrReference, "EV_ACTION an action",
+		},
+		"unquoted reference":   {Evidence{Reference: []quote.PCR{unquoted}}, ErrReference, "PCR 7"},
 		"reference's own bank": {Evidence{Reference: one}, ErrReference, "sha1 PCR 17"},
-		"changed value":        {Evidence{Log: logOf(0, 4), PCRs: slices.Replace(slices.Clone(pcrs), 1, 2, wrong)}, quote.ErrPCRDigest, "PCR 4 is 0000"},
+		"changed value":        {Evidence{Log: logOf(0, 4), PCRs: changed}, quote.ErrPCRDigest, "PCR 4 is 0000"},
 		"other nonce":          {Evidence{Nonce: []byte{1}}, quote.ErrNonce, ""},
 	} {
-		test.Key, test.Attest, test.Signature = key, attest, signer.Sign(attest)
+		test.Key = key
+		test.Attest = attest
+		test.Signature = signer.Sign(attest)
 		if test.PCRs == nil {
 			test.PCRs = pcrs
 		}
