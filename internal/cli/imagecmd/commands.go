@@ -22,21 +22,33 @@ import (
 func Commands() []*cobra.Command {
 	group := &cobra.Command{Use: "image", Short: "Build and measure the appliance's boot image"}
 	group.AddCommand(buildCommand(), measureCommand(), settingsCommand(), checkConfigCommand())
+	cmdenv.Advise(group, advice)
 	return []*cobra.Command{group}
 }
 
-func buildCommand() *cobra.Command {
-	var in image.Inputs
-	var output string
-	parts := []struct {
-		path        *string
-		flag, usual string
-	}{
-		{&in.Init, "init", "argos-init"},
-		{&in.Monitor, "monitor", programs.Monitor},
-		{&in.Enclave, "enclave", programs.Enclave},
-		{&in.Server, "argos", "argos-static"},
+type buildFlags struct {
+	inputs image.Inputs
+	output string
+}
+
+// A programFlag names one of the programs in an image.
+type programFlag struct {
+	path      *string
+	flag      string
+	installed string // the name of the program that it defaults to
+}
+
+func (f *buildFlags) programs() []programFlag {
+	return []programFlag{
+		{&f.inputs.Init, "init", "argos-init"},
+		{&f.inputs.Monitor, "monitor", programs.Monitor},
+		{&f.inputs.Enclave, "enclave", programs.Enclave},
+		{&f.inputs.Server, "argos", "argos-static"},
 	}
+}
+
+func buildCommand() *cobra.Command {
+	var f buildFlags
 	cmd := &cobra.Command{
 		Use:   "build --kernel FILE --modules DIR --stub FILE -o FILE",
 		Short: "Make one UEFI program of a kernel and Argos's programs",
@@ -44,39 +56,46 @@ func buildCommand() *cobra.Command {
 its SHA-256. The same inputs give the same bytes on any machine. The image holds
 no secret and no site's settings: see "argos image settings".`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			for _, p := range parts {
-				if *p.path == "" {
-					if *p.path, err = programs.Find(p.usual); err != nil {
-						return fmt.Errorf("%w, or give --%s", err, p.flag)
-					}
-				}
-			}
-			data, err := image.Build(in)
-			if err != nil {
-				return err
-			}
-			if err := atomicfile.WriteFile(output, data, 0o644); err != nil {
-				return err
-			}
-			fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s (%s)\n", output, humanize.Bytes(uint64(len(data))))
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%x\n", sha256.Sum256(data))
-			return err
-		},
+		RunE: f.run,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&in.Kernel, "kernel", "", "the kernel `FILE` (vmlinuz), Linux 6.1 or later")
-	flags.StringVar(&in.Modules, "modules", "", "the kernel's modules `DIR` (lib/modules/RELEASE)")
-	flags.StringVar(&in.Stub, "stub", "", "systemd's stub `FILE` (linuxx64.efi.stub), version 252 to 257")
-	flags.StringSliceVar(&in.Drivers, "driver", nil, "a `MODULE` to carry besides the usual network drivers")
-	flags.StringVarP(&output, "output", "o", "argos.efi", "the image `FILE` to write")
-	for _, p := range parts {
-		flags.StringVar(p.path, p.flag, "", "the static program `FILE` to use instead of this installation's "+p.usual)
+	flags.StringVar(&f.inputs.Kernel, "kernel", "", "the kernel `FILE` (vmlinuz), Linux 6.1 or later")
+	flags.StringVar(&f.inputs.Modules, "modules", "", "the kernel's modules `DIR` (lib/modules/RELEASE)")
+	flags.StringVar(&f.inputs.Stub, "stub", "", "systemd's stub `FILE` (linuxx64.efi.stub), version 252 to 257")
+	flags.StringSliceVar(&f.inputs.Drivers, "driver", nil, "a `MODULE` to carry besides the usual network drivers")
+	flags.StringVarP(&f.output, "output", "o", "argos.efi", "the image `FILE` to write")
+	for _, p := range f.programs() {
+		flags.StringVar(p.path, p.flag, "",
+			"the static program `FILE` to use instead of this installation's "+p.installed)
 	}
 	for _, name := range []string{"kernel", "modules", "stub"} {
 		_ = cmd.MarkFlagRequired(name)
 	}
 	return cmd
+}
+
+func (f *buildFlags) run(cmd *cobra.Command, _ []string) error {
+	for _, p := range f.programs() {
+		if *p.path != "" {
+			continue
+		}
+		path, err := programs.Find(p.installed)
+		if err != nil {
+			return fmt.Errorf("%w, or give --%s", err, p.flag)
+		}
+		*p.path = path
+	}
+
+	data, err := image.Build(f.inputs)
+	if err != nil {
+		return err
+	}
+	if err := atomicfile.WriteFile(f.output, data, 0o644); err != nil {
+		return err
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s (%s)\n", f.output, humanize.Bytes(uint64(len(data))))
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%x\n", sha256.Sum256(data))
+	return err
 }
 
 func measureCommand() *cobra.Command {

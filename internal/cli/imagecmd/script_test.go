@@ -8,5 +8,5 @@ import (
 	"github.com/argos/argos/internal/test/testenv"
 )
 
-// Images that boot are built and measured by the tests of internal/trusted/appliance.
+// Images that boot are built and measured by the tests of internal/test/boot.
 func TestScripts(t *testing.T) { testenv.Scripts(t, testscript.Params{}) }
