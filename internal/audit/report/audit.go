@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -23,6 +24,7 @@ const (
 	maxMeasurements = 32 // of one machine; more are checked but not listed
 )
 
+// An audit is a report in the making.
 type audit struct {
 	*Report
 	policy   *verifier.Policy
@@ -31,6 +33,7 @@ type audit struct {
 	refusals []*refusal
 }
 
+// A machine is an enrolled TPM, with what the log has shown of it so far.
 type machine struct {
 	Machine
 	key          *quote.Key
@@ -42,11 +45,12 @@ type machine struct {
 
 // A refusal stands for all the batches of a machine that failed one check.
 type refusal struct {
-	kind         Kind
-	machine      string
-	step         error
-	first        error
-	entry, count int
+	kind    Kind
+	machine string
+	step    error // the verifier's error for the check
+	first   error // why the first batch failed
+	entry   int   // of that batch
+	count   int
 }
 
 // Input is what an audit looks at.
@@ -72,37 +76,37 @@ func Audit(ctx context.Context, policy *verifier.Policy, in Input) (*Report, err
 	if a.Batches == 0 && a.Failures == 0 {
 		return nil, errors.New("the log holds no batch yet")
 	}
+
 	if a.doc.Expires.Passed(a.At) {
-		a.find(Refused, "", 0, "the policy expired on %v; to audit as of an earlier date, give --at", a.doc.Expires)
+		a.refuseDate(fmt.Errorf("%w on %v", ErrPolicyExpired, a.doc.Expires))
 	}
 	for _, r := range a.refusals {
 		a.find(r.kind, r.machine, r.entry, "%s: %s", count(r.count, "batch"), reason(r.first))
 	}
-	a.activity = make([]uint64, min(activityBins, a.Batches))
-	for i := range a.doc.Machines {
-		if m := a.machines[a.doc.Machines[i].Key()]; len(m.runs) > 0 {
-			a.checkMachine(m)
-			a.Machines = append(a.Machines, &m.Machine)
-		}
-	}
+	a.checkMachines()
 	for _, receipt := range in.Receipts {
-		a.place(receipt)
+		a.checkReceipt(receipt)
 	}
-	a.checkPublications(append(a.withoutReplacedKeys(reader.Notes()), in.Notes...), in.Receipts)
+	notes := append(a.withoutReplacedKeys(reader.Notes()), in.Notes...)
+	a.checkPublications(notes, in.Receipts)
 	if a.Verified == 0 && a.Failures == 0 {
-		a.find(Refused, "", 0, "the policy accepts none of the batches at this date; to audit as of another, give --at")
+		a.refuseDate(ErrNoneInForce)
 	}
-	slices.SortStableFunc(a.Findings, func(x, y Finding) int {
-		switch {
-		case x.Failure && !y.Failure:
-			return -1
-		case y.Failure && !x.Failure:
-			return 1
-		}
-		return cmp.Compare(x.Entry, y.Entry)
-	})
+
+	slices.SortStableFunc(a.Findings, failuresFirst)
 	a.Passed = a.Failures == 0
 	return a.Report, nil
+}
+
+// failuresFirst orders findings by severity, and then by their place in the log.
+func failuresFirst(x, y Finding) int {
+	switch {
+	case x.Failure && !y.Failure:
+		return -1
+	case y.Failure && !x.Failure:
+		return 1
+	}
+	return cmp.Compare(x.Entry, y.Entry)
 }
 
 func newAudit(policy *verifier.Policy, at time.Time) (*audit, error) {
@@ -110,24 +114,33 @@ func newAudit(policy *verifier.Policy, at time.Time) (*audit, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &audit{policy: policy, doc: doc, machines: map[transcript.Digest]*machine{}, Report: &Report{
-		Version: formatVersion, At: at.UTC().Truncate(time.Second),
-		Policy:   Policy{Digest: sha256.Sum256(policy.Bytes()), Auditor: policy.Auditor(), Serial: policy.Serial()},
-		Findings: []Finding{}, Machines: []*Machine{}, Receipts: []Placement{}, Datasets: []Dataset{},
-	}}
+	machines := map[transcript.Digest]*machine{}
 	for i := range doc.Machines {
 		enrolled := &doc.Machines[i]
 		key, err := quote.ParseKey(enrolled.AK)
 		if err != nil {
 			return nil, err
 		}
-		a.machines[enrolled.Key()] = &machine{
-			Machine: Machine{Name: enrolled.Name, Key: enrolled.Key(), TPM: enrolled.TPM},
-			key:     key, states: doc.States(enrolled),
-			byStart: map[[16]byte]*run{}, measurements: map[string]*Measurement{},
+		machines[enrolled.Key()] = &machine{
+			Machine:      Machine{Name: enrolled.Name, Key: enrolled.Key(), TPM: enrolled.TPM},
+			key:          key,
+			states:       doc.States(enrolled),
+			byStart:      map[[16]byte]*run{},
+			measurements: map[string]*Measurement{},
 		}
 	}
-	return a, nil
+
+	report := &Report{
+		Version: formatVersion,
+		At:      at.UTC().Truncate(time.Second),
+		Policy:  Policy{Digest: sha256.Sum256(policy.Bytes()), Auditor: policy.Auditor(), Serial: policy.Serial()},
+		// An empty list is [] in the JSON form, and never null.
+		Findings: []Finding{},
+		Machines: []*Machine{},
+		Receipts: []Placement{},
+		Datasets: []Dataset{},
+	}
+	return &audit{Report: report, policy: policy, doc: doc, machines: machines}, nil
 }
 
 // add takes the next entry of the log.
@@ -138,37 +151,38 @@ func (a *audit) add(c *checked) {
 	} else if c.Break != "" {
 		a.find(LogBreak, "", a.Batches, "%s", c.Break)
 	}
+
 	m := a.machines[c.Batch.Quote.Key]
+	if m == nil {
+		a.refuse(Refused, "", verifier.ErrUnknownAK, c.err)
+		return
+	}
 	if c.quote == nil {
-		if m == nil {
-			a.refuse(Refused, "", verifier.ErrUnknownAK, c.err)
-		} else {
-			a.refuse(BadQuote, m.Name, verifier.ErrQuote, c.err)
-		}
+		a.refuse(BadQuote, m.Name, verifier.ErrQuote, c.err)
 		return
 	}
 
 	measurement := m.measure(c)
 	if c.err == nil {
-		a.Virtual = a.Virtual || c.verdict.Virtual
-		if a.Level == 0 || c.verdict.Level < a.Level {
-			a.Level = c.verdict.Level
-		}
+		a.accept(c.verdict)
 	} else {
 		a.refuseSigned(m, c.err, measurement.Matches)
 	}
-	head := &c.Batch.Head
-	r := m.byStart[head.Start]
-	if r == nil {
-		r = &run{start: head.Start}
-		m.byStart[head.Start], m.runs = r, append(m.runs, r)
-	}
-	r.links = append(r.links, link{
-		Moment: Moment{a.Batches, head.Sequence, c.quote.Clock, c.quote.Resets, c.quote.Restarts},
-		digest: c.head, previous: head.Previous, size: head.Size, accepted: c.err == nil,
-	})
+	m.addLink(c, a.Batches)
 }
 
+// accept lowers the report's level to that of a verified batch.
+func (a *audit) accept(verdict *verifier.Verdict) {
+	if verdict.Virtual {
+		a.Virtual = true
+	}
+	if a.Level == 0 || verdict.Level < a.Level {
+		a.Level = verdict.Level
+	}
+}
+
+// refuseSigned counts a batch that an enrolled TPM signed and the policy refuses.
+// matches says whether its PCRs are those of some reference.
 func (a *audit) refuseSigned(m *machine, err error, matches bool) {
 	if errors.Is(err, verifier.ErrExpired) && !matches {
 		err = fmt.Errorf("%w: machine %s matches no reference", verifier.ErrPCRs, m.Name)
@@ -181,18 +195,23 @@ func (a *audit) refuseSigned(m *machine, err error, matches bool) {
 	}
 	if errors.Is(err, verifier.ErrExpired) {
 		// A log outlives upgrades, and nothing in it is dated.
-		a.refuse(Retired, m.Name, verifier.ErrExpired, fmt.Errorf("%w; the log does not show when they were made", err))
+		undated := fmt.Errorf("%w; the log does not show when they were made", err)
+		a.refuse(Retired, m.Name, verifier.ErrExpired, undated)
 		return
 	}
 	a.refuse(Refused, m.Name, verifier.ErrFailed, err)
 }
 
+// refuse counts the newest batch with the machine's others that failed the same step.
 func (a *audit) refuse(kind Kind, machine string, step, err error) {
-	i := slices.IndexFunc(a.refusals, func(r *refusal) bool { return r.machine == machine && errors.Is(r.step, step) })
-	if i < 0 {
-		i, a.refusals = len(a.refusals), append(a.refusals, &refusal{kind: kind, machine: machine, step: step, first: err, entry: a.Batches})
+	for _, r := range a.refusals {
+		if r.machine == machine && errors.Is(r.step, step) {
+			r.count++
+			return
+		}
 	}
-	a.refusals[i].count++
+	r := &refusal{kind: kind, machine: machine, step: step, first: err, entry: a.Batches, count: 1}
+	a.refusals = append(a.refusals, r)
 }
 
 // measure counts a signed batch under its set of PCR values.
@@ -206,36 +225,58 @@ func (m *machine) measure(c *checked) *Measurement {
 	if measurement == nil {
 		measurement = m.describe(q, c.verdict)
 		if len(m.Measurements) < maxMeasurements {
-			m.measurements[id], m.Measurements = measurement, append(m.Measurements, measurement)
+			m.measurements[id] = measurement
+			m.Measurements = append(m.Measurements, measurement)
 		}
 	}
 	measurement.Entries++
 	return measurement
 }
 
+// describe sets a quote's PCRs beside those of the nearest state. verdict is nil
+// if the policy refuses the quote.
 func (m *machine) describe(q *transcript.Quote, verdict *verifier.Verdict) *Measurement {
 	measurement := &Measurement{Bank: quote.Bank(q.Bank)}
-	var pinned []transcript.PCR
-	fewest := -1
-	for _, state := range m.states {
-		if state.Firmware.Bank != measurement.Bank || verdict != nil && state.Reference.Name != verdict.Reference {
-			continue
-		}
-		if n := len(state.Differences(q.PCRs)); fewest < 0 || n <= fewest {
-			fewest, pinned, measurement.Reference = n, state.PCRs, state.Reference.Name
-		}
-	}
-	measurement.Matches = fewest == 0
 	if verdict != nil {
 		measurement.Level = verdict.Level.String()
 	}
+	var pinned []transcript.PCR
+	if state, differences := m.nearestState(q, verdict); state != nil {
+		pinned = state.PCRs
+		measurement.Reference = state.Reference.Name
+		measurement.Matches = differences == 0
+	}
+
 	for index := range uint8(24) {
 		value, reference := policyfile.Value(q.PCRs, index), policyfile.Value(pinned, index)
-		if value != nil || reference != nil {
-			measurement.PCRs = append(measurement.PCRs, PCR{index, fmt.Sprintf("%x", value), fmt.Sprintf("%x", reference)})
+		if value == nil && reference == nil {
+			continue
 		}
+		measurement.PCRs = append(measurement.PCRs, PCRComparison{
+			Index:     index,
+			Value:     hex.EncodeToString(value),
+			Reference: hex.EncodeToString(reference),
+		})
 	}
 	return measurement
+}
+
+// nearestState returns the last of the states that differ from the quote in the
+// fewest PCRs, or nil. With a verdict, only its reference's states count.
+func (m *machine) nearestState(q *transcript.Quote, verdict *verifier.Verdict) (nearest *policyfile.State, fewest int) {
+	for i := range m.states {
+		state := &m.states[i]
+		if state.Firmware.Bank != quote.Bank(q.Bank) {
+			continue
+		}
+		if verdict != nil && state.Reference.Name != verdict.Reference {
+			continue
+		}
+		if n := len(state.Differences(q.PCRs)); nearest == nil || n <= fewest {
+			nearest, fewest = state, n
+		}
+	}
+	return nearest, fewest
 }
 
 // reason drops the words with which every error of the verifier starts.

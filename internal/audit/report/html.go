@@ -60,38 +60,60 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	}{r, r.timeline()})
 }
 
-func (r *Report) timeline() (t timeline) {
+func (r *Report) timeline() timeline {
 	if len(r.Machines) == 0 {
-		return t
+		return timeline{}
 	}
-	t.Peak = max(1, slices.Max(r.activity))
+	t := timeline{Peak: max(1, slices.Max(r.activity))}
+	width := 1 / float64(len(r.activity))
 	for i, exchanges := range r.activity {
-		width := 1 / float64(len(r.activity))
-		t.Bars = append(t.Bars, bar{float64(i) * width, width, float64(exchanges) / float64(t.Peak), exchanges})
+		t.Bars = append(t.Bars, bar{
+			Left:      float64(i) * width,
+			Width:     width,
+			Height:    float64(exchanges) / float64(t.Peak),
+			Exchanges: exchanges,
+		})
 	}
-	share := func(entries float64) float64 { return entries / float64(r.Batches) }
 	for _, m := range r.Machines {
-		l := lane{Name: m.Name}
-		for _, run := range m.Runs[max(0, len(m.Runs)-maxFindings):] {
-			from, to := min(run.First.Entry, run.Last.Entry), max(run.First.Entry, run.Last.Entry)
-			l.Runs = append(l.Runs, stretch{share(float64(from - 1)), share(float64(to - from + 1)),
-				fmt.Sprintf("run %.8s: %s", run.Start, span(run.First.Sequence, run.Last.Sequence))})
-		}
-		for _, p := range r.Receipts {
-			if p.Machine == m.Name && p.Entry > 0 {
-				l.Marks = append(l.Marks, mark{share(float64(p.Entry) - 0.5), "receipt", p.File})
-			}
-		}
-		for _, f := range slices.Backward(r.Findings) { // failures are drawn last, on top
-			if f.Entry > 0 && (f.Machine == m.Name || f.Machine == "") {
-				class := "notice"
-				if f.Failure {
-					class = "failure"
-				}
-				l.Marks = append(l.Marks, mark{share(float64(f.Entry - 1)), class, fmt.Sprintf("%s: %s", f.Kind, f.Text)})
-			}
-		}
-		t.Lanes = append(t.Lanes, l)
+		t.Lanes = append(t.Lanes, lane{Name: m.Name, Runs: r.stretches(m), Marks: r.marks(m)})
 	}
 	return t
+}
+
+// share turns a number of entries into a share of the timeline's width.
+func (r *Report) share(entries float64) float64 { return entries / float64(r.Batches) }
+
+func (r *Report) stretches(m *Machine) []stretch {
+	var stretches []stretch
+	for _, run := range m.Runs[max(0, len(m.Runs)-maxFindings):] {
+		from, to := min(run.First.Entry, run.Last.Entry), max(run.First.Entry, run.Last.Entry)
+		stretches = append(stretches, stretch{
+			Left:  r.share(float64(from - 1)),
+			Width: r.share(float64(to - from + 1)),
+			Title: fmt.Sprintf("run %.8s: %s", run.Start, span(run.First.Sequence, run.Last.Sequence)),
+		})
+	}
+	return stretches
+}
+
+// marks returns a machine's receipts, notices and failures. Later ones are drawn on top.
+func (r *Report) marks(m *Machine) []mark {
+	var marks []mark
+	for _, p := range r.Receipts {
+		if p.Machine == m.Name && p.Entry > 0 {
+			marks = append(marks, mark{Left: r.share(float64(p.Entry) - 0.5), Class: "receipt", Title: p.File})
+		}
+	}
+	for _, f := range slices.Backward(r.Findings) {
+		if f.Entry == 0 || (f.Machine != m.Name && f.Machine != "") {
+			continue
+		}
+		class := "notice"
+		if f.Failure {
+			class = "failure"
+		}
+		title := fmt.Sprintf("%s: %s", f.Kind, f.Text)
+		marks = append(marks, mark{Left: r.share(float64(f.Entry - 1)), Class: class, Title: title})
+	}
+	return marks
 }

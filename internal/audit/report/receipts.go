@@ -1,8 +1,6 @@
 package report
 
 import (
-	"slices"
-
 	"github.com/argos/argos/internal/attest/receiptfile"
 	"github.com/argos/argos/verifier"
 )
@@ -17,39 +15,64 @@ type Receipt struct {
 	Foreign              bool // the file does not look meant as a receipt
 }
 
-func (a *audit) place(r Receipt) {
+func (a *audit) checkReceipt(r Receipt) {
 	if r.Foreign {
 		a.find(Skipped, "", 0, "found no receipt in %s", r.File)
 		return
 	}
-	p := Placement{File: r.File, Time: r.Time, Verified: r.Err == nil}
-	defer func() { a.Receipts = append(a.Receipts, p) }()
 	if r.Err != nil {
-		p.Verdict = reason(r.Err)
-		a.find(BadReceipt, "", 0, "%s: %s", r.File, p.Verdict)
+		a.find(BadReceipt, "", 0, "%s: %s", r.File, reason(r.Err))
+		a.Receipts = append(a.Receipts, Placement{File: r.File, Verdict: reason(r.Err), Time: r.Time})
 		return
 	}
-
 	if r.Lapsed != nil {
 		a.find(Retired, "", 0, "%s verifies only as of its client's own unattested time: %s", r.File, reason(r.Lapsed))
 	}
-	head, m := r.Receipt.Batch.Head, a.machines[r.Receipt.Batch.Quote.Key]
-	p.Verdict, p.Machine = r.Verdict.String(), r.Verdict.Machine
-	p.Sequence, p.Index, p.Size = head.Sequence, r.Receipt.Index, head.Size
+
+	entry := a.locate(r)
+	a.Receipts = append(a.Receipts, Placement{
+		File:     r.File,
+		Verified: true,
+		Verdict:  r.Verdict.String(),
+		Time:     r.Time,
+		Entry:    entry,
+		Machine:  r.Verdict.Machine,
+		Sequence: r.Receipt.Batch.Head.Sequence,
+		Index:    r.Receipt.Index,
+		Size:     r.Receipt.Batch.Head.Size,
+	})
+}
+
+// locate returns the entry of a verified receipt's batch. If the log lacks it,
+// that is a finding, and the entry is 0.
+func (a *audit) locate(r Receipt) int {
+	const withheld = "if a new fetch does not bring it, the server withheld it"
+	head := r.Receipt.Batch.Head
+	m := a.machines[r.Receipt.Batch.Quote.Key]
 	if m == nil || m.byStart[head.Start] == nil {
-		a.find(BadReceipt, p.Machine, 0, "%s is genuine, and the log has nothing of its run %x; if a new fetch does not bring it, the server withheld it", r.File, head.Start[:4])
-		return
+		a.find(BadReceipt, r.Verdict.Machine, 0,
+			"%s is genuine, and the log has nothing of its run %x; %s", r.File, head.Start[:4], withheld)
+		return 0
 	}
-	run, digest := m.byStart[head.Start], head.Digest()
-	rivals := run.at(head.Sequence)
-	switch i := slices.IndexFunc(rivals, func(l link) bool { return l.digest == digest }); {
-	case i >= 0:
-		p.Entry = rivals[i].Entry
-	case len(rivals) > 0:
-		a.find(Fork, m.Name, rivals[0].Entry, "%s holds another batch %d of %v than the log, and the TPM signed both", r.File, head.Sequence, run)
+
+	run := m.byStart[head.Start]
+	logged := run.at(head.Sequence)
+	digest := head.Digest()
+	for _, l := range logged {
+		if l.digest == digest {
+			return l.Entry
+		}
+	}
+
+	switch {
+	case len(logged) > 0:
+		a.find(Fork, m.Name, logged[0].Entry,
+			"%s holds another batch %d of %v than the log, and the TPM signed both", r.File, head.Sequence, run)
 	case head.Sequence > run.links[len(run.links)-1].Sequence:
-		a.find(BadReceipt, m.Name, 0, "%s is genuine, and its batch %d is past the log's end of %v; if a new fetch does not bring it, the server withheld it", r.File, head.Sequence, run)
+		a.find(BadReceipt, m.Name, 0,
+			"%s is genuine, and its batch %d is past the log's end of %v; %s", r.File, head.Sequence, run, withheld)
 	default:
 		a.find(BadReceipt, m.Name, 0, "%s is genuine, and the log lacks its batch %d of %v", r.File, head.Sequence, run)
 	}
+	return 0
 }

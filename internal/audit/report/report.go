@@ -1,13 +1,14 @@
-// Package report audits a batch log against a policy: every quote, the chain of
-// heads, the TPMs' counters, and the place of saved receipts.
+// Package report audits a batch log against a policy. [Audit] checks every quote,
+// the chain of heads, the TPMs' counters, and the place of the receipts that
+// [ReadReceipts] found. Its [Report] is written as text, JSON or a page.
 //
 // Only what a TPM signed counts as evidence. The order of the log is used for
 // display, and for the order of a machine's runs, which its counters must bear out.
 package report
 
 import (
+	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/argos/argos/internal/attest/quote"
@@ -79,19 +80,50 @@ type Finding struct {
 	Machine string `json:"machine,omitempty"`
 	Entry   int    `json:"entry,omitempty"`
 	Text    string `json:"text"`
+	// Cause is [ErrPolicyExpired] or [ErrNoneInForce] where an audit as of
+	// another date could pass, and otherwise nil.
+	Cause error `json:"-"`
 }
+
+// The causes of findings that depend on [Input.At].
+var (
+	ErrPolicyExpired = errors.New("the policy expired")
+	ErrNoneInForce   = errors.New("the policy accepts none of the batches at this date")
+)
 
 const maxFindings = 500
 
+func (k Kind) fails() bool {
+	switch k {
+	case Reboot, Restart, LateStart, LogBreak, Retired, Skipped:
+		return false
+	}
+	return true
+}
+
 func (r *Report) find(kind Kind, machine string, entry int, format string, args ...any) {
-	failure := !slices.Contains([]Kind{Reboot, Restart, LateStart, LogBreak, Retired, Skipped}, kind)
-	count := &r.Notices
-	if failure {
-		count = &r.Failures
+	if r.tally(kind) {
+		text := fmt.Sprintf(format, args...)
+		finding := Finding{Kind: kind, Failure: kind.fails(), Machine: machine, Entry: entry, Text: text}
+		r.Findings = append(r.Findings, finding)
 	}
-	if *count++; *count <= maxFindings {
-		r.Findings = append(r.Findings, Finding{kind, failure, machine, entry, fmt.Sprintf(format, args...)})
+}
+
+// refuseDate records that the policy does not hold at the audit's date.
+func (r *Report) refuseDate(cause error) {
+	if r.tally(Refused) {
+		r.Findings = append(r.Findings, Finding{Kind: Refused, Failure: true, Text: cause.Error(), Cause: cause})
 	}
+}
+
+// tally counts a finding, and reports whether there is room to list it.
+func (r *Report) tally(kind Kind) bool {
+	if kind.fails() {
+		r.Failures++
+		return r.Failures <= maxFindings
+	}
+	r.Notices++
+	return r.Notices <= maxFindings
 }
 
 // A Machine is an enrolled TPM that signed batches of the log.
@@ -125,24 +157,24 @@ type Moment struct {
 // A Measurement is one set of PCR values that a machine quoted, beside the
 // reference that it matches or comes nearest to.
 type Measurement struct {
-	Reference string     `json:"reference"`
-	Level     string     `json:"level,omitempty"` // empty unless the policy accepts it
-	Matches   bool       `json:"matches"`
-	Entries   int        `json:"entries"` // a batch that was copied twice counts twice
-	Bank      quote.Bank `json:"bank"`
-	PCRs      []PCR      `json:"pcrs"`
+	Reference string          `json:"reference"`
+	Level     string          `json:"level,omitempty"` // empty unless the policy accepts it
+	Matches   bool            `json:"matches"`
+	Entries   int             `json:"entries"` // a batch that was copied twice counts twice
+	Bank      quote.Bank      `json:"bank"`
+	PCRs      []PCRComparison `json:"pcrs"`
 }
 
-// A PCR has no Reference where the policy does not pin it, and no Value where
-// the quote lacks it.
-type PCR struct {
+// A PCRComparison sets a quoted value beside the policy's. It has no Reference
+// where the policy does not pin the PCR, and no Value where the quote lacks it.
+type PCRComparison struct {
 	Index     uint8  `json:"index"`
 	Value     string `json:"value"`
 	Reference string `json:"reference,omitempty"`
 }
 
 // Differs reports whether the policy pins another value.
-func (p PCR) Differs() bool { return p.Reference != "" && p.Reference != p.Value }
+func (p PCRComparison) Differs() bool { return p.Reference != "" && p.Reference != p.Value }
 
 // A Placement is where a saved receipt stands in the log.
 type Placement struct {

@@ -45,7 +45,11 @@ type server struct {
 }
 
 func newServer() *server {
-	s := &server{signer: quotetest.NewSigner(), monitor: transcript.Digest{1}, clock: tpm2.TPMSClockInfo{Clock: 1000, ResetCount: 5, RestartCount: 1}}
+	s := &server{
+		signer:  quotetest.NewSigner(),
+		monitor: transcript.Digest{1},
+		clock:   tpm2.TPMSClockInfo{Clock: 1000, ResetCount: 5, RestartCount: 1},
+	}
 	s.restart()
 	return s
 }
@@ -60,7 +64,8 @@ func (s *server) batch() transcript.Batch {
 	s.head.Size = 1 + uint64(s.head.Root[0]%8)
 	s.clock.Clock += 200
 	var pcrs []quote.PCR
-	b := transcript.Batch{Head: s.head, Quote: transcript.Quote{Key: transcript.Digest(quote.SHA256.Sum(s.signer.Area())), Bank: uint16(quote.SHA256)}}
+	key := transcript.Digest(quote.SHA256.Sum(s.signer.Area()))
+	b := transcript.Batch{Head: s.head, Quote: transcript.Quote{Key: key, Bank: uint16(quote.SHA256)}}
 	for _, index := range []uint8{0, 2, 4, 7, 9, 11, 12, 13, 23} {
 		value := make([]byte, 32)
 		if index == policyfile.MonitorPCR {
@@ -72,7 +77,8 @@ func (s *server) batch() transcript.Batch {
 	digest := s.head.Digest()
 	b.Quote.Attest = quotetest.Attest(digest[:], s.clock, pcrs)
 	b.Quote.Signature = s.signer.Sign(b.Quote.Attest)
-	s.head.Sequence, s.head.Previous = s.head.Sequence+1, digest
+	s.head.Sequence++
+	s.head.Previous = digest
 	return b
 }
 
@@ -89,13 +95,14 @@ type world struct {
 func newWorld() *world {
 	private, public, _ := note.GenerateKey(rand.Reader, "publisher")
 	w := &world{a: newServer(), b: newServer(), publisher: must(note.NewSigner(private)), Input: Input{At: now}}
-	w.doc = policyfile.Document{Version: policyfile.Version, Level: policyfile.Development, Datasets: map[string]policyfile.Pin{"oui": {Publisher: public}}}
-	for i, name := range []string{"one", "two"} {
-		w.doc.References = append(w.doc.References, policyfile.Reference{Name: name, Monitor: &transcript.Digest{byte(i + 1)},
-			Programs: []policyfile.Program{{Application: "fhe", Digest: transcript.Digest{9}}}})
-		w.doc.Machines = append(w.doc.Machines, policyfile.Machine{Name: "machine-" + name, AK: []*server{w.a, w.b}[i].signer.Area(),
-			EK: transcript.Digest{byte(i + 1)}, TPM: policyfile.Virtual, Firmware: []policyfile.Firmware{{Bank: quote.SHA256}}})
+	w.doc = policyfile.Document{
+		Version:  policyfile.Version,
+		Level:    policyfile.Development,
+		Datasets: map[string]policyfile.Pin{"oui": {Publisher: public}},
 	}
+	w.enrol(w.a, "one", 1)
+	w.enrol(w.b, "two", 2)
+
 	var p publication.Publication
 	for i := range 3 {
 		p = p.Next("oui", transcript.Digest{byte(i + 1)}, now.Add(time.Hour))
@@ -103,6 +110,22 @@ func newWorld() *world {
 	}
 	w.serve(w.a, 4)
 	return w
+}
+
+// enrol adds a machine to the policy, and a reference whose monitor's digest starts with id.
+func (w *world) enrol(s *server, name string, id byte) {
+	w.doc.References = append(w.doc.References, policyfile.Reference{
+		Name:     name,
+		Monitor:  &transcript.Digest{id},
+		Programs: []policyfile.Program{{Application: "fhe", Digest: transcript.Digest{9}}},
+	})
+	w.doc.Machines = append(w.doc.Machines, policyfile.Machine{
+		Name:     "machine-" + name,
+		AK:       s.signer.Area(),
+		EK:       transcript.Digest{id},
+		TPM:      policyfile.Virtual,
+		Firmware: []policyfile.Firmware{{Bank: quote.SHA256}},
+	})
 }
 
 func (w *world) serve(s *server, batches int) {
@@ -113,13 +136,18 @@ func (w *world) serve(s *server, batches int) {
 
 func (w *world) receipt(b transcript.Batch) *Receipt {
 	r := &transcript.Receipt{Evidence: transcript.Evidence{Batch: b}}
-	w.Receipts = append(w.Receipts, Receipt{File: "r.json", Exchange: receiptfile.Exchange{Receipt: r, Time: now}, Verdict: &verifier.Verdict{Level: verifier.Development, Machine: "machine-one"}})
+	w.Receipts = append(w.Receipts, Receipt{
+		File:     "r.json",
+		Exchange: receiptfile.Exchange{Receipt: r, Time: now},
+		Verdict:  &verifier.Verdict{Level: verifier.Development, Machine: "machine-one"},
+	})
 	return &w.Receipts[len(w.Receipts)-1]
 }
 
 // rival is another version 2 of the dataset.
 func (w *world) rival(signer note.Signer) []byte {
-	return must(must(publication.Parse(w.Notes[0])).Next("oui", transcript.Digest{7}, now.Add(time.Hour)).Sign(signer))
+	first := must(publication.Parse(w.Notes[0]))
+	return must(first.Next("oui", transcript.Digest{7}, now.Add(time.Hour)).Sign(signer))
 }
 
 func (w *world) encode() []byte {
@@ -138,46 +166,123 @@ func TestFindings(t *testing.T) {
 		change func(*world)
 		want   string // kinds in order, with ! after a failure
 	}{
-		"honest":            {func(w *world) { w.receipt(w.log[2]) }, ""},
-		"fleet":             {func(w *world) { w.serve(w.b, 2); w.serve(w.a, 1); w.serve(w.b, 1) }, ""},
-		"copied again":      {func(w *world) { w.log = slices.Concat(w.log, w.log); w.Notes = slices.Concat(w.Notes, w.Notes) }, ""},
-		"late":              {func(w *world) { w.log = w.log[2:] }, "late-start"},
-		"gap":               {func(w *world) { w.log = slices.Delete(w.log, 1, 3) }, "gap!"},
-		"headless run":      {func(w *world) { w.a.restart(); w.a.batch(); w.serve(w.a, 1) }, "gap! restart"},
-		"fork":              {func(w *world) { clone := *w.a; w.serve(w.a, 3); w.serve(&clone, 3) }, "fork!"},
-		"spliced fork":      {func(w *world) { clone := *w.a; w.serve(w.a, 1); clone.batch(); w.serve(&clone, 2) }, "fork!"},
-		"false first":       {func(w *world) { w.b.head.Previous[0] = 1; w.serve(w.b, 1) }, "fork!"},
-		"restart":           {func(w *world) { w.a.restart(); w.serve(w.a, 2) }, "restart"},
-		"reboot":            {func(w *world) { w.a.restart(); w.a.clock = tpm2.TPMSClockInfo{ResetCount: 6}; w.serve(w.a, 2) }, "reboot"},
-		"TPM reset":         {func(w *world) { w.a.clock.ResetCount++; w.serve(w.a, 2) }, "reboot"},
-		"resumed":           {func(w *world) { w.a.clock.RestartCount++; w.serve(w.a, 2) }, "restart"},
-		"clock back":        {func(w *world) { w.a.clock.Clock -= 500; w.serve(w.a, 2) }, "counters!"},
-		"resets back":       {func(w *world) { w.a.restart(); w.a.clock.ResetCount--; w.serve(w.a, 2) }, "counters!"},
-		"restarts back":     {func(w *world) { w.a.clock.RestartCount--; w.serve(w.a, 2) }, "counters!"},
-		"changed head":      {func(w *world) { w.log[1].Head.Size++ }, "quote! gap!"},
-		"changed PCR":       {func(w *world) { w.log[3].Quote.PCRs[0].Value[0]++ }, "quote!"},
-		"forged fork":       {func(w *world) { forged := w.log[3]; forged.Head.Root[0]++; w.log = append(w.log, forged) }, "quote!"},
-		"forged signature":  {func(w *world) { w.log[3].Quote.Signature[9]++ }, "quote!"},
-		"stranger":          {func(w *world) { w.serve(newServer(), 2) }, "policy!"},
-		"other monitor":     {func(w *world) { w.a.monitor[0] = 3; w.serve(w.a, 2); w.a.monitor[0] = 1; w.serve(w.a, 1) }, "policy!"},
-		"upgrade":           {func(w *world) { w.doc.References[0].Validity = yesterday; w.a.monitor[0] = 2; w.serve(w.a, 1) }, "retired"},
-		"all retired":       {func(w *world) { w.doc.Machines[0].Validity = yesterday }, "policy! retired"},
-		"retired and wrong": {func(w *world) { w.doc.Machines[1].Validity = yesterday; w.b.monitor[0] = 3; w.serve(w.b, 1) }, "policy!"},
-		"revoked":           {func(w *world) { w.doc.References[1].Revoked = true; w.a.monitor[0] = 2; w.serve(w.a, 1) }, "policy!"},
-		"old policy":        {func(w *world) { w.doc.Expires = yesterday.Expires }, "policy! retired"},
-		"truncated":         {func(w *world) { w.cut = 9 }, "log!"},
-		"bad receipt":       {func(w *world) { w.receipt(w.log[0]).Err = errors.New("no") }, "receipt!"},
-		"withheld end":      {func(w *world) { w.receipt(w.a.batch()) }, "receipt!"},
-		"withheld run":      {func(w *world) { w.a.restart(); w.receipt(w.a.batch()) }, "receipt!"},
-		"split view":        {func(w *world) { clone := *w.a; w.serve(w.a, 1); w.receipt(clone.batch()) }, "fork!"},
-		"missing version":   {func(w *world) { w.Notes = slices.Delete(w.Notes, 1, 2) }, "gap!"},
-		"two versions":      {func(w *world) { w.Notes = append(w.Notes, w.rival(w.publisher)) }, "fork!"},
-		"spliced version":   {func(w *world) { w.Notes[1] = w.rival(w.publisher) }, "fork!"},
-		"other publisher":   {func(w *world) { w.Notes = append(w.Notes, w.rival(newWorld().publisher)) }, "publication!"},
-		"no statements":     {func(w *world) { w.Notes = nil }, "skipped"},
+		"honest": {func(w *world) { w.receipt(w.log[2]) }, ""},
+		"fleet": {func(w *world) {
+			w.serve(w.b, 2)
+			w.serve(w.a, 1)
+			w.serve(w.b, 1)
+		}, ""},
+		"copied again": {func(w *world) {
+			w.log = slices.Concat(w.log, w.log)
+			w.Notes = slices.Concat(w.Notes, w.Notes)
+		}, ""},
+		"late": {func(w *world) { w.log = w.log[2:] }, "late-start"},
+		"gap":  {func(w *world) { w.log = slices.Delete(w.log, 1, 3) }, "gap!"},
+		"headless run": {func(w *world) {
+			w.a.restart()
+			w.a.batch()
+			w.serve(w.a, 1)
+		}, "gap! restart"},
+		"fork": {func(w *world) {
+			clone := *w.a
+			w.serve(w.a, 3)
+			w.serve(&clone, 3)
+		}, "fork!"},
+		"spliced fork": {func(w *world) {
+			clone := *w.a
+			w.serve(w.a, 1)
+			clone.batch()
+			w.serve(&clone, 2)
+		}, "fork!"},
+		"false first": {func(w *world) {
+			w.b.head.Previous[0] = 1
+			w.serve(w.b, 1)
+		}, "fork!"},
+		"restart": {func(w *world) {
+			w.a.restart()
+			w.serve(w.a, 2)
+		}, "restart"},
+		"reboot": {func(w *world) {
+			w.a.restart()
+			w.a.clock = tpm2.TPMSClockInfo{ResetCount: 6}
+			w.serve(w.a, 2)
+		}, "reboot"},
+		"TPM reset": {func(w *world) {
+			w.a.clock.ResetCount++
+			w.serve(w.a, 2)
+		}, "reboot"},
+		"resumed": {func(w *world) {
+			w.a.clock.RestartCount++
+			w.serve(w.a, 2)
+		}, "restart"},
+		"clock back": {func(w *world) {
+			w.a.clock.Clock -= 500
+			w.serve(w.a, 2)
+		}, "counters!"},
+		"resets back": {func(w *world) {
+			w.a.restart()
+			w.a.clock.ResetCount--
+			w.serve(w.a, 2)
+		}, "counters!"},
+		"restarts back": {func(w *world) {
+			w.a.clock.RestartCount--
+			w.serve(w.a, 2)
+		}, "counters!"},
+		"changed head": {func(w *world) { w.log[1].Head.Size++ }, "quote! gap!"},
+		"changed PCR":  {func(w *world) { w.log[3].Quote.PCRs[0].Value[0]++ }, "quote!"},
+		"forged fork": {func(w *world) {
+			forged := w.log[3]
+			forged.Head.Root[0]++
+			w.log = append(w.log, forged)
+		}, "quote!"},
+		"forged signature": {func(w *world) { w.log[3].Quote.Signature[9]++ }, "quote!"},
+		"stranger":         {func(w *world) { w.serve(newServer(), 2) }, "policy!"},
+		"other monitor": {func(w *world) {
+			w.a.monitor[0] = 3
+			w.serve(w.a, 2)
+			w.a.monitor[0] = 1
+			w.serve(w.a, 1)
+		}, "policy!"},
+		"upgrade": {func(w *world) {
+			w.doc.References[0].Validity = yesterday
+			w.a.monitor[0] = 2
+			w.serve(w.a, 1)
+		}, "retired"},
+		"all retired": {func(w *world) { w.doc.Machines[0].Validity = yesterday }, "policy! retired"},
+		"retired and wrong": {func(w *world) {
+			w.doc.Machines[1].Validity = yesterday
+			w.b.monitor[0] = 3
+			w.serve(w.b, 1)
+		}, "policy!"},
+		"revoked": {func(w *world) {
+			w.doc.References[1].Revoked = true
+			w.a.monitor[0] = 2
+			w.serve(w.a, 1)
+		}, "policy!"},
+		"old policy":   {func(w *world) { w.doc.Expires = yesterday.Expires }, "policy! retired"},
+		"truncated":    {func(w *world) { w.cut = 9 }, "log!"},
+		"bad receipt":  {func(w *world) { w.receipt(w.log[0]).Err = errors.New("no") }, "receipt!"},
+		"withheld end": {func(w *world) { w.receipt(w.a.batch()) }, "receipt!"},
+		"withheld run": {func(w *world) {
+			w.a.restart()
+			w.receipt(w.a.batch())
+		}, "receipt!"},
+		"split view": {func(w *world) {
+			clone := *w.a
+			w.serve(w.a, 1)
+			w.receipt(clone.batch())
+		}, "fork!"},
+		"missing version": {func(w *world) { w.Notes = slices.Delete(w.Notes, 1, 2) }, "gap!"},
+		"two versions":    {func(w *world) { w.Notes = append(w.Notes, w.rival(w.publisher)) }, "fork!"},
+		"spliced version": {func(w *world) { w.Notes[1] = w.rival(w.publisher) }, "fork!"},
+		"other publisher": {func(w *world) {
+			w.Notes = append(w.Notes, w.rival(newWorld().publisher))
+		}, "publication!"},
+		"no statements": {func(w *world) { w.Notes = nil }, "skipped"},
 		"client's version": {func(w *world) {
 			r := w.receipt(w.log[0])
-			r.Dataset, r.Verdict.Dataset.Publisher = verifier.Dataset{Name: "oui", Publication: w.rival(w.publisher)}, w.doc.Datasets["oui"].Publisher
+			r.Dataset = verifier.Dataset{Name: "oui", Publication: w.rival(w.publisher)}
+			r.Verdict.Dataset.Publisher = w.doc.Datasets["oui"].Publisher
 		}, "fork!"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -186,20 +291,47 @@ func TestFindings(t *testing.T) {
 			r := w.audit(t)
 			var kinds []string
 			for _, f := range r.Findings {
-				kinds = append(kinds, string(f.Kind)+map[bool]string{true: "!"}[f.Failure])
+				kind := string(f.Kind)
+				if f.Failure {
+					kind += "!"
+				}
+				kinds = append(kinds, kind)
 			}
 			if got := strings.Join(kinds, " "); got != test.want || r.Passed == strings.Contains(got, "!") {
 				t.Errorf("passed %v with %+v, want %q", r.Passed, r.Findings, test.want)
 			}
-			if err := errors.Join(r.WriteHTML(io.Discard), r.WriteText(io.Discard), r.WriteJSON(io.Discard)); err != nil {
-				t.Error(err)
-			}
+			render(t, r.WriteHTML)
+			render(t, r.WriteText)
+			render(t, r.WriteJSON)
 		})
 	}
 }
 
+func render(t *testing.T, write func(io.Writer) error) string {
+	t.Helper()
+	var out strings.Builder
+	if err := write(&out); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestFindingsOfTheDateHaveACause(t *testing.T) {
+	yesterday := must(policyfile.ParseDate("2029-12-31"))
+	w := newWorld()
+	w.doc.Machines[0].Expires = yesterday
+	if f := w.audit(t).Findings[0]; !errors.Is(f.Cause, ErrNoneInForce) {
+		t.Errorf("a retired machine gave %+v", f)
+	}
+	w.doc.Expires = yesterday
+	if f := w.audit(t).Findings[0]; !errors.Is(f.Cause, ErrPolicyExpired) {
+		t.Errorf("an old policy gave %+v", f)
+	}
+}
+
 func TestChangeOfPublisher(t *testing.T) {
-	w, before := newWorld(), newWorld().Notes
+	w := newWorld()
+	before := newWorld().Notes
 	for name, test := range map[string]struct {
 		logged [][]byte
 		want   Kind
@@ -235,30 +367,36 @@ func TestContent(t *testing.T) {
 	w.a.monitor[0] = 3
 	w.serve(w.a, 1)
 	r := w.audit(t)
-	if r.Batches != len(w.log) || r.Verified != len(w.log)-1 || r.Exchanges != exchanges || r.Receipts[0].Entry != 3 || r.Level != verifier.Development {
+	counted := r.Batches == len(w.log) && r.Verified == len(w.log)-1 && r.Exchanges == exchanges
+	if !counted || r.Receipts[0].Entry != 3 || r.Level != verifier.Development {
 		t.Errorf("got %+v", r)
 	}
-	if m := r.Machines[0].Measurements; len(m) != 2 || !m[0].Matches || m[1].Matches || !m[1].PCRs[8].Differs() || m[1].PCRs[0].Differs() {
+	m := r.Machines[0].Measurements
+	if len(m) != 2 || !m[0].Matches || m[1].Matches || !m[1].PCRs[8].Differs() || m[1].PCRs[0].Differs() {
 		t.Errorf("got %+v", m)
 	}
-	var page, text, data bytes.Buffer
-	if err := errors.Join(r.WriteHTML(&page), r.WriteText(&text), r.WriteJSON(&data)); err != nil || !json.Valid(data.Bytes()) {
-		t.Fatal(err)
+
+	if data := render(t, r.WriteJSON); !json.Valid([]byte(data)) {
+		t.Fatalf("not JSON: %s", data)
 	}
+	page := render(t, r.WriteHTML)
 	for _, unwanted := range []string{"<script", "\x1b", "\u202e", "ZgotmplZ", "src=", "href=", "url("} {
-		if strings.Contains(page.String(), unwanted) {
+		if strings.Contains(page, unwanted) {
 			t.Errorf("the page holds %q", unwanted)
 		}
 	}
-	if strings.ContainsAny(text.String(), "\x1b\u202e") || !strings.Contains(text.String(), fmt.Sprintf("PCR 23 is \"%x\"", w.log[len(w.log)-1].Quote.PCRs[8].Value)) {
-		t.Errorf("got %s", &text)
+	text := render(t, r.WriteText)
+	difference := fmt.Sprintf(`PCR 23 is "%x"`, w.log[len(w.log)-1].Quote.PCRs[8].Value)
+	if strings.ContainsAny(text, "\x1b\u202e") || !strings.Contains(text, difference) {
+		t.Errorf("got %s", text)
 	}
 }
 
 func BenchmarkAudit100000(b *testing.B) {
 	w := newWorld()
 	w.serve(w.a, 100_000-len(w.log))
-	file, policy := w.encode(), must(verifier.ParsePolicy(must(w.doc.Marshal())))
+	file := w.encode()
+	policy := must(verifier.ParsePolicy(must(w.doc.Marshal())))
 	for b.Loop() {
 		w.Log = bytes.NewReader(file)
 		if r := must(Audit(b.Context(), policy, w.Input)); !r.Passed {

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"io"
-	"runtime"
-	"sync"
-	"sync/atomic"
 
 	"github.com/argos/argos/internal/attest/batchlog"
 	"github.com/argos/argos/internal/attest/quote"
+	"github.com/argos/argos/internal/base/parallel"
 	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
 )
@@ -33,68 +31,74 @@ func (a *audit) scan(ctx context.Context, log *batchlog.Reader) error {
 	chunk := make([]checked, 0, chunkSize)
 	for ctx.Err() == nil {
 		entry, err := log.Next()
-		if err == nil {
-			chunk = append(chunk, checked{Entry: entry})
+		if err != nil {
+			a.addChunk(chunk)
+			return a.endOfLog(err)
 		}
-		if err != nil || len(chunk) == chunkSize {
-			a.checkAll(chunk)
-			for i := range chunk {
-				a.add(&chunk[i])
-			}
+		chunk = append(chunk, checked{Entry: entry})
+		if len(chunk) == chunkSize {
+			a.addChunk(chunk)
 			chunk = chunk[:0]
-		}
-		switch {
-		case errors.Is(err, io.EOF):
-			return nil
-		case errors.Is(err, batchlog.ErrTorn), errors.Is(err, batchlog.ErrDamaged):
-			a.find(Damage, "", a.Batches, "%v, and nothing after that was checked", err)
-			return nil
-		case err != nil:
-			return err
 		}
 	}
 	return ctx.Err()
 }
 
-func (a *audit) checkAll(chunk []checked) {
-	var (
-		next    atomic.Int64
-		workers sync.WaitGroup
-	)
-	for range runtime.GOMAXPROCS(0) {
-		workers.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(chunk)); i = next.Add(1) - 1 {
-				a.check(&chunk[i])
-			}
-		})
+// endOfLog takes the error that stopped the reader, and returns it only if it is no fault of the log's.
+func (a *audit) endOfLog(err error) error {
+	switch {
+	case errors.Is(err, io.EOF):
+		return nil
+	case errors.Is(err, batchlog.ErrTorn), errors.Is(err, batchlog.ErrDamaged):
+		a.find(Damage, "", a.Batches, "%v, and nothing after that was checked", err)
+		return nil
 	}
-	workers.Wait()
+	return err
 }
 
+func (a *audit) addChunk(chunk []checked) {
+	parallel.For(len(chunk), func(i int) { a.check(&chunk[i]) })
+	for i := range chunk {
+		a.add(&chunk[i])
+	}
+}
+
+// check fills in c. It changes nothing else, so that many can run at once.
 func (a *audit) check(c *checked) {
 	c.head = c.Batch.Head.Digest()
-	if c.verdict, c.err = a.policy.VerifyBatch(c.Batch, a.At); c.err == nil {
+	c.verdict, c.err = a.policy.VerifyBatch(c.Batch, a.At)
+	if c.err == nil {
 		c.quote, c.err = quote.Parse(c.Batch.Quote.Attest)
 		return
 	}
-	m, q := a.machines[c.Batch.Quote.Key], &c.Batch.Quote
+
+	m := a.machines[c.Batch.Quote.Key]
 	if m == nil {
 		return
 	}
-	pcrs := make([]quote.PCR, len(q.PCRs))
-	for i, pcr := range q.PCRs {
-		pcrs[i] = quote.PCR{Bank: quote.Bank(q.Bank), Index: pcr.Index, Value: pcr.Value}
-	}
-	signed, err := m.key.Verify(q.Attest, q.Signature)
-	if err == nil {
-		err = signed.CheckPCRs(pcrs)
-	}
-	if err == nil && signed.CheckNonce(c.head[:]) != nil {
-		err = verifier.ErrHead
-	}
+	signed, err := m.verifyQuote(&c.Batch.Quote, c.head)
 	if err != nil {
 		c.err = err
 		return
 	}
 	c.quote = signed
+}
+
+// verifyQuote checks that the machine's TPM signed the head and the PCRs, whatever the policy says of them.
+func (m *machine) verifyQuote(q *transcript.Quote, head transcript.Digest) (*quote.Quote, error) {
+	signed, err := m.key.Verify(q.Attest, q.Signature)
+	if err != nil {
+		return nil, err
+	}
+	pcrs := make([]quote.PCR, len(q.PCRs))
+	for i, pcr := range q.PCRs {
+		pcrs[i] = quote.PCR{Bank: quote.Bank(q.Bank), Index: pcr.Index, Value: pcr.Value}
+	}
+	if err := signed.CheckPCRs(pcrs); err != nil {
+		return nil, err
+	}
+	if signed.CheckNonce(head[:]) != nil {
+		return nil, verifier.ErrHead
+	}
+	return signed, nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,8 +20,10 @@ import (
 // maxShown bounds each list of runs or versions in a page or on a terminal. The JSON has all.
 const maxShown = 50
 
+// count writes a number with its noun, as in "1,024 batches".
 func count[N int | uint64](n N, noun string) string {
-	return humanize.Comma(int64(min(uint64(n), math.MaxInt64))) + " " + english.PluralWord(int(min(n, 2)), noun, "")
+	number := humanize.Comma(int64(min(uint64(n), math.MaxInt64)))
+	return number + " " + english.PluralWord(int(min(n, 2)), noun, "")
 }
 
 func duration(milliseconds uint64) string {
@@ -36,20 +39,15 @@ func newest[T any](list []T) []T { return list[max(0, len(list)-maxShown):] }
 // Summary is the verdict in one line.
 func (r *Report) Summary() string {
 	if !r.Passed {
-		var kinds []string
-		seen := map[Kind]bool{}
-		for _, f := range r.Findings {
-			if f.Failure && !seen[f.Kind] {
-				seen[f.Kind], kinds = true, append(kinds, string(f.Kind))
-			}
-		}
-		return fmt.Sprintf("%s (%s) in a log of %s", count(r.Failures, "failure"), strings.Join(kinds, ", "), count(r.Batches, "batch"))
+		return fmt.Sprintf("%s (%s) in a log of %s",
+			count(r.Failures, "failure"), strings.Join(r.failedKinds(), ", "), count(r.Batches, "batch"))
 	}
 	tpm := "TPM chip"
 	if r.Virtual {
 		tpm = "virtual TPM"
 	}
-	line := fmt.Sprintf("%s with %s verified at level %v (%s)", count(r.Verified, "batch"), count(r.Exchanges, "exchange"), r.Level, tpm)
+	line := fmt.Sprintf("%s with %s verified at level %v (%s)",
+		count(r.Verified, "batch"), count(r.Exchanges, "exchange"), r.Level, tpm)
 	if len(r.Receipts) > 0 {
 		line += ", " + count(len(r.Receipts), "receipt") + " placed"
 	}
@@ -59,14 +57,26 @@ func (r *Report) Summary() string {
 	return line
 }
 
+func (r *Report) failedKinds() []string {
+	var kinds []string
+	for _, f := range r.Findings {
+		if f.Failure && !slices.Contains(kinds, string(f.Kind)) {
+			kinds = append(kinds, string(f.Kind))
+		}
+	}
+	return kinds
+}
+
 // Caveat says who could have forged all that the report found to be in order.
 func (r *Report) Caveat() string {
 	switch r.Level {
 	case verifier.Measured:
 		if r.Virtual {
-			return "Whoever runs the hypervisor behind a virtual TPM could forge this evidence, as could someone who breaks the firmware, the kernel or Argos."
+			return "Whoever runs the hypervisor behind a virtual TPM could forge this evidence, " +
+				"as could someone who breaks the firmware, the kernel or Argos."
 		}
-		return "Someone who breaks the firmware, the kernel or Argos, or tampers with the hardware, could still forge this evidence."
+		return "Someone who breaks the firmware, the kernel or Argos, or tampers with the hardware, " +
+			"could still forge this evidence."
 	case verifier.Host:
 		return "At level host, root on the server, or anyone who may use its TPM, could forge this evidence."
 	case verifier.Development:
@@ -106,67 +116,99 @@ func (r *Report) WriteJSON(w io.Writer) error {
 
 // WriteText writes the report for a terminal.
 func (r *Report) WriteText(w io.Writer) error {
-	out := bufio.NewWriter(w)
-	line := func(format string, args ...any) { fmt.Fprintln(out, safetext.Line(fmt.Sprintf(format, args...))) }
-	heading := func(format string, args ...any) { line(""); line(format, args...) }
-
+	t := terminal{bufio.NewWriter(w)}
 	verdict := "FAILED"
 	if r.Passed {
 		verdict = "PASSED"
 	}
-	line("%s: %s", verdict, r.Summary())
-	line("%s", r.Caveat())
-	line("Checked as of %s against policy %.16s.", r.At.Format(time.RFC3339), r.Policy.Digest)
+	t.line(verdict + ": " + r.Summary())
+	t.line(r.Caveat())
+	t.linef("Checked as of %s against policy %.16s.", r.At.Format(time.RFC3339), r.Policy.Digest)
 
 	if len(r.Findings) > 0 {
-		heading("Findings")
+		t.heading("Findings")
 	}
 	for _, f := range r.Findings {
-		severity, where := "notice", ""
-		if f.Failure {
-			severity = "FAILURE"
-		}
-		if f.Entry > 0 {
-			where = fmt.Sprintf(" at entry %d", f.Entry)
-		}
-		if f.Machine != "" {
-			where += " on " + f.Machine
-		}
-		line("  %-7s %s%s: %s", severity, f.Kind, where, f.Text)
+		t.finding(f)
 	}
 	if r.Unlisted() > 0 {
-		line("  and %d more", r.Unlisted())
+		t.linef("  and %d more", r.Unlisted())
 	}
 
 	for _, m := range r.Machines {
-		heading("Machine %s (%s TPM): %s in %s", m.Name, m.TPM, count(m.Batches, "batch"), count(len(m.Runs), "run"))
-		for _, run := range newest(m.Runs) {
-			line("  run %.8s: %s, %s, TPM time %s", run.Start, span(run.First.Sequence, run.Last.Sequence), count(run.Exchanges, "exchange"), run.Elapsed())
-		}
-		for _, s := range m.Measurements {
-			relation := "differ from"
-			if s.Matches {
-				relation = "match"
-			}
-			line("  the %v PCRs of %s %s reference %s", s.Bank, count(s.Entries, "entry"), relation, s.Reference)
-			for _, pcr := range s.PCRs {
-				if pcr.Differs() {
-					line("    PCR %d is %q, not %q", pcr.Index, pcr.Value, pcr.Reference)
-				}
-			}
-		}
+		t.machine(m)
 	}
 	for _, d := range r.Datasets {
-		heading("Dataset %s: %s", d.Name, count(len(d.Versions), "signed statement"))
-		for _, v := range newest(d.Versions) {
-			line("  version %d: %v, expires %s", v.Version, v.Commitment, v.Expires.UTC().Format(time.RFC3339))
-		}
+		t.dataset(d)
 	}
+
 	if len(r.Receipts) > 0 {
-		heading("Receipts")
+		t.heading("Receipts")
 	}
 	for _, p := range r.Receipts {
-		line("  %s: %s; %s", p.File, p.Place(), p.Verdict)
+		t.linef("  %s: %s; %s", p.File, p.Place(), p.Verdict)
 	}
-	return out.Flush()
+	return t.out.Flush()
+}
+
+// A terminal writes lines with their control characters made harmless, since
+// they may quote the server. An error shows when out is flushed.
+type terminal struct {
+	out *bufio.Writer
+}
+
+func (t terminal) line(text string) { fmt.Fprintln(t.out, safetext.Line(text)) }
+
+func (t terminal) linef(format string, args ...any) { t.line(fmt.Sprintf(format, args...)) }
+
+func (t terminal) heading(text string) {
+	t.line("")
+	t.line(text)
+}
+
+func (t terminal) finding(f Finding) {
+	severity := "notice"
+	if f.Failure {
+		severity = "FAILURE"
+	}
+	var where string
+	if f.Entry > 0 {
+		where = fmt.Sprintf(" at entry %d", f.Entry)
+	}
+	if f.Machine != "" {
+		where += " on " + f.Machine
+	}
+	t.linef("  %-7s %s%s: %s", severity, f.Kind, where, f.Text)
+}
+
+func (t terminal) machine(m *Machine) {
+	t.heading(fmt.Sprintf("Machine %s (%s TPM): %s in %s",
+		m.Name, m.TPM, count(m.Batches, "batch"), count(len(m.Runs), "run")))
+	for _, run := range newest(m.Runs) {
+		t.linef("  run %.8s: %s, %s, TPM time %s",
+			run.Start, span(run.First.Sequence, run.Last.Sequence), count(run.Exchanges, "exchange"), run.Elapsed())
+	}
+	for _, measurement := range m.Measurements {
+		t.measurement(measurement)
+	}
+}
+
+func (t terminal) measurement(m *Measurement) {
+	relation := "differ from"
+	if m.Matches {
+		relation = "match"
+	}
+	t.linef("  the %v PCRs of %s %s reference %s", m.Bank, count(m.Entries, "entry"), relation, m.Reference)
+	for _, pcr := range m.PCRs {
+		if pcr.Differs() {
+			t.linef("    PCR %d is %q, not %q", pcr.Index, pcr.Value, pcr.Reference)
+		}
+	}
+}
+
+func (t terminal) dataset(d Dataset) {
+	t.heading(fmt.Sprintf("Dataset %s: %s", d.Name, count(len(d.Versions), "signed statement")))
+	for _, v := range newest(d.Versions) {
+		t.linef("  version %d: %v, expires %s", v.Version, v.Commitment, v.Expires.UTC().Format(time.RFC3339))
+	}
 }

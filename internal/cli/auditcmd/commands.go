@@ -4,9 +4,11 @@ package auditcmd
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/internal/attest/policyfile"
 	"github.com/argos/argos/internal/cli/cmdenv"
 	"github.com/argos/argos/verifier"
 )
@@ -25,13 +27,15 @@ func Commands() []*cobra.Command {
 func failed(err error) error { return fmt.Errorf("%w: %w", verifier.ErrFailed, err) }
 
 // load reads and parses a user's file, and names it in an error.
-func load[T any](cmd *cobra.Command, path string, limit int64, parse func([]byte) (T, error)) (value T, err error) {
+func load[T any](cmd *cobra.Command, path string, limit int64, parse func([]byte) (T, error)) (T, error) {
+	var zero T
 	data, err := cmdenv.ReadFile(cmd, path, limit)
 	if err != nil {
-		return value, err
+		return zero, err
 	}
-	if value, err = parse(data); err != nil {
-		return value, fmt.Errorf("%s: %w", path, err)
+	value, err := parse(data)
+	if err != nil {
+		return zero, fmt.Errorf("%s: %w", path, err)
 	}
 	return value, nil
 }
@@ -40,4 +44,16 @@ func require(cmd *cobra.Command, flags ...string) {
 	for _, name := range flags {
 		cobra.CheckErr(cmd.MarkFlagRequired(name))
 	}
+}
+
+// parseAt reads --at, which defaults to now.
+func parseAt(text string) (time.Time, error) {
+	if text == "" {
+		return time.Now(), nil
+	}
+	date, err := policyfile.ParseDate(text)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("--at: %w", err)
+	}
+	return date.Time(), nil
 }

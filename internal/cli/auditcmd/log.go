@@ -61,6 +61,7 @@ func compareLog(cmd *cobra.Command, log *eventlog.Log, path string) error {
 	if err != nil {
 		return failed(err)
 	}
+
 	matches := 0
 	for _, row := range rows {
 		if row.Log == eventlog.Matches || row.Log == eventlog.MatchesAfterExit {
@@ -70,7 +71,7 @@ func compareLog(cmd *cobra.Command, log *eventlog.Log, path string) error {
 			fmt.Fprintf(cmd.ErrOrStderr(), "note: %v PCR %d: %s\n", row.Bank, row.Index, row.Log)
 		}
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "the log leads to the given value of every PCR that it has events for (%d)\n", matches)
+	cmd.PrintErrf("the log leads to the given value of every PCR that it has events for (%d)\n", matches)
 	return nil
 }
 
@@ -88,26 +89,35 @@ func replayed(log *eventlog.Log) map[quote.Bank]map[uint8]string {
 // printLog writes YAML, with the events of one bank as comments.
 func printLog(w io.Writer, log *eventlog.Log) error {
 	out := bufio.NewWriter(w)
-	fmt.Fprintf(out, "# %d events. A text is the machine's own claim, unless = marks that the digest is its hash.\n", len(log.Events))
+	fmt.Fprintf(out, "# %d events. A text is the machine's own claim, unless = marks that the digest is its hash.\n",
+		len(log.Events))
 	if log.Locality != 0 {
 		fmt.Fprintf(out, "# PCR 0 starts from locality %d.\n", log.Locality)
 	}
-	shown := max(0, slices.IndexFunc(log.Banks, func(b quote.Bank) bool { return b == quote.SHA256 && log.Replay(b) != nil }))
+
+	// The events are shown under SHA-256 if that bank has any, and else under the first.
+	shown := 0
+	if i := slices.Index(log.Banks, quote.SHA256); i >= 0 && log.Replay(quote.SHA256) != nil {
+		shown = i
+	}
 	for i, bank := range log.Banks {
 		fmt.Fprintf(out, "%v:\n", bank)
 		for _, pcr := range log.Replay(bank) {
 			fmt.Fprintf(out, "  %-2d: 0x%x\n", pcr.Index, pcr.Value)
-			if i != shown {
-				continue
-			}
-			for _, event := range log.EventsOf(pcr.Register()) {
-				mark := ' '
-				if event.DataHashed(bank) {
-					mark = '='
-				}
-				fmt.Fprintf(out, "    # %x %c %v\n", event.Digest(bank), mark, event)
+			if i == shown {
+				printEvents(out, log.EventsOf(pcr.Register()), bank)
 			}
 		}
 	}
 	return out.Flush()
+}
+
+func printEvents(w io.Writer, events []eventlog.Event, bank quote.Bank) {
+	for _, event := range events {
+		mark := ' '
+		if event.DataHashed(bank) {
+			mark = '='
+		}
+		fmt.Fprintf(w, "    # %x %c %v\n", event.Digest(bank), mark, event)
+	}
 }

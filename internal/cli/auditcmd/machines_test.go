@@ -60,7 +60,7 @@ func audit(t *testing.T, args ...any) testenv.Outcome {
 
 func expect(t *testing.T, o testenv.Outcome, status int, texts ...string) {
 	t.Helper()
-	if o.Status != status || status != 0 && o.Stdout != "" {
+	if o.Status != status || (status != 0 && o.Stdout != "") {
 		t.Fatalf("status %d, want %d\n%s%s", o.Status, status, o.Stdout, o.Stderr)
 	}
 	for _, text := range texts {
@@ -89,6 +89,7 @@ type banks map[string]map[string]string
 func (b banks) file() []byte { return must(json.Marshal(b)) }
 
 func TestRealLogs(t *testing.T) {
+	t.Parallel()
 	want := map[string]banks{}
 	if err := json.Unmarshal(shared(t, "go-tpm-tools/expected-pcrs.json"), &want); err != nil || len(want) != 4 {
 		t.Fatal(len(want), err)
@@ -107,7 +108,8 @@ func TestRealLogs(t *testing.T) {
 			}
 		}
 		expect(t, audit(t, "log", log, "--pcrs", []byte(audit(t, "log", log).Must(t))), 0, "EV_SEPARATOR")
-		expect(t, audit(t, "log", changedDigest(log, quote.SHA1), "--pcrs", pcrs.file()), 3, "sha1 PCR 0 ", "EV_S_CRTM_VERSION")
+		changed := changedDigest(log, quote.SHA1)
+		expect(t, audit(t, "log", changed, "--pcrs", pcrs.file()), 3, "sha1 PCR 0 ", "EV_S_CRTM_VERSION")
 		expect(t, audit(t, "log", log[:len(log)-3]), 2, "truncated")
 	}
 
@@ -115,12 +117,15 @@ func TestRealLogs(t *testing.T) {
 	expect(t, audit(t, "log", log, "--pcrs", list), 0, "(8)")
 	expect(t, audit(t, "log", changedDigest(log, quote.SHA1), "--pcrs", list), 3, "sha1 PCR 0 ")
 
-	log, list = shared(t, "tpm2-tss/binary_measurements_hcrtm.b64"), banks{"sha1": {"0": "15f4e6ca457d1af6bc49511a93ba3500ad69acc5"}}.file()
+	log = shared(t, "tpm2-tss/binary_measurements_hcrtm.b64")
+	list = banks{"sha1": {"0": "15f4e6ca457d1af6bc49511a93ba3500ad69acc5"}}.file()
 	expect(t, audit(t, "log", log, "--pcrs", list), 0, "locality 4", "sm3_256:")
-	expect(t, audit(t, "log", changedDigest(must(base64.StdEncoding.DecodeString(string(log))), quote.SHA1), "--pcrs", list), 3, "sha1 PCR 0 ")
+	log = must(base64.StdEncoding.DecodeString(string(log)))
+	expect(t, audit(t, "log", changedDigest(log, quote.SHA1), "--pcrs", list), 3, "sha1 PCR 0 ")
 
 	const exited = "31245808d6d35849bc394f6343f2b3ff908ed5e3"
-	log, list = shared(t, "go-attestation/ebs_event_missing_eventlog"), banks{"sha1": {"5": exited}}.file()
+	log = shared(t, "go-attestation/ebs_event_missing_eventlog")
+	list = banks{"sha1": {"5": exited}}.file()
 	if strings.Contains(audit(t, "log", log, "--json").Must(t), exited) {
 		t.Error("the replay made events up")
 	}
@@ -140,7 +145,10 @@ type realQuote struct {
 }
 
 func (q realQuote) run(t *testing.T) testenv.Outcome {
-	args := []any{"quote", "--ak", q.key, "--message", q.message, "--signature", q.signature, "--nonce", q.nonce, "--pcrs", banks{q.bank.String(): q.pcrs}.file()}
+	args := []any{
+		"quote", "--ak", q.key, "--message", q.message, "--signature", q.signature,
+		"--nonce", q.nonce, "--pcrs", banks{q.bank.String(): q.pcrs}.file(),
+	}
 	if q.log != nil {
 		args = append(args, "--event-log", q.log)
 	}
@@ -180,12 +188,14 @@ func fields(message []byte) map[protowire.Number][][]byte {
 		if kind == protowire.BytesType {
 			value, _ = protowire.ConsumeBytes(value)
 		}
-		all[number], message = append(all[number], value), message[size:]
+		all[number] = append(all[number], value)
+		message = message[size:]
 	}
 	return all
 }
 
 func TestGoogleAttestations(t *testing.T) {
+	t.Parallel()
 	for name, nonce := range map[string]string{"no-nonce": "", "nonce9009": "9009"} {
 		attestation := fields(shared(t, "go-tpm-tools/gce-cos-85-"+name+".pb"))
 		if len(attestation[2]) != 3 {
@@ -194,15 +204,31 @@ func TestGoogleAttestations(t *testing.T) {
 		for _, encoded := range attestation[2] {
 			parts := fields(encoded)
 			pcrs := fields(parts[3][0])
-			q := realQuote{attestation[1][0], parts[1][0], parts[2][0], attestation[3][0], nonce, quote.Bank(pcrs[1][0][0]), map[string]string{}}
+			q := realQuote{
+				key:       attestation[1][0],
+				message:   parts[1][0],
+				signature: parts[2][0],
+				log:       attestation[3][0],
+				nonce:     nonce,
+				bank:      quote.Bank(pcrs[1][0][0]),
+				pcrs:      map[string]string{},
+			}
 			for _, entry := range pcrs[2] {
 				pcr := fields(entry)
-				q.pcrs[fmt.Sprint(append(pcr[1], []byte{0})[0][0])] = fmt.Sprintf("%x", pcr[2][0])
+				var index byte // protobuf leaves out a zero
+				if len(pcr[1]) > 0 {
+					index = pcr[1][0][0]
+				}
+				q.pcrs[fmt.Sprint(index)] = fmt.Sprintf("%x", pcr[2][0])
 			}
 			q.check(t, 10)
 		}
-		chain := []any{"--at", "2026-12-01", "--roots", shared(t, "go-tpm-tools/tpm_ek_root_1.cer"),
-			"--intermediates", shared(t, "go-tpm-tools/tpm_ek_intermediate_2.crt"), "--intermediates", shared(t, "go-tpm-tools/tpm_ek_intermediate_3.crt")}
+		chain := []any{
+			"--at", "2026-12-01",
+			"--roots", shared(t, "go-tpm-tools/tpm_ek_root_1.cer"),
+			"--intermediates", shared(t, "go-tpm-tools/tpm_ek_intermediate_2.crt"),
+			"--intermediates", shared(t, "go-tpm-tools/tpm_ek_intermediate_3.crt"),
+		}
 		certificate := attestation[6][0]
 		expect(t, audit(t, append([]any{"ek", certificate}, chain...)...), 0, "Google", "virtual")
 		expect(t, audit(t, append([]any{"ek", flipped(certificate, 20)}, chain...)...), 3, "trusted root")
@@ -224,7 +250,14 @@ func TestWindowsAttestation(t *testing.T) {
 	if err := json.Unmarshal(shared(t, "go-attestation/windows_gcp_shielded_vm.json"), &file); err != nil {
 		t.Fatal(err)
 	}
-	q := realQuote{file.AK.Public, file.Quote.Quote, file.Quote.Signature, file.Log.Raw, "", quote.SHA1, map[string]string{}}
+	q := realQuote{
+		key:       file.AK.Public,
+		message:   file.Quote.Quote,
+		signature: file.Quote.Signature,
+		log:       file.Log.Raw,
+		bank:      quote.SHA1,
+		pcrs:      map[string]string{},
+	}
 	for _, pcr := range file.Log.PCRs {
 		q.pcrs[fmt.Sprint(pcr.Index)] = fmt.Sprintf("%x", pcr.Digest)
 	}
@@ -239,9 +272,20 @@ func TestAzureQuote(t *testing.T) {
 		file = file[8+len(field):]
 		return field
 	}
-	q := realQuote{key: shared(t, "azure-cvm-tooling/akpub.pem"), signature: take(1), message: take(1), nonce: "6368616c6c656e6765", bank: quote.SHA256, pcrs: map[string]string{}}
+	signature := take(1)
+	message := take(1)
 	values := take(32)
-	expect(t, audit(t, "quote", "--ak", q.key, "--message", q.message, "--signature", q.signature, "--nonce", q.nonce, "--pcrs", values), 0, "restricted")
+	q := realQuote{
+		key:       shared(t, "azure-cvm-tooling/akpub.pem"),
+		message:   message,
+		signature: signature,
+		nonce:     "6368616c6c656e6765",
+		bank:      quote.SHA256,
+		pcrs:      map[string]string{},
+	}
+	bare := audit(t, "quote", "--ak", q.key, "--message", q.message, "--signature", q.signature,
+		"--nonce", q.nonce, "--pcrs", values)
+	expect(t, bare, 0, "restricted")
 	for value := range slices.Chunk(values, 32) {
 		q.pcrs[fmt.Sprint(len(q.pcrs))] = fmt.Sprintf("%x", value)
 	}
@@ -249,6 +293,10 @@ func TestAzureQuote(t *testing.T) {
 }
 
 func TestRealCertificates(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long: run without -short")
+	}
+	t.Parallel()
 	roots := shared(t, "tpm-ca-certificates/MIRROR.tpm-ca-certificates.pem")
 	intermediates := shared(t, "tpm-ca-certificates/MIRROR.tpm-intermediate-ca-certificates.pem")
 	ek := func(file []byte, at string) testenv.Outcome {
@@ -284,6 +332,7 @@ func TestRealCertificates(t *testing.T) {
 		return audit(t, "ek", file, "--roots", shared(t, "HIRS/gstpmroot.crt"), "--at", "2020-01-01")
 	}
 	expect(t, authority(shared(t, "HIRS/stmtpmekroot.crt")), 0, "not a TPM's")
-	expect(t, audit(t, "ek", shared(t, "HIRS/stmtpmekint02.crt"), "--roots", shared(t, "HIRS/stmtpmekroot.crt"), "--at", "2020-01-01"), 0, "STM TPM EK Root CA")
+	intermediate, root := shared(t, "HIRS/stmtpmekint02.crt"), shared(t, "HIRS/stmtpmekroot.crt")
+	expect(t, audit(t, "ek", intermediate, "--roots", root, "--at", "2020-01-01"), 0, "STM TPM EK Root CA")
 	expect(t, authority(flipped(shared(t, "HIRS/stmtpmekroot.crt"), 999)), 3, "trusted root")
 }

@@ -1,9 +1,11 @@
 package auditcmd
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,8 +16,14 @@ import (
 )
 
 type quoteFlags struct {
-	key, message, signature, pcrs, nonce, log, reference string
-	json                                                 bool
+	key       string
+	message   string
+	signature string
+	pcrs      string
+	nonce     string
+	log       string
+	reference string
+	json      bool
 }
 
 func quoteCommand() *cobra.Command {
@@ -28,7 +36,7 @@ and optionally that an event log leads to them and that they equal a reference.
 
 This does not show that the key is in a genuine TPM: "argos enroll" does.`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+		RunE: f.run,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.key, "ak", "", "`file` of the attestation key: PEM, TPM2B_PUBLIC or TPMT_PUBLIC")
@@ -37,27 +45,33 @@ This does not show that the key is in a genuine TPM: "argos enroll" does.`,
 	flags.StringVar(&f.pcrs, "pcrs", "", "`file` of PCR values: tpm2-tools' binary forms, YAML or JSON")
 	flags.StringVar(&f.nonce, "nonce", "", "the qualifying data, in `hex` (default: none)")
 	flags.StringVar(&f.log, "event-log", "", "firmware event log `file` that must lead to the PCR values")
-	flags.StringVar(&f.reference, "reference", "", "`file` of the values that the PCRs must have, in any form of --pcrs")
+	flags.StringVar(&f.reference, "reference", "",
+		"`file` of the values that the PCRs must have, in any form of --pcrs")
 	flags.BoolVar(&f.json, "json", false, "print the result as JSON")
 	require(cmd, "ak", "message", "signature", "pcrs")
 	return cmd
 }
 
-func (f *quoteFlags) run(cmd *cobra.Command) error {
+func (f *quoteFlags) run(cmd *cobra.Command, _ []string) error {
+	// A file that is damaged is the user's mistake. One that is sound and not acceptable fails the check.
 	e, err := f.read(cmd)
 	if errors.Is(err, quote.ErrKey) || errors.Is(err, quote.ErrNotQuote) || errors.Is(err, quote.ErrSelection) {
 		return failed(err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
+
 	result, err := e.Check()
 	if errors.Is(err, quote.ErrMalformed) {
 		return fmt.Errorf("%s: %w", f.signature, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return failed(err)
 	}
 
-	fmt.Fprintf(cmd.ErrOrStderr(), "verified: %s signature with %v over %d PCRs and nonce %q\n", result.Scheme, result.Hash, len(result.PCRs), result.Nonce)
+	fmt.Fprintf(cmd.ErrOrStderr(), "verified: %s signature with %v over %d PCRs and nonce %q\n",
+		result.Scheme, result.Hash, len(result.PCRs), result.Nonce)
 	for _, caveat := range result.Caveats {
 		fmt.Fprintln(cmd.ErrOrStderr(), "note:", caveat)
 	}
@@ -74,12 +88,13 @@ func (f *quoteFlags) read(cmd *cobra.Command) (e toolquote.Evidence, err error) 
 	if e.Key, err = load(cmd, f.key, maxSmallFile, toolquote.ParseKey); err != nil {
 		return e, err
 	}
-	selection, err := load(cmd, f.message, maxSmallFile, func(data []byte) (selection []quote.Register, err error) {
-		e.Attest, selection, err = toolquote.ParseQuote(data)
-		return selection, err
-	})
+	message, err := cmdenv.ReadFile(cmd, f.message, maxSmallFile)
 	if err != nil {
 		return e, err
+	}
+	var selection []quote.Register
+	if e.Attest, selection, err = toolquote.ParseQuote(message); err != nil {
+		return e, fmt.Errorf("%s: %w", f.message, err)
 	}
 	if e.Signature, err = cmdenv.ReadFile(cmd, f.signature, maxSmallFile); err != nil {
 		return e, err
@@ -87,6 +102,7 @@ func (f *quoteFlags) read(cmd *cobra.Command) (e toolquote.Evidence, err error) 
 	if e.PCRs, err = loadPCRs(cmd, f.pcrs, selection); err != nil {
 		return e, err
 	}
+
 	// An empty path, as from an unset variable, must not skip a check that was asked for.
 	if cmd.Flags().Changed("event-log") {
 		if e.Log, err = loadLog(cmd, f.log); err != nil {
@@ -94,43 +110,50 @@ func (f *quoteFlags) read(cmd *cobra.Command) (e toolquote.Evidence, err error) 
 		}
 	}
 	if cmd.Flags().Changed("reference") {
-		e.Reference, err = loadPCRs(cmd, f.reference, selection)
+		if e.Reference, err = loadPCRs(cmd, f.reference, selection); err != nil {
+			return e, err
+		}
 	}
-	return e, err
+	return e, nil
 }
 
 func loadPCRs(cmd *cobra.Command, path string, selection []quote.Register) ([]quote.PCR, error) {
-	return load(cmd, path, maxSmallFile, func(data []byte) ([]quote.PCR, error) { return toolquote.ParsePCRs(data, selection) })
+	return load(cmd, path, maxSmallFile, func(data []byte) ([]quote.PCR, error) {
+		return toolquote.ParsePCRs(data, selection)
+	})
 }
 
 // printRows writes YAML that --pcrs and --reference read back.
 func printRows(w io.Writer, rows []toolquote.Row) error {
-	var out strings.Builder
-	banks := map[quote.Bank][]toolquote.Row{}
-	var order []quote.Bank
+	var banks []quote.Bank
 	for _, row := range rows {
-		if banks[row.Bank] == nil {
-			order = append(order, row.Bank)
-		}
-		banks[row.Bank] = append(banks[row.Bank], row)
-	}
-	for _, bank := range order {
-		fmt.Fprintf(&out, "%v:\n", bank)
-		for _, row := range banks[bank] {
-			var notes []string
-			if row.Log != "" {
-				notes = append(notes, "log: "+string(row.Log))
-			}
-			if row.Reference {
-				notes = append(notes, "reference: matches")
-			}
-			fmt.Fprintf(&out, "  %-2d: 0x%s", row.Index, row.Value)
-			if notes != nil {
-				fmt.Fprintf(&out, "  # %s", strings.Join(notes, "; "))
-			}
-			out.WriteByte('\n')
+		if !slices.Contains(banks, row.Bank) {
+			banks = append(banks, row.Bank)
 		}
 	}
-	_, err := io.WriteString(w, out.String())
-	return err
+
+	out := bufio.NewWriter(w)
+	for _, bank := range banks {
+		fmt.Fprintf(out, "%v:\n", bank)
+		for _, row := range rows {
+			if row.Bank == bank {
+				fmt.Fprintf(out, "  %-2d: 0x%s%s\n", row.Index, row.Value, rowComment(row))
+			}
+		}
+	}
+	return out.Flush()
+}
+
+func rowComment(row toolquote.Row) string {
+	var notes []string
+	if row.Log != "" {
+		notes = append(notes, "log: "+string(row.Log))
+	}
+	if row.Reference {
+		notes = append(notes, "reference: matches")
+	}
+	if len(notes) == 0 {
+		return ""
+	}
+	return "  # " + strings.Join(notes, "; ")
 }

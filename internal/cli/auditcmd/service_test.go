@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/argos/argos/internal/attest/batchlog"
+	"github.com/argos/argos/internal/attest/policyfile"
 	"github.com/argos/argos/internal/attest/receiptfile"
 	"github.com/argos/argos/internal/test/swtpmtest"
 	"github.com/argos/argos/internal/test/testenv"
@@ -36,7 +37,8 @@ func write(t *testing.T, path string, data []byte) string {
 
 func entries(path string) (all []batchlog.Entry) {
 	data, _ := os.ReadFile(path)
-	for r := batchlog.NewReader(bytes.NewReader(data)); ; {
+	r := batchlog.NewReader(bytes.NewReader(data))
+	for {
 		entry, err := r.Next()
 		if err != nil {
 			return all
@@ -46,6 +48,10 @@ func entries(path string) (all []batchlog.Entry) {
 }
 
 func TestMirrorAndReport(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long: run without -short")
+	}
+	t.Parallel()
 	tpm := swtpmtest.Start(t, swtpmtest.Options{})
 	s := testenv.Start(t, testenv.Options{Echo: true, Args: []string{"--tpm", tpm.Spec()}})
 	dir := t.TempDir()
@@ -74,7 +80,10 @@ func TestMirrorAndReport(t *testing.T) {
 	defer follower.Process.Kill() //nolint:errcheck // it has ended unless the test failed
 	holds := func(name string) func() bool {
 		head := must(receiptfile.Read(filepath.Join(dir, name))).Exchanges()[0].Receipt.Batch.Head
-		return func() bool { all := entries(log); return all[len(all)-1].Batch.Head == head }
+		return func() bool {
+			all := entries(log)
+			return all[len(all)-1].Batch.Head == head
+		}
 	}
 	testenv.Eventually(t, "the second batch", holds("second.json"))
 	s.Stop()
@@ -105,10 +114,12 @@ func TestMirrorAndReport(t *testing.T) {
 		t.Errorf("got %+v", result)
 	}
 
-	whole, other := must(os.ReadFile(log)), filepath.Join(t.TempDir(), "log")
+	whole := must(os.ReadFile(log))
+	other := filepath.Join(t.TempDir(), "log")
 	expect(t, report(write(t, other, whole[:len(whole)-5])), 3, "truncated")
 	expect(t, report(write(t, other, flipped(whole, 300))), 3, "damaged")
-	all, doctored := entries(log), batchlog.NewMemory(1<<20)
+	all := entries(log)
+	doctored := batchlog.NewMemory(1 << 20)
 	for i, entry := range all {
 		if i != len(all)-2 && doctored.Append(entry.Batch) != nil {
 			t.Fatal(entry)
@@ -120,7 +131,9 @@ func TestMirrorAndReport(t *testing.T) {
 }
 
 func TestRolledBackLog(t *testing.T) {
-	s, dir := testenv.Start(t, testenv.Options{Echo: true}), t.TempDir()
+	t.Parallel()
+	s := testenv.Start(t, testenv.Options{Echo: true})
+	dir := t.TempDir()
 	own, mirror := filepath.Join(s.State, "batches.log"), filepath.Join(dir, "mirror")
 	backup := must(os.ReadFile(own))
 	for _, want := range []struct {
@@ -137,14 +150,21 @@ func TestRolledBackLog(t *testing.T) {
 }
 
 func TestPublishersChain(t *testing.T) {
-	s, dir := testenv.Start(t, testenv.Options{}), t.TempDir()
+	if testing.Short() {
+		t.Skip("long: run without -short")
+	}
+	t.Parallel()
+	s := testenv.Start(t, testenv.Options{})
+	dir := t.TempDir()
 	in := func(name string) string { return filepath.Join(dir, name) }
 	public := strings.TrimSpace(s.Argos("key", "create", "-o", in("publisher.key")).Must(t))
 	s.Argos("policy", "pin", "numbers", "--publisher", public).Must(t)
 	write(t, in("token"), []byte(s.Argos("token", "create", "--admin", "--state", s.State).Must(t)))
 	for version := range 2 {
-		s.Argos("dataset", "build", "table", write(t, in("n.csv"), fmt.Appendf(nil, "a,b\n1,%d\n", version)), "-o", in("n.argos")).Must(t)
-		s.Argos("dataset", "publish", "numbers", in("n.argos"), "--token-file", in("token"), "--sign", in("publisher.key")).Must(t)
+		table := write(t, in("n.csv"), fmt.Appendf(nil, "a,b\n1,%d\n", version))
+		s.Argos("dataset", "build", "table", table, "-o", in("n.argos")).Must(t)
+		s.Argos("dataset", "publish", "numbers", in("n.argos"),
+			"--token-file", in("token"), "--sign", in("publisher.key")).Must(t)
 		expect(t, s.Argos("audit", "fetch", "-o", in("log")), 0, "1 signed statement")
 	}
 	expect(t, s.Argos("audit", "report", "--batches", in("log")), 0, "numbers: 2 signed statements")
@@ -154,5 +174,23 @@ func TestPublishersChain(t *testing.T) {
 	key := write(t, filepath.Join(elsewhere, "publisher.key"), must(os.ReadFile(in("publisher.key"))))
 	file := write(t, filepath.Join(elsewhere, "n.argos"), must(os.ReadFile(in("n.argos"))))
 	testenv.Run(t, nil, "dataset", "sign", "numbers", file, "--key", key, "--expires", "48h").Must(t)
-	expect(t, s.Argos("audit", "report", "--batches", in("log"), "--publications", file+".signed"), 3, "FAILURE fork")
+	compared := s.Argos("audit", "report", "--batches", in("log"), "--publications", file+".signed")
+	expect(t, compared, 3, "FAILURE fork")
+}
+
+func TestReportAdvisesAnotherDate(t *testing.T) {
+	t.Parallel()
+	s := testenv.Start(t, testenv.Options{})
+	log := filepath.Join(t.TempDir(), "log")
+	s.Argos("audit", "fetch", "-o", log).Must(t)
+	doc := must(policyfile.Parse(must(os.ReadFile(s.PolicyPath))))
+	past := must(policyfile.ParseDate("2020-01-01"))
+
+	doc.Machines[0].Expires = past
+	write(t, s.PolicyPath, must(doc.Marshal()))
+	expect(t, s.Argos("audit", "report", "--batches", log), 3, "at this date; to audit as of another, give --at")
+
+	doc.Expires = past
+	write(t, s.PolicyPath, must(doc.Marshal()))
+	expect(t, s.Argos("audit", "report", "--batches", log), 3, "; to audit as of an earlier date, give --at")
 }
