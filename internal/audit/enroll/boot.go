@@ -1,11 +1,11 @@
 package enroll
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/argos/argos/internal/attest/eventlog"
 	"github.com/argos/argos/internal/attest/policyfile"
@@ -47,33 +47,49 @@ func checkBoot(rawLog []byte, q transcript.Quote, references []policyfile.Refere
 	if len(rawLog) == 0 {
 		return nil, errors.New("the machine has no event log, so nothing explains its PCR 2 and PCR 4")
 	}
+
 	events, err := BootEvents(rawLog, q.PCRs)
 	if err != nil {
 		return nil, err
 	}
 	before, booted := beforeImage(events[4], references)
 	if !booted {
-		return nil, errors.New("PCR 4 does not end with an image of the policy and its kernel, so the machine booted something else")
+		return nil, errors.New(
+			"PCR 4 does not end with an image of the policy and its kernel, so the machine booted something else")
 	}
-	var unknown bytes.Buffer
-	for _, event := range Unexplained(slices.Concat(events[2], before), allowed) {
-		fmt.Fprintf(&unknown, "\n  PCR %d: %v, which the machine describes as %v", event.PCR, digestOf(event), event)
+	if err := checkExplained(slices.Concat(events[2], before), allowed); err != nil {
+		return nil, err
 	}
-	if unknown.Len() > 0 {
-		return nil, fmt.Errorf("the firmware ran or measured something besides the image:%s\n"+
-			"Remove it, or list its digest in --allow-events FILE if your own copy of that program has the same", &unknown)
+	if err := checkDMA(events[7], allowed); err != nil {
+		return nil, err
 	}
-	for _, event := range Unexplained(events[7], allowed) {
-		if slices.Contains(openToDMA, digestOf(event)) {
-			return nil, fmt.Errorf("PCR 7 shows that DMA protection is off, so a card could change the kernel after it was measured\n"+
-				"Turn on pre-boot DMA protection in the firmware or, if nobody can add a card or a Thunderbolt device, list %v in --allow-events FILE", digestOf(event))
-		}
-	}
+
 	value := make([]byte, sha256.Size)
 	for _, event := range before {
 		value = quote.SHA256.Sum(value, event.Digest(quote.SHA256))
 	}
 	return value, nil
+}
+
+func checkExplained(events []eventlog.Event, allowed []Listed) error {
+	unknown := Unexplained(events, allowed)
+	if len(unknown) == 0 {
+		return nil
+	}
+	var list strings.Builder
+	for _, event := range unknown {
+		fmt.Fprintf(&list, "\n  PCR %d: %v, which the machine describes as %v", event.PCR, digestOf(event), event)
+	}
+	return fmt.Errorf("%w:%s", ErrUnknownEvents, &list)
+}
+
+func checkDMA(events []eventlog.Event, allowed []Listed) error {
+	for _, event := range Unexplained(events, allowed) {
+		if digest := digestOf(event); slices.Contains(openToDMA, digest) {
+			return &DMAError{Event: digest}
+		}
+	}
+	return nil
 }
 
 // BootEvents returns the events of PCRs 2, 4 and 7, if the log leads to their
@@ -91,8 +107,12 @@ func BootEvents(rawLog []byte, pcrs []transcript.PCR) (map[uint8][]eventlog.Even
 		}
 		events[index] = log.EventsOf(pcr.Register())
 	}
-	if slices.ContainsFunc(events[7], func(e eventlog.Event) bool { return slices.Contains(debugMode, digestOf(e)) }) {
-		return nil, errors.New("PCR 7 shows that the firmware is in debug mode, in which a debugger can change anything")
+
+	for _, event := range events[7] {
+		if slices.Contains(debugMode, digestOf(event)) {
+			return nil, errors.New(
+				"PCR 7 shows that the firmware is in debug mode, in which a debugger can change anything")
+		}
 	}
 	return events, nil
 }
@@ -111,12 +131,13 @@ func digestOf(e eventlog.Event) (digest transcript.Digest) {
 
 // beforeImage cuts the applications of a reference's image off the end of PCR 4's events.
 func beforeImage(events []eventlog.Event, references []policyfile.Reference) (before []eventlog.Event, found bool) {
+	hasDigest := func(e eventlog.Event, d transcript.Digest) bool { return digestOf(e) == d }
 	for _, reference := range references {
-		if reference.Image == nil || len(events) < len(reference.Image.Applications) {
+		if reference.Image == nil {
 			continue
 		}
 		cut := len(events) - len(reference.Image.Applications)
-		if slices.EqualFunc(events[cut:], reference.Image.Applications, func(e eventlog.Event, d transcript.Digest) bool { return digestOf(e) == d }) {
+		if cut >= 0 && slices.EqualFunc(events[cut:], reference.Image.Applications, hasDigest) {
 			return events[:cut], true
 		}
 	}

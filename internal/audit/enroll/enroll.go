@@ -1,27 +1,24 @@
-// Package enroll builds a policy's entries. References come from the auditor's
-// own files. From a server it learns only the attestation key, proved by
-// credential activation, and the firmware's PCRs, from an exchange with a
-// fresh nonce.
+// Package enroll builds a policy's entries. [FromPrograms] and [FromImage] make
+// references. [Examine] checks a server's machines against them, and
+// [Report.AddTo] enrols those machines.
+//
+// References come from the auditor's own files. From a server the package
+// learns only the attestation key, proved by credential activation, and the
+// firmware's PCRs, from an exchange with a fresh nonce.
 package enroll
 
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/argos/argos/internal/attest/ekcert"
 	"github.com/argos/argos/internal/attest/policyfile"
-	"github.com/argos/argos/internal/attest/quote"
-	"github.com/argos/argos/internal/trusted/tpmid"
 	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/internal/web/transport"
-	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
 )
 
@@ -45,7 +42,8 @@ type Options struct {
 	// AllowedEvents are the digests of option ROMs and boot programs that the
 	// auditor accepts besides the image.
 	AllowedEvents []Listed
-	Now           time.Time
+	// Now is the time at which certificates and the policy must be valid.
+	Now time.Time
 }
 
 // A Report is what Examine found.
@@ -62,50 +60,48 @@ type Found struct {
 	Verdict *verifier.Verdict
 }
 
-func refusal(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", verifier.ErrFailed, fmt.Sprintf(format, args...))
-}
-
 // Examine checks the machines behind a server against a policy's references.
 // It fails unless every machine that the options ask for passes. Even then
 // the report has its warnings.
 func Examine(ctx context.Context, server *transport.Client, doc *policyfile.Document, o Options) (*Report, error) {
 	report := &Report{now: o.Now}
 	if len(doc.References) == 0 {
-		return report, errors.New("the policy has no references: add one with `argos policy add`")
+		return report, ErrNoReferences
 	}
 	workers, err := workersOf(ctx, server, o)
 	if err != nil {
 		return report, err
 	}
-	missing := slices.Clone(o.EKs)
+
+	e := &examiner{doc: doc, options: o, fleet: len(workers) > 1, report: report}
 	for _, worker := range workers {
-		tpm, err := readTPM(ctx, worker)
-		if err == nil && len(o.EKs) > 0 && !tpm.listedIn(o.EKs) {
-			err = refusal("its TPM's EK is not the one that you gave")
-		}
-		if err != nil && len(o.EKs) > 0 && len(workers) > 1 { // it matters only if a listed machine stays missing
-			report.Warnings = append(report.Warnings, fmt.Sprintf("worker %q is left out: %s", worker.Worker, reason(err)))
-			continue
-		}
-		if err == nil {
-			err = report.examine(ctx, worker, tpm, doc, o)
-		}
-		if err != nil && len(workers) > 1 {
+		err := e.examineWorker(ctx, worker)
+		if err != nil && e.fleet {
 			return report, fmt.Errorf("worker %q: %w", worker.Worker, err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return report, err
 		}
-		// Only the EK that answered counts as found: the others are just claims.
-		missing = slices.DeleteFunc(missing, func(l Listed) bool { return l.Digest == report.Machines[len(report.Machines)-1].Machine.EK })
 	}
-	if len(missing) > 0 {
-		return report, refusal("no machine behind this server answered for EK %v; %d of the %d that you gave are missing, so none was enrolled (give one EK for each machine)",
-			missing[0].Digest, len(missing), len(o.EKs))
-	}
-	return report, nil
+	return report, report.checkComplete(o.EKs)
 }
 
+// checkComplete requires a machine for every listed EK. Only the EK that
+// answered the challenge counts: a TPM's others are just claims.
+func (r *Report) checkComplete(eks []Listed) error {
+	missing := slices.Clone(eks)
+	for _, found := range r.Machines {
+		missing = slices.DeleteFunc(missing, func(l Listed) bool { return l.Digest == found.Machine.EK })
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	return refusal("no machine behind this server answered for EK %v; "+
+		"%d of the %d that you gave are missing, so none was enrolled (give one EK for each machine)",
+		missing[0].Digest, len(missing), len(eks))
+}
+
+// workersOf returns a client for each machine that may be enrolled.
 func workersOf(ctx context.Context, server *transport.Client, o Options) ([]*transport.Client, error) {
 	if server.Worker != "" {
 		return []*transport.Client{server}, nil
@@ -118,7 +114,7 @@ func workersOf(ctx context.Context, server *transport.Client, o Options) ([]*tra
 		return []*transport.Client{server}, nil
 	}
 	if len(o.EKs) == 0 && !o.All {
-		return nil, fmt.Errorf("this server has %d machines: choose with --ek, --ek-list or --worker, or take them all with --all", len(list))
+		return nil, &FleetError{Machines: len(list)}
 	}
 	workers := make([]*transport.Client, len(list))
 	for i, worker := range list {
@@ -127,150 +123,55 @@ func workersOf(ctx context.Context, server *transport.Client, o Options) ([]*tra
 	return workers, nil
 }
 
-func readTPM(ctx context.Context, server *transport.Client) (*remoteTPM, error) {
-	data, err := server.Identity(ctx)
-	if err != nil {
-		return nil, err
-	}
-	id, err := tpmid.Parse(data)
-	if err != nil {
-		return nil, refusal("%v", err)
-	}
-	return newRemoteTPM(id)
-}
-
-func (r *Report) examine(ctx context.Context, server *transport.Client, tpm *remoteTPM, doc *policyfile.Document, o Options) error {
-	for _, known := range doc.Machines {
-		if known.Revoked && slices.Contains(tpm.fingerprints, known.EK) {
-			return refusal("this is the TPM of machine %s, which the policy revokes", known.Name)
-		}
-	}
-	machine, err := tpm.prove(ctx, server, o)
-	if err != nil {
-		return err
-	}
-	var nonce transcript.Nonce
-	rand.Read(nonce[:])
-	probe, err := server.Probe(ctx, probeService, nonce)
-	if err != nil {
-		return err
-	}
-	// The probe's PCRs are only a claim until the verifier passes them below.
-	firmware := firmwareOf(probe.Batch.Quote)
-	var bootErr error
-	if slices.ContainsFunc(doc.References, func(r policyfile.Reference) bool { return r.Image != nil }) {
-		log, err := server.EventLog(ctx)
-		if err != nil && wire.CodeOf(err) != wire.NotFound {
-			return err
-		}
-		firmware.BeforeImage, bootErr = checkBoot(log, probe.Batch.Quote, doc.References, o.AllowedEvents)
-	}
-	machine.Firmware = []policyfile.Firmware{firmware}
-
-	policy, err := trial(doc, machine, o.Now)
-	if err != nil {
-		return err
-	}
-	verdict, err := policy.VerifyBatch(probe.Batch, o.Now)
-	switch {
-	case bootErr != nil && (errors.Is(err, verifier.ErrLevel) || err == nil && isImage(doc, verdict.Reference)):
-		return refusal("%v", bootErr)
-	case bootErr != nil && errors.Is(err, verifier.ErrPCRs):
-		return fmt.Errorf("%w\n%w", err, bootErr)
-	case err != nil:
-		return err
-	case probe.CheckInclusion() != nil:
-		return refusal("the quote is not for our fresh nonce, so it may be an old one")
-	}
-	if _, err := policy.Verify(probe, verifier.Dataset{}, o.Now); err != nil {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("queries to machine %s will fail: %s", verdict.Machine, reason(err)))
-	}
-	r.Machines = append(r.Machines, Found{machine, verdict})
-	return nil
-}
-
-func reason(err error) string {
-	return strings.TrimPrefix(err.Error(), verifier.ErrFailed.Error()+": ")
-}
-
-func isImage(doc *policyfile.Document, name string) bool {
-	return slices.ContainsFunc(doc.References, func(r policyfile.Reference) bool { return r.Name == name && r.Image != nil })
-}
-
-// firmwareOf records no PCRs when PCR 0 was never extended: anyone could give
-// such a bank any values.
-func firmwareOf(q transcript.Quote) policyfile.Firmware {
-	firmware := policyfile.Firmware{Bank: quote.Bank(q.Bank)}
-	if !policyfile.Initial(policyfile.Value(q.PCRs, 0)) {
-		firmware.PCRs = map[uint8]policyfile.Hex{}
-		for _, index := range policyfile.FirmwarePCRs {
-			firmware.PCRs[index] = policyfile.Value(q.PCRs, index)
-		}
-	}
-	return firmware
-}
-
-// trial returns the policy as it would be after enrolment, less all other machines.
-func trial(doc *policyfile.Document, machine policyfile.Machine, now time.Time) (*verifier.Policy, error) {
-	next := policyfile.Document{Version: doc.Version, Level: doc.Level, AllowSHA1: doc.AllowSHA1, References: doc.References}
-	for _, known := range doc.Machines {
-		if known.Key() == machine.Key() {
-			known.Firmware = slices.Clone(known.Firmware)
-			next.Machines = append(next.Machines, known)
-		}
-	}
-	if err := add(&next, machine, now); err != nil {
-		return nil, err
-	}
-	text, err := next.Marshal()
-	if err != nil {
-		return nil, err
-	}
-	policy, err := verifier.ParsePolicy(text)
-	if err != nil {
-		return nil, refusal("%v", err)
-	}
-	return policy, nil
-}
-
 // AddTo adds the machines to a policy.
 func (r *Report) AddTo(doc *policyfile.Document) error {
 	for _, found := range r.Machines {
-		if err := add(doc, found.Machine, r.now); err != nil {
+		if err := addMachine(doc, found.Machine, r.now); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// add enrols a machine, or brings its entry up to date. Its earlier firmware
-// expires, and stays for checking old receipts.
-func add(doc *policyfile.Document, machine policyfile.Machine, now time.Time) error {
+// addMachine enrols a machine, or brings its entry up to date.
+func addMachine(doc *policyfile.Document, machine policyfile.Machine, now time.Time) error {
 	at := slices.IndexFunc(doc.Machines, func(m policyfile.Machine) bool { return m.Key() == machine.Key() })
 	if at < 0 {
 		machine.Name = cmp.Or(machine.Name, fmt.Sprintf("tpm-%.8s", machine.Key()))
 		doc.Machines = append(doc.Machines, machine)
 		return nil
 	}
+
 	known := &doc.Machines[at]
 	known.Name = cmp.Or(machine.Name, known.Name)
-	known.EK, known.TPM, known.CertifiedBy, known.EKConfirmed = machine.EK, machine.TPM, machine.CertifiedBy, machine.EKConfirmed
-	current, listed := machine.Firmware[0], false
-	for i := range known.Firmware {
-		old := &known.Firmware[i]
+	known.EK = machine.EK
+	known.TPM = machine.TPM
+	known.CertifiedBy = machine.CertifiedBy
+	known.EKConfirmed = machine.EKConfirmed
+	return setFirmware(known, machine.Firmware[0], now)
+}
+
+// setFirmware makes current the machine's firmware. Its earlier firmware
+// expires, and stays for checking old receipts.
+func setFirmware(machine *policyfile.Machine, current policyfile.Firmware, now time.Time) error {
+	listed := false
+	for i := range machine.Firmware {
+		old := &machine.Firmware[i]
 		same := old.Bank == current.Bank && reflect.DeepEqual(old.PCRs, current.PCRs)
-		switch {
-		case same && old.Revoked:
-			return refusal("the policy revokes the firmware that machine %s is running", known.Name)
-		case !old.Active(now):
-		case same && slices.Equal(old.BeforeImage, current.BeforeImage):
+		if same && old.Revoked {
+			return refusal("the policy revokes the firmware that machine %s is running", machine.Name)
+		}
+		if !old.Active(now) {
+			continue
+		}
+		if same && slices.Equal(old.BeforeImage, current.BeforeImage) {
 			listed = true
-		default:
+		} else {
 			old.Expires = policyfile.At(now)
 		}
 	}
 	if !listed {
-		known.Firmware = append(known.Firmware, current)
+		machine.Firmware = append(machine.Firmware, current)
 	}
 	return nil
 }

@@ -7,9 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/argos/argos/internal/base/textfile"
 	"github.com/argos/argos/transcript"
 )
 
@@ -40,32 +38,28 @@ func ParseDigest(text string) (transcript.Digest, error) {
 	return digest, nil
 }
 
-var columnBreak = regexp.MustCompile(`[,;|\t]| {2,}`)
+var (
+	lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	columnBreak = regexp.MustCompile(`[,;|\t]| {2,}`)
+)
 
 // ParseList reads a digest from each line, and # starts a comment. If the list
 // is named, a line may have one more column, before or after the digest, whose
 // words are joined by hyphens into its name. Otherwise the rest is ignored.
 func ParseList(data []byte, named bool) ([]Listed, error) {
-	text, _, err := transform.String(textunicode.BOMOverride(transform.Nop), string(data))
-	if err != nil {
-		return nil, err
-	}
+	text := lineEndings.Replace(string(textfile.Decode(data)))
 	var list []Listed
-	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
+	for i, line := range strings.Split(text, "\n") {
 		line, _, _ = strings.Cut(line, "#")
-		switch digests, columns := splitLine(line); {
-		case len(digests) > 1:
-			return nil, fmt.Errorf("line %d has %d digests: give one a line", i+1, len(digests))
-		case len(digests) == 0 && len(columns) > 0:
-			return nil, fmt.Errorf("line %d has no SHA-256 digest of 64 hexadecimal digits; if it is a heading, start it with #", i+1)
-		case len(digests) == 0:
-		case !named || len(columns) == 0:
-			list = append(list, Listed{Digest: digests[0]})
-		case len(columns) == 1:
-			list = append(list, Listed{digests[0], columns[0]})
-		default:
-			return nil, fmt.Errorf("line %d has %d columns beside the fingerprint: keep the machine's name, and put the rest after #", i+1, len(columns))
+		digests, columns := splitLine(line)
+		if len(digests) == 0 && len(columns) == 0 {
+			continue
 		}
+		entry, err := entryOf(digests, columns, named)
+		if err != nil {
+			return nil, fmt.Errorf("line %d %w", i+1, err)
+		}
+		list = append(list, entry)
 	}
 	if len(list) == 0 {
 		return nil, errors.New("it lists no digests")
@@ -73,11 +67,28 @@ func ParseList(data []byte, named bool) ([]Listed, error) {
 	return list, nil
 }
 
+// entryOf makes an entry of a line's parts. Its error reads on from "line 3".
+func entryOf(digests []transcript.Digest, columns []string, named bool) (Listed, error) {
+	switch {
+	case len(digests) > 1:
+		return Listed{}, fmt.Errorf("has %d digests: give one a line", len(digests))
+	case len(digests) == 0:
+		return Listed{}, errors.New("has no SHA-256 digest of 64 hexadecimal digits; " +
+			"if it is a heading, start it with #")
+	case !named || len(columns) == 0:
+		return Listed{Digest: digests[0]}, nil
+	case len(columns) > 1:
+		return Listed{}, fmt.Errorf("has %d columns beside the fingerprint: "+
+			"keep the machine's name, and put the rest after #", len(columns))
+	}
+	return Listed{Digest: digests[0], Name: columns[0]}, nil
+}
+
 // splitLine returns a line's digests, and its other columns that are not empty.
 func splitLine(line string) (digests []transcript.Digest, columns []string) {
 	for _, column := range columnBreak.Split(line, -1) {
 		var words []string
-		for _, field := range strings.FieldsFunc(column, func(r rune) bool { return unicode.IsSpace(r) || r == '"' || r == '\'' }) {
+		for _, field := range strings.FieldsFunc(column, isWordBreak) {
 			if digest, err := ParseDigest(field); err == nil {
 				digests = append(digests, digest)
 			} else {
@@ -90,3 +101,5 @@ func splitLine(line string) (digests []transcript.Digest, columns []string) {
 	}
 	return digests, columns
 }
+
+func isWordBreak(r rune) bool { return unicode.IsSpace(r) || r == '"' || r == '\'' }

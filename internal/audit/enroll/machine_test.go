@@ -56,24 +56,41 @@ func newMachine(t *testing.T, options swtpmtest.Options) *machine {
 func (m *machine) boot(t *testing.T, events []event) {
 	m.chip.Restart(t)
 	for _, e := range events {
-		Must(tpm2.PCREvent{PCRHandle: tpm2.TPMHandle(e.pcr), EventData: tpm2.TPM2BEvent{Buffer: []byte(e.text)}}.Execute(tpmlink.Socket(m.chip.Socket)))
+		measure := tpm2.PCREvent{PCRHandle: tpm2.TPMHandle(e.pcr), EventData: tpm2.TPM2BEvent{Buffer: []byte(e.text)}}
+		Must(measure.Execute(tpmlink.Socket(m.chip.Socket)))
 	}
 	if err := m.tpm.MeasureSelf(Digest("v1")); err != nil {
 		t.Fatal(err)
 	}
-	m.identity, m.log = Must(tpmid.Parse(Must(m.tpm.Identity()))), logOf(events)
-	m.activate, m.stale, m.program = m.tpm.Activate, false, Digest("v1 enclave")
+	m.identity = Must(tpmid.Parse(Must(m.tpm.Identity())))
+	m.log = logOf(events)
+	m.activate = m.tpm.Activate
+	m.stale = false
+	m.program = Digest("v1 enclave")
 }
 
 // logOf calls every event a harmless action, as a lying server would.
 func logOf(events []event) []byte {
+	const evNoAction, evEFIAction = 3, 0x80000007
 	le := binary.LittleEndian
+
+	// The first event, in the SHA-1 format, announces one bank: SHA-256.
 	spec := append([]byte("Spec ID Event03\x00"), 0, 0, 0, 0, 0, 2, 0, 2, 1, 0, 0, 0, 0x0b, 0, 32, 0, 0)
-	log := append(le.AppendUint32(append([]byte{0, 0, 0, 0, 3, 0, 0, 0}, make([]byte, 20)...), uint32(len(spec))), spec...)
+	log := le.AppendUint32(nil, 0)
+	log = le.AppendUint32(log, evNoAction)
+	log = append(log, make([]byte, 20)...)
+	log = le.AppendUint32(log, uint32(len(spec)))
+	log = append(log, spec...)
+
 	for _, e := range events {
 		digest := sha256.Sum256([]byte(e.text))
-		log = append(le.AppendUint32(le.AppendUint32(log, e.pcr), 0x80000007), 1, 0, 0, 0, 0x0b, 0)
-		log = append(le.AppendUint32(append(log, digest[:]...), uint32(len(calling))), calling...)
+		log = le.AppendUint32(log, e.pcr)
+		log = le.AppendUint32(log, evEFIAction)
+		log = le.AppendUint32(log, 1) // the number of digests
+		log = le.AppendUint16(log, uint16(tpm2.TPMAlgSHA256))
+		log = append(log, digest[:]...)
+		log = le.AppendUint32(log, uint32(len(calling)))
+		log = append(log, calling...)
 	}
 	return log
 }
@@ -93,7 +110,8 @@ func (m *machine) probe(nonce transcript.Nonce) []byte {
 func serve(t *testing.T, machines ...*machine) *transport.Client {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		worker, _ := strconv.Atoi(r.URL.Query().Get("worker"))
-		m, out := machines[worker], json.NewEncoder(w)
+		m := machines[worker]
+		out := json.NewEncoder(w)
 		switch r.URL.Path {
 		case "/v1/workers":
 			var list httpwire.Workers

@@ -11,6 +11,7 @@ import (
 	"github.com/argos/argos/internal/attest/policyfile"
 	"github.com/argos/argos/internal/audit/image"
 	"github.com/argos/argos/internal/audit/policyedit"
+	"github.com/argos/argos/internal/base/programs"
 	"github.com/argos/argos/internal/data/apps"
 	"github.com/argos/argos/internal/web/transport"
 	"github.com/argos/argos/transcript"
@@ -18,14 +19,18 @@ import (
 
 // A Program is the auditor's own copy of a custom enclave program.
 type Program struct {
-	Application, Path string
-	Args              []string
+	Application string
+	Path        string
+	Args        []string
 }
 
 // Measure returns the program's entry in a reference.
 func (p Program) Measure() (policyfile.Program, error) {
 	digest, err := hashFile(p.Path)
-	return policyfile.Program{Application: p.Application, Digest: digest, Args: p.Args}, err
+	if err != nil {
+		return policyfile.Program{}, err
+	}
+	return policyfile.Program{Application: p.Application, Digest: digest, Args: p.Args}, nil
 }
 
 // FromPrograms returns the reference for a monitor and argos-enclave on an
@@ -36,9 +41,35 @@ func FromPrograms(monitorPath, enclavePath string) (policyfile.Reference, error)
 		return policyfile.Reference{}, err
 	}
 	enclave, err := hashFile(enclavePath)
+	if err != nil {
+		return policyfile.Reference{}, err
+	}
 	return policyfile.Reference{
-		Name: fmt.Sprintf("programs-%.4s%.4s", monitor, enclave), Monitor: &monitor, Programs: builtIn(enclave),
-	}, err
+		Name:     fmt.Sprintf("programs-%.4s%.4s", monitor, enclave),
+		Monitor:  &monitor,
+		Programs: builtIn(enclave),
+	}, nil
+}
+
+// FromInstalled is [FromPrograms], with this installation's own program in
+// place of an empty path.
+func FromInstalled(monitorPath, enclavePath string) (policyfile.Reference, error) {
+	monitorPath, err := orInstalled(monitorPath, programs.Monitor)
+	if err != nil {
+		return policyfile.Reference{}, err
+	}
+	enclavePath, err = orInstalled(enclavePath, programs.Enclave)
+	if err != nil {
+		return policyfile.Reference{}, err
+	}
+	return FromPrograms(monitorPath, enclavePath)
+}
+
+func orInstalled(path, program string) (string, error) {
+	if path != "" {
+		return path, nil
+	}
+	return programs.Find(program)
 }
 
 // FromImage returns the reference for an appliance image.
@@ -52,16 +83,19 @@ func FromImage(path string) (policyfile.Reference, error) {
 		predicted.PCRs[index] = value[:]
 	}
 	return policyfile.Reference{
-		Name: fmt.Sprintf("image-%.8s", measured.Applications[0]), Image: predicted, Programs: builtIn(measured.Enclave),
+		Name:     fmt.Sprintf("image-%.8s", measured.Applications[0]),
+		Image:    predicted,
+		Programs: builtIn(measured.Enclave),
 	}, nil
 }
 
+// builtIn lets one enclave program speak for every built-in application.
 func builtIn(enclave transcript.Digest) []policyfile.Program {
-	var programs []policyfile.Program
+	var list []policyfile.Program
 	for _, app := range apps.All {
-		programs = append(programs, policyfile.Program{Application: app.Name, Digest: enclave, Args: []string{app.Name}})
+		list = append(list, policyfile.Program{Application: app.Name, Digest: enclave, Args: []string{app.Name}})
 	}
-	return programs
+	return list
 }
 
 func hashFile(path string) (transcript.Digest, error) {
@@ -70,9 +104,12 @@ func hashFile(path string) (transcript.Digest, error) {
 		return transcript.Digest{}, err
 	}
 	defer f.Close()
+
 	hash := sha256.New()
-	_, err = io.Copy(hash, f)
-	return transcript.Digest(hash.Sum(nil)), err
+	if _, err := io.Copy(hash, f); err != nil {
+		return transcript.Digest{}, err
+	}
+	return transcript.Digest(hash.Sum(nil)), nil
 }
 
 // Development returns the text of a new policy at level development, with the
@@ -93,6 +130,7 @@ func Development(ctx context.Context, server, monitorPath, enclavePath string, e
 	if err != nil {
 		return nil, err
 	}
+
 	remote, err := transport.New(server)
 	if err != nil {
 		return nil, err

@@ -27,6 +27,26 @@ type remoteTPM struct {
 	fingerprints []transcript.Digest // of each EK
 }
 
+// readTPM fetches a server's claim. If any EKs are listed, it must name one of them.
+func readTPM(ctx context.Context, server *transport.Client, eks []Listed) (*remoteTPM, error) {
+	data, err := server.Identity(ctx)
+	if err != nil {
+		return nil, err
+	}
+	id, err := tpmid.Parse(data)
+	if err != nil {
+		return nil, refusal("%v", err)
+	}
+	t, err := newRemoteTPM(id)
+	if err != nil {
+		return nil, err
+	}
+	if len(eks) > 0 && !t.listedIn(eks) {
+		return nil, refusal("its TPM's EK is not the one that you gave")
+	}
+	return t, nil
+}
+
 func newRemoteTPM(id *tpmid.Identity) (*remoteTPM, error) {
 	ak, err := quote.ParseKey(id.AK)
 	if err != nil {
@@ -53,47 +73,67 @@ func (t *remoteTPM) listedIn(list []Listed) bool {
 func (t *remoteTPM) prove(ctx context.Context, server *transport.Client, o Options) (policyfile.Machine, error) {
 	var fault error
 	for i, fingerprint := range t.fingerprints {
-		machine := policyfile.Machine{Name: o.Name, AK: t.AK, EK: fingerprint, TPM: policyfile.Virtual}
-		if listed := lookUp(o.EKs, fingerprint); listed != nil {
-			machine.Name, machine.EKConfirmed = cmp.Or(o.Name, listed.Name), true
-		} else if len(o.EKs) > 0 {
+		listed := lookUp(o.EKs, fingerprint)
+		if listed == nil && len(o.EKs) > 0 {
 			continue
 		}
-		if !o.Development {
-			certificate, root, err := Certify(t.Identity, i, o)
-			if err != nil {
-				if fault == nil || errors.Is(fault, ErrNoCertificate) {
-					fault = err
-				}
-				continue
-			}
-			if machine.CertifiedBy = root; !certificate.Virtual() {
-				machine.TPM = policyfile.Chip
-			}
+		machine, err := t.entry(i, listed, o)
+		if err == nil {
+			return machine, t.activate(ctx, server, i)
 		}
-		return machine, t.activate(ctx, server, i)
+		// A certificate that fails says more than one that is missing.
+		if fault == nil || errors.Is(fault, ErrNoCertificate) {
+			fault = err
+		}
 	}
-	return policyfile.Machine{}, refusal("%v", fault)
+	return policyfile.Machine{}, refusal("%w", fault)
 }
 
-// ErrNoCertificate means that neither the TPM nor the auditor has an EK's certificate.
-var ErrNoCertificate = errors.New("the TPM holds no certificate for its EK: give its maker's with --ek-cert, or enrol it with --development")
+// entry describes the machine by one of its EKs, whose certificate it checks.
+// listed is nil unless the auditor gave that EK's fingerprint.
+func (t *remoteTPM) entry(ek int, listed *Listed, o Options) (policyfile.Machine, error) {
+	machine := policyfile.Machine{Name: o.Name, AK: t.AK, EK: t.fingerprints[ek], TPM: policyfile.Virtual}
+	if listed != nil {
+		machine.Name = cmp.Or(o.Name, listed.Name)
+		machine.EKConfirmed = true
+	}
+	if o.Development {
+		return machine, nil
+	}
+
+	certificate, root, err := Certify(t.Identity, ek, o)
+	if err != nil {
+		return policyfile.Machine{}, err
+	}
+	machine.CertifiedBy = root
+	if !certificate.Virtual() {
+		machine.TPM = policyfile.Chip
+	}
+	return machine, nil
+}
 
 // Certify finds the certificate of one of a TPM's EKs, and the name of the root
 // that it leads to. A certificate that fails is returned with the error.
-func Certify(id *tpmid.Identity, index int, o Options) (found *ekcert.Certificate, root string, fault error) {
-	ek, candidates := id.EKs[index], slices.Clone(o.Certificates)
+func Certify(id *tpmid.Identity, index int, o Options) (found *ekcert.Certificate, root string, err error) {
+	ek := id.EKs[index]
 	want, err := ek.Fingerprint()
 	if err != nil {
 		return nil, "", err
 	}
-	if fault = ErrNoCertificate; len(ek.Certificate) > 0 {
+
+	candidates := slices.Clone(o.Certificates)
+	fault := ErrNoCertificate // what to report if no candidate passes
+	if len(ek.Certificate) > 0 {
 		stored, err := ekcert.ParseBundle(ek.Certificate)
 		candidates = append(candidates, stored...)
-		fault = fmt.Errorf("the TPM's EK certificate: %w", cmp.Or(err, errors.New("it is for another key")))
+		fault = errors.New("the TPM's EK certificate: it is for another key")
+		if err != nil {
+			fault = fmt.Errorf("the TPM's EK certificate: %w", err)
+		}
 	}
 	chain, _ := ekcert.ParseBundle(id.Chain) // whatever is missing shows when the chain is built
 	intermediates := slices.Concat(candidates, chain)
+
 	for _, certificate := range candidates {
 		if fingerprint, err := ekcert.Fingerprint(certificate.PublicKey); err != nil || fingerprint != want {
 			continue
@@ -102,7 +142,8 @@ func Certify(id *tpmid.Identity, index int, o Options) (found *ekcert.Certificat
 		if err == nil {
 			return certificate, cmp.Or(path[len(path)-1].Subject.String(), "a root without a name"), nil
 		}
-		found, fault = certificate, fmt.Errorf("the EK certificate: %w", err)
+		found = certificate
+		fault = fmt.Errorf("the EK certificate: %w", err)
 	}
 	return found, "", fault
 }
@@ -117,11 +158,16 @@ func (t *remoteTPM) activate(ctx context.Context, server *transport.Client, ek i
 		return refusal("the server's endorsement key: %v", err)
 	}
 	challenge.EK = uint8(ek)
+
 	answer, err := server.Activate(ctx, challenge.Marshal())
-	if wire.CodeOf(err) == wire.Invalid || err == nil && !bytes.Equal(answer, secret) {
-		return refusal("credential activation failed, so nothing shows that the attestation key is in the TPM with that EK")
+	if err != nil && wire.CodeOf(err) != wire.Invalid {
+		return err
 	}
-	return err
+	if err != nil || !bytes.Equal(answer, secret) {
+		return refusal("credential activation failed, " +
+			"so nothing shows that the attestation key is in the TPM with that EK")
+	}
+	return nil
 }
 
 func makeChallenge(ek, name, secret []byte) (challenge tpmid.Challenge, err error) {
@@ -136,10 +182,12 @@ func makeChallenge(ek, name, secret []byte) (challenge tpmid.Challenge, err erro
 	if err != nil {
 		return challenge, err
 	}
+
 	// The server chose these parameters, and a short key would let it guess the secret.
-	cipher := key.SymmetricParameters()
-	bits, err := cipher.KeyBits.AES()
-	if err != nil || *bits != 128 && *bits != 256 || key.NameAlg() != tpm2.TPMAlgSHA256 && key.NameAlg() != tpm2.TPMAlgSHA384 {
+	bits, err := key.SymmetricParameters().KeyBits.AES()
+	strongCipher := err == nil && (*bits == 128 || *bits == 256)
+	strongHash := key.NameAlg() == tpm2.TPMAlgSHA256 || key.NameAlg() == tpm2.TPMAlgSHA384
+	if !strongCipher || !strongHash {
 		return challenge, errors.New("it must use AES-128 or AES-256, and SHA-256 or SHA-384")
 	}
 	challenge.Credential, challenge.Seed, err = tpm2.CreateCredential(rand.Reader, key, name, secret)

@@ -10,13 +10,20 @@ import (
 )
 
 func eccEK(aesBits tpm2.TPMKeyBits, restricted bool) []byte {
-	public, curve := tpm2.ECCEKTemplate, elliptic.P256().Params()
+	public := tpm2.ECCEKTemplate
 	public.ObjectAttributes.Restricted = restricted
-	public.Parameters = tpm2.NewTPMUPublicParms(tpm2.TPMAlgECC, &tpm2.TPMSECCParms{CurveID: tpm2.TPMECCNistP256, Symmetric: tpm2.TPMTSymDefObject{
-		Algorithm: tpm2.TPMAlgAES, KeyBits: tpm2.NewTPMUSymKeyBits(tpm2.TPMAlgAES, aesBits), Mode: tpm2.NewTPMUSymMode(tpm2.TPMAlgAES, tpm2.TPMAlgCFB),
-	}})
+	public.Parameters = tpm2.NewTPMUPublicParms(tpm2.TPMAlgECC, &tpm2.TPMSECCParms{
+		CurveID: tpm2.TPMECCNistP256,
+		Symmetric: tpm2.TPMTSymDefObject{
+			Algorithm: tpm2.TPMAlgAES,
+			KeyBits:   tpm2.NewTPMUSymKeyBits(tpm2.TPMAlgAES, aesBits),
+			Mode:      tpm2.NewTPMUSymMode(tpm2.TPMAlgAES, tpm2.TPMAlgCFB),
+		},
+	})
+	curve := elliptic.P256().Params()
 	public.Unique = tpm2.NewTPMUPublicID(tpm2.TPMAlgECC, &tpm2.TPMSECCPoint{
-		X: tpm2.TPM2BECCParameter{Buffer: curve.Gx.Bytes()}, Y: tpm2.TPM2BECCParameter{Buffer: curve.Gy.Bytes()},
+		X: tpm2.TPM2BECCParameter{Buffer: curve.Gx.Bytes()},
+		Y: tpm2.TPM2BECCParameter{Buffer: curve.Gy.Bytes()},
 	})
 	return tpm2.Marshal(public)
 }
@@ -36,7 +43,8 @@ func FuzzEK(f *testing.F) {
 	f.Add(tpm2.Marshal(tpm2.ECCEKTemplate))
 	f.Fuzz(func(t *testing.T, ek []byte) {
 		_, _ = tpmid.EK{Public: ek}.Fingerprint()
-		if c, err := makeChallenge(ek, []byte("name"), make([]byte, 32)); err == nil && (len(c.Seed) == 0 || len(c.Credential) == 0) {
+		c, err := makeChallenge(ek, []byte("name"), make([]byte, 32))
+		if err == nil && (len(c.Seed) == 0 || len(c.Credential) == 0) {
 			t.Errorf("%x gave an empty challenge", ek)
 		}
 	})

@@ -4,9 +4,9 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/argos/argos/internal/attest/policyfile"
-	"github.com/argos/argos/transcript"
 )
 
+// guide holds the comment above each top-level key of a new policy.
 var guide = map[string]string{
 	"version":    "An Argos policy. The argos commands that edit it keep your comments.",
 	"level":      "The lowest level accepted: development, host or measured.",
@@ -17,10 +17,15 @@ var guide = map[string]string{
 
 // New returns the commented text of a policy with one reference.
 func New(level string, reference policyfile.Reference) ([]byte, error) {
-	doc := &policyfile.Document{Version: policyfile.Version, Level: level, References: []policyfile.Reference{reference}}
+	doc := &policyfile.Document{
+		Version:    policyfile.Version,
+		Level:      level,
+		References: []policyfile.Reference{reference},
+	}
 	if err := doc.Validate(); err != nil {
 		return nil, err
 	}
+
 	var tree yaml.Node
 	if err := tree.Encode(doc); err != nil {
 		return nil, err
@@ -29,20 +34,4 @@ func New(level string, reference policyfile.Reference) ([]byte, error) {
 		tree.Content[i].HeadComment = guide[tree.Content[i].Value]
 	}
 	return policyfile.Encode(&tree)
-}
-
-// SetPin returns the change that replaces a dataset's pin.
-func SetPin(name string, pin policyfile.Pin) func(*policyfile.Document) error {
-	return func(doc *policyfile.Document) error {
-		if doc.Datasets == nil {
-			doc.Datasets = map[string]policyfile.Pin{}
-		}
-		doc.Datasets[name] = pin
-		return nil
-	}
-}
-
-// Pin returns the policy's text with a dataset pinned to a commitment.
-func Pin(text []byte, name string, commitment transcript.Digest) ([]byte, error) {
-	return Text(text, SetPin(name, policyfile.Pin{Commitment: &commitment}))
 }

@@ -50,11 +50,15 @@ func (f *dateFlag) orNow() time.Time {
 	return f.date.Time()
 }
 
-type validityFlags struct{ notBefore, expires dateFlag }
+type validityFlags struct {
+	notBefore dateFlag
+	expires   dateFlag
+}
 
 func addValidityFlags(cmd *cobra.Command) *validityFlags {
 	f := new(validityFlags)
-	cmd.Flags().Var(&f.notBefore, "not-before", "when it begins to count: 2027-03-01, a span from now such as 7d, or never for no limit")
+	cmd.Flags().Var(&f.notBefore, "not-before",
+		"when it begins to count: 2027-03-01, a span from now such as 7d, or never for no limit")
 	cmd.Flags().Var(&f.expires, "expires", "when it stops counting, in the same forms")
 	return f
 }

@@ -16,9 +16,18 @@ import (
 const maxListSize = 16 << 20
 
 type enrollFlags struct {
-	enroll.Options
-	roots, certificates, eks    []string
-	ekList, allowEvents, worker string
+	draft  *draft
+	remote *cmdenv.ServerFlags
+
+	development  bool
+	roots        []string
+	certificates []string
+	eks          []string
+	ekList       string
+	allowEvents  string
+	worker       string
+	all          bool
+	name         string
 }
 
 func enrollCommand() *cobra.Command {
@@ -39,91 +48,110 @@ Enrol a machine again after a firmware update.`,
   argos enroll --server https://argos.example --roots vendor-roots.pem --ek FINGERPRINT
   argos enroll --server https://argos.example --roots vendor-roots.pem --ek-list fleet.txt`,
 		Args: cobra.NoArgs,
+		RunE: f.run,
 	}
-	d, remote, flags := addDraftFlag(cmd), cmdenv.AddServerFlags(cmd), cmd.Flags()
-	flags.BoolVar(&f.Development, "development", false, "accept a TPM without a certificate")
+	f.draft = addDraftFlag(cmd)
+	f.remote = cmdenv.AddServerFlags(cmd)
+	flags := cmd.Flags()
+	flags.BoolVar(&f.development, "development", false, "accept a TPM without a certificate")
 	flags.StringArrayVar(&f.roots, "roots", nil, "`file` of trusted TPM manufacturers' certificates; repeatable")
-	flags.StringArrayVar(&f.certificates, "ek-cert", nil, "`file` of EK certificates or intermediates that the TPM does not hold; repeatable")
+	flags.StringArrayVar(&f.certificates, "ek-cert", nil,
+		"`file` of EK certificates or intermediates that the TPM does not hold; repeatable")
 	flags.StringArrayVar(&f.eks, "ek", nil, "the EK `fingerprint` that you read at the machine; repeatable")
-	flags.StringVar(&f.ekList, "ek-list", "", "`file` with a fingerprint, and optionally a name, on each line: enrols a fleet")
-	flags.StringVar(&f.allowEvents, "allow-events", "", "`file` with the digest of an accepted option ROM or boot program on each line")
+	flags.StringVar(&f.ekList, "ek-list", "",
+		"`file` with a fingerprint, and optionally a name, on each line: enrols a fleet")
+	flags.StringVar(&f.allowEvents, "allow-events", "",
+		"`file` with the digest of an accepted option ROM or boot program on each line")
 	flags.StringVar(&f.worker, "worker", "", "the `ID` of one machine of a fleet")
-	flags.BoolVar(&f.All, "all", false, "enrol every machine of a fleet, without fingerprints")
-	flags.StringVar(&f.Name, "name", "", "the machine's `name` in the policy")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		doc, err := d.read(cmd)
-		if err != nil {
-			return err
-		}
-		if err := f.load(cmd, doc.Level); err != nil {
-			return err
-		}
-		server, err := remote.Transport()
-		if err != nil {
-			return err
-		}
-		report, err := enroll.Examine(cmd.Context(), server.ForWorker(f.worker), doc, f.Options)
-		for _, warning := range report.Warnings {
-			notef(cmd, "Warning: %s", warning)
-		}
-		if err != nil {
-			return err
-		}
-		if err := d.edit(cmd, report.AddTo); err != nil {
-			return err
-		}
-		for _, found := range report.Machines {
-			notef(cmd, "Enrolled machine %s at level %v (%s TPM, reference %s, EK %v).",
-				found.Verdict.Machine, found.Verdict.Level, found.Machine.TPM, found.Verdict.Reference, found.Machine.EK)
-		}
-		if report.Machines[0].Verdict.Level == verifier.Development {
-			notef(cmd, "At this level anyone on the server can forge a result.")
-		}
-		return nil
-	}
+	flags.BoolVar(&f.all, "all", false, "enrol every machine of a fleet, without fingerprints")
+	flags.StringVar(&f.name, "name", "", "the machine's `name` in the policy")
 	return cmd
 }
 
-// load checks the flags, and reads the files that they name.
-func (f *enrollFlags) load(cmd *cobra.Command, level string) (err error) {
+func (f *enrollFlags) run(cmd *cobra.Command, _ []string) error {
+	doc, err := f.draft.read(cmd)
+	if err != nil {
+		return err
+	}
+	if err := f.check(doc.Level); err != nil {
+		return err
+	}
+	options, err := f.options(cmd)
+	if err != nil {
+		return err
+	}
+	server, err := f.remote.Transport()
+	if err != nil {
+		return err
+	}
+
+	report, err := enroll.Examine(cmd.Context(), server.ForWorker(f.worker), doc, options)
+	for _, warning := range report.Warnings {
+		notef(cmd, "Warning: %s", warning)
+	}
+	if err != nil {
+		return err
+	}
+	if err := f.draft.edit(cmd, report.AddTo); err != nil {
+		return err
+	}
+
+	for _, found := range report.Machines {
+		notef(cmd, "Enrolled machine %s at level %v (%s TPM, reference %s, EK %v).",
+			found.Verdict.Machine, found.Verdict.Level, found.Machine.TPM, found.Verdict.Reference, found.Machine.EK)
+	}
+	if report.Machines[0].Verdict.Level == verifier.Development {
+		notef(cmd, "At this level anyone on the server can forge a result.")
+	}
+	return nil
+}
+
+// check refuses flags that do not go together, or cannot reach the policy's level.
+func (f *enrollFlags) check(level string) error {
 	listed := len(f.eks) > 0 || f.ekList != ""
 	switch {
-	case f.Development == (len(f.roots) > 0):
+	case f.development == (len(f.roots) > 0):
 		return errors.New("give either --roots FILE, with the TPM manufacturers that you trust, or --development")
-	case f.Development && len(f.certificates) > 0:
+	case f.development && len(f.certificates) > 0:
 		return errors.New("--ek-cert needs --roots")
-	case f.Development && level != policyfile.Development:
-		return fmt.Errorf("%w: %w: it accepts only level %s, which needs --roots", verifier.ErrFailed, verifier.ErrLevel, level)
+	case f.development && level != policyfile.Development:
+		return fmt.Errorf("%w: %w: it accepts only level %s, which needs --roots",
+			verifier.ErrFailed, verifier.ErrLevel, level)
 	case level == policyfile.Measured && !listed:
-		return fmt.Errorf("%w: %w: level measured needs --ek FINGERPRINT from the machine's own console, because a certificate does not show which machine a TPM is in",
-			verifier.ErrFailed, verifier.ErrLevel)
-	case f.All && (listed || f.worker != ""):
+		return fmt.Errorf("%w: %w: level measured needs --ek FINGERPRINT from the machine's own console, "+
+			"because a certificate does not show which machine a TPM is in", verifier.ErrFailed, verifier.ErrLevel)
+	case f.all && (listed || f.worker != ""):
 		return errors.New("--all cannot go with --ek, --ek-list or --worker")
 	}
-	f.Now = time.Now()
-	if f.Roots, err = cmdenv.ReadCertificates(cmd, f.roots); err != nil {
-		return err
+	return nil
+}
+
+// options reads the files that the flags name.
+func (f *enrollFlags) options(cmd *cobra.Command) (o enroll.Options, err error) {
+	o = enroll.Options{Development: f.development, All: f.all, Name: f.name, Now: time.Now()}
+	if o.Roots, err = cmdenv.ReadCertificates(cmd, f.roots); err != nil {
+		return o, err
 	}
-	if f.Certificates, err = cmdenv.ReadCertificates(cmd, f.certificates); err != nil {
-		return err
+	if o.Certificates, err = cmdenv.ReadCertificates(cmd, f.certificates); err != nil {
+		return o, err
 	}
-	if f.AllowedEvents, err = readList(cmd, f.allowEvents, false); err != nil {
-		return err
+	if o.AllowedEvents, err = readList(cmd, f.allowEvents, false); err != nil {
+		return o, err
 	}
-	if f.EKs, err = readList(cmd, f.ekList, true); err != nil {
-		return err
+	if o.EKs, err = readList(cmd, f.ekList, true); err != nil {
+		return o, err
 	}
 	for _, text := range f.eks {
 		fingerprint, err := enroll.ParseDigest(text)
 		if err != nil {
-			return fmt.Errorf("--ek: %w", err)
+			return o, fmt.Errorf("--ek: %w", err)
 		}
-		f.EKs = append(f.EKs, enroll.Listed{Digest: fingerprint})
+		o.EKs = append(o.EKs, enroll.Listed{Digest: fingerprint})
 	}
-	if f.Name != "" && (f.All || len(f.EKs) > 1) {
-		return errors.New("--name is for one machine: put a fleet's names beside the fingerprints in --ek-list")
+	if o.Name != "" && (o.All || len(o.EKs) > 1) {
+		return o, errors.New("--name is for one machine: put a fleet's names beside the fingerprints in --ek-list")
 	}
-	return nil
+	return o, nil
 }
 
 func readList(cmd *cobra.Command, path string, named bool) ([]enroll.Listed, error) {

@@ -21,49 +21,53 @@ func pinCommand() *cobra.Command {
 		Long: `Pin a dataset to the commitment that "argos dataset build" printed, or to whatever one
 publisher signs. This replaces an earlier pin. Take either from your own files or the
 publisher, never from the server.`,
-		Example: "  argos policy pin oui \"$(argos dataset build pir oui.csv --key Assignment -o oui.argos)\"\n  argos policy pin oui --publisher \"$(cat publisher.pub)\"",
-		Args:    cobra.RangeArgs(1, 2),
+		Example: `  argos policy pin oui "$(argos dataset build pir oui.csv --key Assignment -o oui.argos)"
+  argos policy pin oui --publisher "$(cat publisher.pub)"`,
+		Args: cobra.RangeArgs(1, 2),
 	}
 	d := addDraftFlag(cmd)
 	cmd.Flags().StringVar(&publisher, "publisher", "", "the publisher's public `key`, or a file that holds it")
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if err := httpwire.CheckName(args[0]); err != nil {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		name := args[0]
+		if err := httpwire.CheckName(name); err != nil {
 			return err
 		}
-		var pin policyfile.Pin
-		var to string
-		switch {
-		case (len(args) == 2) == (publisher != ""):
-			return errors.New("give either a commitment or --publisher KEY")
-		case publisher != "":
-			pin.Publisher, err = publicKey(cmd, publisher)
-			to = "publisher " + pin.Publisher
-		default:
-			commitment, parseErr := enroll.ParseDigest(strings.TrimSpace(args[1]))
-			pin.Commitment, to, err = &commitment, commitment.String(), parseErr
-		}
+		pin, err := parsePin(cmd, args[1:], publisher)
 		if err != nil {
 			return err
 		}
-		if err = d.edit(cmd, policyedit.SetPin(args[0], pin)); err == nil {
-			notef(cmd, "Pinned %s to %s.", args[0], to)
+		if err := d.edit(cmd, policyedit.SetPin(name, pin)); err != nil {
+			return err
 		}
-		return err
+
+		if pin.Commitment != nil {
+			notef(cmd, "Pinned %s to %s.", name, pin.Commitment)
+		} else {
+			notef(cmd, "Pinned %s to publisher %s.", name, pin.Publisher)
+		}
+		return nil
 	}
 	return cmd
+}
+
+// parsePin takes the arguments after the dataset's name, and --publisher.
+func parsePin(cmd *cobra.Command, args []string, publisher string) (policyfile.Pin, error) {
+	switch {
+	case len(args) == 0 && publisher != "":
+		key, err := publicKey(cmd, publisher)
+		return policyfile.Pin{Publisher: key}, err
+	case len(args) == 1 && publisher == "":
+		commitment, err := enroll.ParseDigest(strings.TrimSpace(args[0]))
+		return policyfile.Pin{Commitment: &commitment}, err
+	}
+	return policyfile.Pin{}, errors.New("give either a commitment or --publisher KEY")
 }
 
 func unpinCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "unpin NAME", Short: "Stop accepting a dataset", Args: cobra.ExactArgs(1)}
 	d := addDraftFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return d.edit(cmd, func(doc *policyfile.Document) error {
-			if _, pinned := doc.Datasets[args[0]]; !pinned {
-				return fmt.Errorf("dataset %q is not pinned", args[0])
-			}
-			delete(doc.Datasets, args[0])
-			return nil
-		})
+		return d.edit(cmd, policyedit.Unpin(args[0]))
 	}
 	return cmd
 }
@@ -72,20 +76,23 @@ func unpinCommand() *cobra.Command {
 func changeEntry(cmd *cobra.Command, d *draft, name string, change func(*policyfile.Validity)) error {
 	var outcome string
 	err := d.edit(cmd, func(doc *policyfile.Document) error {
-		kind, validity := doc.Entry(name)
-		if validity == nil {
-			return fmt.Errorf("no machine or reference is named %q; `argos policy show` lists them", name)
+		kind, validity, err := policyedit.Entry(doc, name)
+		if err != nil {
+			return err
 		}
 		change(validity)
-		if outcome = fmt.Sprintf("The %s %s: %s.", kind, name, describeValidity(*validity)); doc.Serial > 0 {
+
+		outcome = fmt.Sprintf("The %s %s: %s.", kind, name, describeValidity(*validity))
+		if doc.Serial > 0 {
 			outcome += " Clients learn of this once you sign the policy and the server hands it out."
 		}
 		return nil
 	})
-	if err == nil {
-		notef(cmd, "%s", outcome)
+	if err != nil {
+		return err
 	}
-	return err
+	notef(cmd, "%s", outcome)
+	return nil
 }
 
 func retireCommand() *cobra.Command {
@@ -101,10 +108,10 @@ earlier date. If it may have been compromised, revoke it instead.`,
 	cmd.Flags().Var(&at, "at", "when it ends: 2027-03-01, or a span from now such as 7d (default: now)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return changeEntry(cmd, d, args[0], func(v *policyfile.Validity) {
-			if end := at.orNow(); at.set || !v.Expires.Passed(end) {
-				if v.Expires = policyfile.At(end); v.Early(end) {
-					v.NotBefore = v.Expires
-				}
+			// Only --at moves the end of an entry that has expired already.
+			end := at.orNow()
+			if at.set || !v.Expires.Passed(end) {
+				policyedit.Retire(v, end)
 			}
 		})
 	}
@@ -137,16 +144,19 @@ func setCommand() *cobra.Command {
 		Example: "  argos policy set rack-1 --expires 2028-01-01\n  argos policy set --level host",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	d, validity := addDraftFlag(cmd), addValidityFlags(cmd)
+	d := addDraftFlag(cmd)
+	validity := addValidityFlags(cmd)
 	cmd.Flags().StringVar(&level, "level", "", "the lowest `level` to accept: development, host or measured")
 	cmd.Flags().BoolVar(&allowSHA1, "allow-sha1", false, "accept a TPM that has only SHA-1 PCRs (=false to stop)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		dates, settings := validity.notBefore.set || validity.expires.set, level != "" || cmd.Flags().Changed("allow-sha1")
-		if dates == settings || dates != (len(args) == 1) {
-			return errors.New("give a NAME with --not-before or --expires, or else --level or --allow-sha1 alone")
-		}
-		if dates {
+		hasName := len(args) == 1
+		hasDates := validity.notBefore.set || validity.expires.set
+		hasSettings := level != "" || cmd.Flags().Changed("allow-sha1")
+		if hasName && hasDates && !hasSettings {
 			return changeEntry(cmd, d, args[0], validity.apply)
+		}
+		if hasName || hasDates || !hasSettings {
+			return errors.New("give a NAME with --not-before or --expires, or else --level or --allow-sha1 alone")
 		}
 		return d.edit(cmd, func(doc *policyfile.Document) error {
 			if level != "" {

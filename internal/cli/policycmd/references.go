@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"reflect"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,48 +12,52 @@ import (
 	"github.com/argos/argos/internal/attest/policyfile"
 	"github.com/argos/argos/internal/audit/enroll"
 	"github.com/argos/argos/internal/audit/policyedit"
-	"github.com/argos/argos/internal/base/atomicfile"
-	"github.com/argos/argos/internal/base/programs"
 )
 
 // referenceFlags name the auditor's own copy of a release.
-type referenceFlags struct{ monitor, enclave, image, name string }
+type referenceFlags struct {
+	monitor string
+	enclave string
+	image   string
+	name    string
+}
 
 func addReferenceFlags(cmd *cobra.Command) *referenceFlags {
 	f := new(referenceFlags)
-	cmd.Flags().StringVar(&f.monitor, "monitor", "", "your copy of argos-monitor, a `file` (default: this installation's)")
-	cmd.Flags().StringVar(&f.enclave, "enclave", "", "your copy of argos-enclave, a `file` (default: this installation's)")
-	cmd.Flags().StringVar(&f.image, "image", "", "your build of the appliance image, a `file`, in place of the programs")
-	cmd.Flags().StringVar(&f.name, "name", "", "the reference's `name` (default: made from its digests)")
+	flags := cmd.Flags()
+	flags.StringVar(&f.monitor, "monitor", "", "your copy of argos-monitor, a `file` (default: this installation's)")
+	flags.StringVar(&f.enclave, "enclave", "", "your copy of argos-enclave, a `file` (default: this installation's)")
+	flags.StringVar(&f.image, "image", "", "your build of the appliance image, a `file`, in place of the programs")
+	flags.StringVar(&f.name, "name", "", "the reference's `name` (default: made from its digests)")
 	return f
 }
 
 func (f *referenceFlags) measure() (reference policyfile.Reference, err error) {
-	switch {
-	case f.image != "" && f.monitor+f.enclave != "":
-		err = errors.New("an image holds its own programs: give --image without --monitor and --enclave")
-	case f.image != "":
+	if f.image != "" && (f.monitor != "" || f.enclave != "") {
+		return reference, errors.New("an image holds its own programs: give --image without --monitor and --enclave")
+	}
+	if f.image != "" {
 		reference, err = enroll.FromImage(f.image)
-	default:
-		if f.monitor == "" {
-			f.monitor, err = programs.Find(programs.Monitor)
-		}
-		if f.enclave == "" && err == nil {
-			f.enclave, err = programs.Find(programs.Enclave)
-		}
-		if err == nil {
-			reference, err = enroll.FromPrograms(f.monitor, f.enclave)
-		}
+	} else {
+		reference, err = enroll.FromInstalled(f.monitor, f.enclave)
+	}
+	if err != nil {
+		return reference, err
 	}
 	reference.Name = cmp.Or(f.name, reference.Name)
-	return reference, err
+	return reference, nil
+}
+
+type initFlags struct {
+	draft     *draft
+	source    *referenceFlags
+	level     string
+	allowSHA1 bool
+	force     bool
 }
 
 func initCommand() *cobra.Command {
-	var (
-		level            string
-		force, allowSHA1 bool
-	)
+	var f initFlags
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Start a policy from your own copy of the server's software",
@@ -64,55 +65,72 @@ func initCommand() *cobra.Command {
 name. Nothing comes from a server. A policy made from an image accepts only level measured.`,
 		Example: "  argos policy init\n  argos policy init --image bin/argos.efi --policy policy.yaml",
 		Args:    cobra.NoArgs,
+		RunE:    f.run,
 	}
-	d, source := addDraftFlag(cmd), addReferenceFlags(cmd)
-	cmd.Flags().StringVar(&level, "level", "", "the lowest `level` to accept: development (default) or host")
-	cmd.Flags().BoolVar(&allowSHA1, "allow-sha1", false, "accept a TPM that has only SHA-1 PCRs")
-	cmd.Flags().BoolVar(&force, "force", false, "replace an existing policy")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		next := "argos enroll --server URL --roots FILE (or --development)"
-		if source.image != "" {
-			level, next = cmp.Or(level, policyfile.Measured), "argos enroll --server URL --roots FILE --ek FINGERPRINT"
-		}
-		if (source.image != "") != (level == policyfile.Measured) {
-			return errors.New("level measured goes with --image, and the other levels with programs")
-		}
-		reference, err := source.measure()
-		if err != nil {
-			return err
-		}
-		text, err := policyedit.New(cmp.Or(level, policyfile.Development), reference)
-		if err != nil {
-			return err
-		}
-		if text, err = policyedit.Text(text, func(doc *policyfile.Document) error { doc.AllowSHA1 = allowSHA1; return nil }); err != nil {
-			return err
-		}
-		path, err := d.path()
-		if err != nil {
-			return err
-		}
-		if path == "-" {
-			_, err := cmd.OutOrStdout().Write(text)
-			return err
-		}
-		if info, err := os.Stat(path); err == nil && info.Size() > 0 && !force {
-			return fmt.Errorf("%s exists: add a release to it with `argos policy add`, or replace it with --force", path)
-		}
-		perm := os.FileMode(0o644)
-		if d.named() == "" { // all of the client's folder is private
-			if perm, err = 0o600, os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-				return err
-			}
-		}
-		if err := atomicfile.WriteFile(path, text, perm); err != nil {
-			return err
-		}
-		notef(cmd, "Wrote %s with reference %s.", path, reference.Name)
-		notef(cmd, "Next: %s", next)
-		return nil
-	}
+	f.draft = addDraftFlag(cmd)
+	f.source = addReferenceFlags(cmd)
+	cmd.Flags().StringVar(&f.level, "level", "", "the lowest `level` to accept: development (default) or host")
+	cmd.Flags().BoolVar(&f.allowSHA1, "allow-sha1", false, "accept a TPM that has only SHA-1 PCRs")
+	cmd.Flags().BoolVar(&f.force, "force", false, "replace an existing policy")
 	return cmd
+}
+
+func (f *initFlags) run(cmd *cobra.Command, _ []string) error {
+	level, err := f.lowestLevel()
+	if err != nil {
+		return err
+	}
+	reference, err := f.source.measure()
+	if err != nil {
+		return err
+	}
+	text, err := policyedit.New(level, reference)
+	if err != nil {
+		return err
+	}
+	text, err = policyedit.Text(text, func(doc *policyfile.Document) error {
+		doc.AllowSHA1 = f.allowSHA1
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+
+	path, err := f.draft.path()
+	if err != nil {
+		return err
+	}
+	if path == "-" {
+		_, err := cmd.OutOrStdout().Write(text)
+		return err
+	}
+	if info, err := os.Stat(path); err == nil && info.Size() > 0 && !f.force {
+		return fmt.Errorf("%s exists: add a release to it with `argos policy add`, or replace it with --force", path)
+	}
+	if err := f.draft.create(path, text); err != nil {
+		return err
+	}
+
+	notef(cmd, "Wrote %s with reference %s.", path, reference.Name)
+	if level == policyfile.Measured {
+		notef(cmd, "Next: argos enroll --server URL --roots FILE --ek FINGERPRINT")
+	} else {
+		notef(cmd, "Next: argos enroll --server URL --roots FILE (or --development)")
+	}
+	return nil
+}
+
+func (f *initFlags) lowestLevel() (string, error) {
+	fromImage := f.source.image != ""
+	switch {
+	case f.level == "" && fromImage:
+		return policyfile.Measured, nil
+	case f.level == "":
+		return policyfile.Development, nil
+	case fromImage != (f.level == policyfile.Measured):
+		return "", errors.New("level measured goes with --image, and the other levels with programs")
+	}
+	return f.level, nil
 }
 
 func addCommand() *cobra.Command {
@@ -124,37 +142,28 @@ no new enrolment. When all have moved, end the old one with "argos policy retire
 		Example: "  argos policy add --image argos-2.efi --name v2",
 		Args:    cobra.NoArgs,
 	}
-	d, source, validity := addDraftFlag(cmd), addReferenceFlags(cmd), addValidityFlags(cmd)
+	d := addDraftFlag(cmd)
+	source := addReferenceFlags(cmd)
+	validity := addValidityFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		reference, err := source.measure()
 		if err != nil {
 			return err
 		}
 		validity.apply(&reference.Validity)
-		err = d.edit(cmd, func(doc *policyfile.Document) error {
-			if doc.Level == policyfile.Measured && reference.Image == nil {
-				return errors.New("the policy accepts only level measured, which needs --image")
-			}
-			for _, known := range doc.References {
-				if known.SameBase(&reference) && slices.ContainsFunc(known.Programs, func(p policyfile.Program) bool { return reflect.DeepEqual(p, reference.Programs[0]) }) {
-					return fmt.Errorf("this software is already there as reference %s: change its dates with `argos policy set`", known.Name)
-				}
-			}
-			doc.References = append(doc.References, reference)
-			return nil
-		})
-		if err == nil {
-			notef(cmd, "Added reference %s.", reference.Name)
+		if err := d.edit(cmd, policyedit.AddReference(reference)); err != nil {
+			return err
 		}
-		return err
+		notef(cmd, "Added reference %s.", reference.Name)
+		return nil
 	}
 	return cmd
 }
 
 func programCommand() *cobra.Command {
 	var (
-		args []string
-		name string
+		programArgs []string
+		reference   string
 	)
 	cmd := &cobra.Command{
 		Use:     "program APPLICATION FILE",
@@ -164,32 +173,24 @@ func programCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(2),
 	}
 	d := addDraftFlag(cmd)
-	cmd.Flags().StringArrayVar(&args, "arg", nil, "an `argument` of the program; repeat for more")
-	cmd.Flags().StringVar(&name, "reference", "", "the `name` of the reference to add it to (default: the only one in force)")
-	cmd.RunE = func(cmd *cobra.Command, words []string) error {
-		program, err := enroll.Program{Application: words[0], Path: words[1], Args: args}.Measure()
+	cmd.Flags().StringArrayVar(&programArgs, "arg", nil, "an `argument` of the program; repeat for more")
+	cmd.Flags().StringVar(&reference, "reference", "",
+		"the `name` of the reference to add it to (default: the only one in force)")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		program, err := enroll.Program{Application: args[0], Path: args[1], Args: programArgs}.Measure()
 		if err != nil {
 			return err
 		}
-		err = d.edit(cmd, func(doc *policyfile.Document) error {
-			var chosen []*policyfile.Reference
-			for i, r := range doc.References {
-				if r.Name == name || name == "" && !r.Revoked && !r.Expires.Passed(time.Now()) {
-					chosen = append(chosen, &doc.References[i])
-				}
-			}
-			if len(chosen) != 1 {
-				return errors.New("choose one of the references with --reference; `argos policy show` lists them")
-			}
-			if name = chosen[0].Name; !chosen[0].Runs(program.Application, program.Launch()) {
-				chosen[0].Programs = append(chosen[0].Programs, program)
-			}
-			return nil
+		var chosen string
+		err = d.edit(cmd, func(doc *policyfile.Document) (err error) {
+			chosen, err = policyedit.AddProgram(doc, reference, program, time.Now())
+			return err
 		})
-		if err == nil {
-			notef(cmd, "Reference %s accepts program %v for %s.", name, program.Digest, program.Application)
+		if err != nil {
+			return err
 		}
-		return err
+		notef(cmd, "Reference %s accepts program %v for %s.", chosen, program.Digest, program.Application)
+		return nil
 	}
 	return cmd
 }

@@ -34,7 +34,11 @@ type summaryEntry struct {
 
 func showCommand() *cobra.Command {
 	var asJSON bool
-	cmd := &cobra.Command{Use: "show", Short: "Check the policy that queries would use, and list its entries", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:   "show",
+		Short: "Check the policy that queries would use, and list its entries",
+		Args:  cobra.NoArgs,
+	}
 	source := cmdenv.AddPolicyFlag(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -55,41 +59,69 @@ func showCommand() *cobra.Command {
 }
 
 func summarize(doc *policyfile.Document) summary {
-	s := summary{Level: doc.Level, AllowSHA1: doc.AllowSHA1, Auditor: doc.Auditor, Serial: doc.Serial, Expires: doc.Expires.Time()}
+	s := summary{
+		Level:     doc.Level,
+		AllowSHA1: doc.AllowSHA1,
+		Auditor:   doc.Auditor,
+		Serial:    doc.Serial,
+		Expires:   doc.Expires.Time(),
+	}
 	for _, r := range doc.References {
-		var base string
-		if r.Image != nil {
-			base = fmt.Sprintf("image %.12s", r.Image.Applications[0])
-		} else {
-			base = fmt.Sprintf("monitor %.12s", *r.Monitor)
-		}
-		var applications []string
-		for _, program := range r.Programs {
-			applications = append(applications, program.Application)
-		}
-		s.Entries = append(s.Entries, summaryEntry{"reference", r.Name, base + ", runs " + strings.Join(applications, " "), describeValidity(r.Validity)})
+		s.Entries = append(s.Entries, summaryEntry{
+			Kind:     "reference",
+			Name:     r.Name,
+			Detail:   describeReference(r),
+			Validity: describeValidity(r.Validity),
+		})
 	}
 	for _, m := range doc.Machines {
-		best := 0
-		for _, state := range doc.States(&m) {
-			if state.Firmware.Active(time.Now()) && state.Reference.Active(time.Now()) {
-				best = max(best, slices.Index(policyfile.Levels, state.Level)+1)
-			}
-		}
-		level := "no reference in force"
-		if best > 0 {
-			level = "level " + policyfile.Levels[best-1]
-		}
-		s.Entries = append(s.Entries, summaryEntry{"machine", m.Name, fmt.Sprintf("%s, %s TPM, EK %.12s", level, m.TPM, m.EK), describeValidity(m.Validity)})
+		s.Entries = append(s.Entries, summaryEntry{
+			Kind:     "machine",
+			Name:     m.Name,
+			Detail:   fmt.Sprintf("%s, %s TPM, EK %.12s", describeLevel(doc.States(&m)), m.TPM, m.EK),
+			Validity: describeValidity(m.Validity),
+		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(doc.Datasets)) {
-		entry := summaryEntry{Kind: "dataset", Name: name, Detail: "signed by " + doc.Datasets[name].Publisher}
-		if commitment := doc.Datasets[name].Commitment; commitment != nil {
-			entry.Detail = "pinned to " + commitment.String()
-		}
-		s.Entries = append(s.Entries, entry)
+		s.Entries = append(s.Entries, summaryEntry{
+			Kind:   "dataset",
+			Name:   name,
+			Detail: describePin(doc.Datasets[name]),
+		})
 	}
 	return s
+}
+
+func describeReference(r policyfile.Reference) string {
+	var applications []string
+	for _, program := range r.Programs {
+		applications = append(applications, program.Application)
+	}
+	runs := strings.Join(applications, " ")
+	if r.Image != nil {
+		return fmt.Sprintf("image %.12s, runs %s", r.Image.Applications[0], runs)
+	}
+	return fmt.Sprintf("monitor %.12s, runs %s", *r.Monitor, runs)
+}
+
+// describeLevel names the highest level that a machine can reach now.
+func describeLevel(states []policyfile.State) string {
+	now := time.Now()
+	for _, level := range slices.Backward(policyfile.Levels) {
+		for _, state := range states {
+			if state.Level == level && state.Firmware.Active(now) && state.Reference.Active(now) {
+				return "level " + level
+			}
+		}
+	}
+	return "no reference in force"
+}
+
+func describePin(pin policyfile.Pin) string {
+	if pin.Commitment != nil {
+		return "pinned to " + pin.Commitment.String()
+	}
+	return "signed by " + pin.Publisher
 }
 
 func describeValidity(v policyfile.Validity) string {
@@ -122,7 +154,11 @@ func (s summary) write(w io.Writer) error {
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, e := range s.Entries {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", e.Kind, e.Name, safetext.Line(strings.TrimSuffix(e.Detail+"; "+e.Validity, "; ")))
+		detail := e.Detail
+		if e.Validity != "" {
+			detail += "; " + e.Validity
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", e.Kind, e.Name, safetext.Line(detail))
 	}
 	return table.Flush()
 }

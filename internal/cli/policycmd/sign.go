@@ -1,9 +1,9 @@
 package policycmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -11,15 +11,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/argos/argos/internal/attest/policyfile"
+	"github.com/argos/argos/internal/audit/policyedit"
 	"github.com/argos/argos/internal/base/atomicfile"
 	"github.com/argos/argos/internal/data/publisher"
 )
 
+type signFlags struct {
+	draft   *draft
+	key     string
+	expires dateFlag
+	output  string
+}
+
 func signCommand() *cobra.Command {
-	var (
-		keyPath, output string
-		expires         dateFlag
-	)
+	var f signFlags
 	cmd := &cobra.Command{
 		Use:   "sign --key FILE --expires WHEN",
 		Short: "Sign the policy, for the server to hand out",
@@ -28,84 +33,68 @@ it to "argos serve --signed-policy", and clients need only "argos connect". A se
 withhold a newer policy until the older one expires, so a short life makes revocation quick.`,
 		Example: "  argos key create -o auditor.key\n  argos policy sign --key auditor.key --expires 90d",
 		Args:    cobra.NoArgs,
+		RunE:    f.run,
 	}
-	d := addDraftFlag(cmd)
-	cmd.Flags().StringVar(&keyPath, "key", "", "the auditor's private key, a `file` from \"argos key create\"")
-	cmd.Flags().Var(&expires, "expires", "when the signed policy stops counting: a span such as 90d, or 2027-03-01")
-	cmd.Flags().StringVarP(&output, "output", "o", "", "`file` to write, or - (default: the policy's name, ending in .signed)")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if keyPath == "" || expires.date.IsZero() {
-			return errors.New("give --key FILE and --expires, such as --expires 90d")
-		}
-		if expires.date.Passed(time.Now()) {
-			return fmt.Errorf("--expires %v has already passed", expires.date)
-		}
-		signer, err := publisher.LoadKey(keyPath)
-		if err != nil {
-			return err
-		}
-		auditor := signer.Public
-		path, err := d.path()
-		if err != nil {
-			return err
-		}
-		if output == "" {
-			output = strings.TrimSuffix(path, filepath.Ext(path)) + ".signed"
-		}
-		issued, err := issuedSerial(output, auditor)
-		if err != nil {
-			return err
-		}
-		var signed []byte
-		// The serial is saved first, so a crash can skip a number and never repeat one.
-		err = d.edit(cmd, func(doc *policyfile.Document) error {
-			if len(doc.Machines) == 0 {
-				return errors.New("it has no machines, so it would accept nothing: run `argos enroll` first")
-			}
-			if doc.Expires.Passed(time.Now()) {
-				return fmt.Errorf("its own `expires: %v` has passed: remove that line", doc.Expires)
-			}
-			doc.Auditor, doc.Serial = auditor, max(doc.Serial, issued)+1
-			dated := *doc
-			if !doc.Expires.Passed(expires.date.Time()) {
-				dated.Expires = expires.date
-			}
-			issued, expires.date = doc.Serial, dated.Expires
-			signed, err = dated.Sign(signer)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		if output == "-" {
-			_, err = cmd.OutOrStdout().Write(signed)
-		} else if err = atomicfile.WriteFile(output, signed, 0o644); err == nil {
-			fmt.Fprintln(cmd.OutOrStdout(), output)
-		}
-		if err == nil {
-			notef(cmd, "Signed serial %d, which expires on %v. Serve it with --signed-policy; clients run:", issued, expires.date)
-			notef(cmd, "  argos connect URL --auditor %s", shellWord(auditor))
-		}
-		return err
-	}
+	f.draft = addDraftFlag(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&f.key, "key", "", "the auditor's private key, a `file` from \"argos key create\"")
+	flags.Var(&f.expires, "expires", "when the signed policy stops counting: a span such as 90d, or 2027-03-01")
+	flags.StringVarP(&f.output, "output", "o", "",
+		"`file` to write, or - (default: the policy's name, ending in .signed)")
 	return cmd
 }
 
-// issuedSerial returns the serial of the signed policy that is about to be
-// replaced, which is ahead when the policy was restored from a copy.
-func issuedSerial(output, auditor string) (uint64, error) {
-	if info, err := os.Stat(output); output == "-" || err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
-		return 0, nil
+func (f *signFlags) run(cmd *cobra.Command, _ []string) error {
+	expires := f.expires.date
+	if f.key == "" || expires.IsZero() {
+		return errors.New("give --key FILE and --expires, such as --expires 90d")
 	}
-	old, err := os.ReadFile(output)
+	if expires.Passed(time.Now()) {
+		return fmt.Errorf("--expires %v has already passed", expires)
+	}
+	key, err := publisher.LoadKey(f.key)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	if !policyfile.IsSigned(old) {
-		return 0, fmt.Errorf("%s exists and is not a signed policy: choose another file with -o", output)
+	path, err := f.draft.path()
+	if err != nil {
+		return err
 	}
-	if doc, err := policyfile.Open(old, auditor); err == nil {
-		return doc.Serial, nil
+	output := cmp.Or(f.output, strings.TrimSuffix(path, filepath.Ext(path))+".signed")
+
+	var issued uint64
+	if output != "-" {
+		if issued, err = policyedit.IssuedSerial(output, key.Public); err != nil {
+			return err
+		}
 	}
-	return 0, nil
+	// The serial is saved first, so a crash can skip a number and never repeat one.
+	var signed *policyedit.Signed
+	err = f.draft.edit(cmd, func(doc *policyfile.Document) (err error) {
+		signed, err = policyedit.Sign(doc, key, issued, expires)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := writeSigned(cmd, output, signed.Text); err != nil {
+		return err
+	}
+
+	notef(cmd, "Signed serial %d, which expires on %v. Serve it with --signed-policy; clients run:",
+		signed.Serial, signed.Expires)
+	notef(cmd, "  argos connect URL --auditor %s", shellWord(key.Public))
+	return nil
+}
+
+func writeSigned(cmd *cobra.Command, output string, text []byte) error {
+	if output == "-" {
+		_, err := cmd.OutOrStdout().Write(text)
+		return err
+	}
+	if err := atomicfile.WriteFile(output, text, 0o644); err != nil {
+		return err
+	}
+	fmt.Fprintln(cmd.OutOrStdout(), output)
+	return nil
 }

@@ -4,46 +4,31 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/argos/argos/internal/attest/evidence"
-	"github.com/argos/argos/internal/attest/policyfile"
 	"github.com/argos/argos/internal/attest/receiptfile"
+	"github.com/argos/argos/internal/audit/receiptcheck"
 	"github.com/argos/argos/internal/base/safetext"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/transcript"
-	"github.com/argos/argos/verifier"
 )
 
 type verifyFlags struct {
-	policy                    *cmdenv.PolicyFlag
-	at                        dateFlag
-	auditor, evidence, export string
-	json                      bool
+	policy   *cmdenv.PolicyFlag
+	at       dateFlag
+	auditor  string
+	evidence string
+	export   string
+	json     bool
 }
 
 type verifyResult struct {
-	Verified     bool               `json:"verified"`
-	At           time.Time          `json:"at"`
-	PolicySerial uint64             `json:"policy_serial,omitempty"`
-	Carried      bool               `json:"policy_from_receipt"`
-	Exchanges    []verifiedExchange `json:"exchanges"`
-	Evidence     []evidence.Account `json:"evidence,omitempty"`
-	Checkquote   [][]string         `json:"tpm2_checkquote,omitempty"`
-}
-
-type verifiedExchange struct {
-	*verifier.Verdict
-	Digest     transcript.Digest `json:"digest"`
-	Calls      int               `json:"calls"`
-	Batch      uint64            `json:"batch"`
-	BatchSize  uint64            `json:"batch_size"`
-	ClientTime time.Time         `json:"client_time"`
+	*receiptcheck.Result
+	Evidence   []evidence.Account `json:"evidence,omitempty"`
+	Checkquote [][]string         `json:"tpm2_checkquote,omitempty"`
 }
 
 func verifyCommand() *cobra.Command {
@@ -61,38 +46,50 @@ on that date: a key that was broken since could forge one that looks as old.`,
   argos verify receipt.json --auditor KEY --at 2027-03-01
   argos verify receipt.json --evidence private.json`,
 		Args: cobra.MaximumNArgs(1),
+		RunE: f.run,
 	}
 	f.policy = cmdenv.AddPolicyFlag(cmd)
-	cmd.Flags().Var(&f.at, "at", "check as of this date, such as 2027-03-01 or 2027-03-01T12:00:00Z (default: now)")
-	cmd.Flags().StringVar(&f.auditor, "auditor", "", "trust the policy in the receipt if this public `key` signed it (default: your policy's auditor)")
-	cmd.Flags().StringVar(&f.evidence, "evidence", "", "after verifying, decrypt this `file` and show what was asked and answered")
-	cmd.Flags().StringVar(&f.export, "export", "", "write the quote to this `folder`, as the files that tpm2_checkquote takes")
-	cmd.Flags().BoolVar(&f.json, "json", false, "print the result as JSON")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 && f.evidence == "" {
-			return errors.New("name a receipt, as in: argos verify receipt.json")
-		}
-		result, err := f.verify(cmd, append(args, f.evidence)[0])
-		if err != nil {
-			return err
-		}
-		var verdicts []string
-		for _, x := range result.Exchanges {
-			if line := x.String(); !slices.Contains(verdicts, line) {
-				verdicts = append(verdicts, line)
-				notef(cmd, "%s", line)
-			}
-		}
-		if f.at.set {
-			notef(cmd, "Note: this holds only if you already had the receipt on that date. Nothing attests when it was made.")
-		}
-		if f.json {
-			return cmdenv.PrintJSON(cmd, result)
-		}
-		result.write(cmd.OutOrStdout())
-		return nil
-	}
+	flags := cmd.Flags()
+	flags.Var(&f.at, "at", "check as of this date, such as 2027-03-01 or 2027-03-01T12:00:00Z (default: now)")
+	flags.StringVar(&f.auditor, "auditor", "",
+		"trust the policy in the receipt if this public `key` signed it (default: your policy's auditor)")
+	flags.StringVar(&f.evidence, "evidence", "",
+		"after verifying, decrypt this `file` and show what was asked and answered")
+	flags.StringVar(&f.export, "export", "",
+		"write the quote to this `folder`, as the files that tpm2_checkquote takes")
+	flags.BoolVar(&f.json, "json", false, "print the result as JSON")
 	return cmd
+}
+
+func (f *verifyFlags) run(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 && f.evidence == "" {
+		return errors.New("name a receipt, as in: argos verify receipt.json")
+	}
+	path := f.evidence // which holds its own receipt
+	if len(args) == 1 {
+		path = args[0]
+	}
+	result, err := f.verify(cmd, path)
+	if err != nil {
+		return err
+	}
+
+	shown := map[string]bool{}
+	for _, x := range result.Exchanges {
+		if verdict := x.String(); !shown[verdict] {
+			shown[verdict] = true
+			notef(cmd, "%s", verdict)
+		}
+	}
+	if f.at.set {
+		notef(cmd, "Note: this holds only if you already had the receipt on that date. "+
+			"Nothing attests when it was made.")
+	}
+	if f.json {
+		return cmdenv.PrintJSON(cmd, result)
+	}
+	result.write(cmd.OutOrStdout())
+	return nil
 }
 
 func readReceipt(cmd *cobra.Command, path string) (*receiptfile.File, error) {
@@ -108,29 +105,29 @@ func readReceipt(cmd *cobra.Command, path string) (*receiptfile.File, error) {
 	return file, nil
 }
 
-func (f *verifyFlags) trust(cmd *cobra.Command) (trust receiptfile.Trust, err error) {
-	trust.Current, err = f.policy.Load()
-	if f.auditor == "" {
-		if errors.Is(err, cmdenv.ErrNoPolicy) {
-			return trust, fmt.Errorf("%w, or give --auditor KEY to use the signed policy in the receipt", err)
+// trust returns the policies that count, by the rules in the command's help.
+func (f *verifyFlags) trust(cmd *cobra.Command) (receiptfile.Trust, error) {
+	own, err := f.policy.Load()
+	missing := errors.Is(err, cmdenv.ErrNoPolicy)
+	if missing && f.auditor == "" {
+		return receiptfile.Trust{}, fmt.Errorf("%w, or give --auditor KEY to use the signed policy in the receipt", err)
+	}
+	if err != nil && !missing {
+		return receiptfile.Trust{}, err
+	}
+
+	if f.auditor != "" {
+		auditor, err := publicKey(cmd, f.auditor)
+		if err != nil {
+			return receiptfile.Trust{}, err
 		}
-		if err == nil && (f.at.set || f.policy.Path() == "") {
-			trust.Auditor = trust.Current.Auditor()
-		}
-		return trust, err
+		return receiptcheck.TrustAuditor(auditor, own, cmd.Flags().Changed("policy"))
 	}
-	if err != nil && !errors.Is(err, cmdenv.ErrNoPolicy) {
-		return trust, err
+	trust := receiptfile.Trust{Current: own}
+	if f.at.set || f.policy.Path() == "" {
+		trust.Auditor = own.Auditor()
 	}
-	if trust.Auditor, err = publicKey(cmd, f.auditor); err != nil || trust.Current == nil || trust.Current.Auditor() == trust.Auditor {
-		return trust, err
-	}
-	if !cmd.Flags().Changed("policy") { // a default from another auditor has no say
-		trust.Current = nil
-	} else if policyfile.IsSigned(trust.Current.Bytes()) {
-		_, err = verifier.OpenPolicy(trust.Current.Bytes(), trust.Auditor)
-	}
-	return trust, err
+	return trust, nil
 }
 
 func (f *verifyFlags) verify(cmd *cobra.Command, path string) (*verifyResult, error) {
@@ -142,25 +139,18 @@ func (f *verifyFlags) verify(cmd *cobra.Command, path string) (*verifyResult, er
 	if err != nil {
 		return nil, err
 	}
-	result := &verifyResult{Verified: true, At: f.at.orNow().UTC().Truncate(time.Second)}
-	verified, err := file.Verify(trust, result.At)
+	checked, verified, err := receiptcheck.Verify(file, trust, f.at.orNow())
+	if dated, ok := errors.AsType[*receiptcheck.DateError](err); ok && !f.at.set {
+		return nil, fmt.Errorf("%w\nThe receipt claims to be from %v. "+
+			"If you have held it since then, check it with --at %[2]v", err, dated.Claimed)
+	}
 	if err != nil {
-		saved := policyfile.At(file.Runs[0][0].Time)
-		if trust.Current != nil && trust.Auditor == "" {
-			trust.Auditor = trust.Current.Auditor()
-		}
-		if _, thenErr := file.Verify(trust, saved.Time()); thenErr == nil && !f.at.set {
-			err = fmt.Errorf("%w\nThe receipt claims to be from %v. If you have held it since then, check it with --at %[2]v", err, saved)
-		}
 		return nil, err
 	}
-	result.PolicySerial, result.Carried = verified.Policy.Serial(), verified.Carried
-	for i, x := range file.Exchanges() {
-		head := x.Receipt.Batch.Head
-		result.Exchanges = append(result.Exchanges, verifiedExchange{verified.Verdicts[i], x.Receipt.Leaf(), len(x.Receipt.Calls), head.Sequence, head.Size, x.Time})
-	}
+
+	result := &verifyResult{Result: checked}
 	if f.evidence != "" {
-		private := file
+		private := file // standard input cannot be read twice
 		if f.evidence != path {
 			if private, err = readReceipt(cmd, f.evidence); err != nil {
 				return nil, err
@@ -171,9 +161,11 @@ func (f *verifyFlags) verify(cmd *cobra.Command, path string) (*verifyResult, er
 		}
 	}
 	if f.export != "" {
-		result.Checkquote, err = verified.Export(f.export)
+		if result.Checkquote, err = verified.Export(f.export); err != nil {
+			return nil, err
+		}
 	}
-	return result, err
+	return result, nil
 }
 
 func (r *verifyResult) write(w io.Writer) {
@@ -183,11 +175,9 @@ func (r *verifyResult) write(w io.Writer) {
 	}
 	fmt.Fprintf(w, "Verified under %s as of %s.\n", policy, r.At.Format(time.RFC3339))
 	for _, x := range r.Exchanges {
-		fmt.Fprintf(w, "Exchange %.16s: machine %s, reference %s, batch %d (size %d); saved on %s by the client's own clock.\n",
+		fmt.Fprintf(w, "Exchange %.16s: machine %s, reference %s, batch %d (size %d); "+
+			"saved on %s by the client's own clock.\n",
 			x.Digest, x.Machine, x.Reference, x.Batch, x.BatchSize, x.ClientTime.Format(time.RFC3339))
-	}
-	indent := func(text string) string {
-		return "  " + strings.ReplaceAll(safetext.Lines(strings.TrimRight(text, "\n")), "\n", "\n  ")
 	}
 	for _, account := range r.Evidence {
 		fmt.Fprintf(w, "Asked:\n%s\nAnswered:\n%s\n", indent(account.Asked), indent(account.Answered))
@@ -201,11 +191,7 @@ func (r *verifyResult) write(w io.Writer) {
 	}
 }
 
-var plainWord = regexp.MustCompile(`^[\w./+-]+$`)
-
-func shellWord(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+func indent(text string) string {
+	lines := safetext.Lines(strings.TrimRight(text, "\n"))
+	return "  " + strings.ReplaceAll(lines, "\n", "\n  ")
 }

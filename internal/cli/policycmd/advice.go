@@ -1,0 +1,44 @@
+package policycmd
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/argos/argos/internal/audit/connect"
+	"github.com/argos/argos/internal/audit/enroll"
+	"github.com/argos/argos/internal/audit/policyedit"
+)
+
+// advice says what to do about an error of the audit packages.
+func advice(err error) string {
+	if _, ok := errors.AsType[*enroll.FleetError](err); ok {
+		return "choose with --ek, --ek-list or --worker, or take them all with --all"
+	}
+	if dma, ok := errors.AsType[*enroll.DMAError](err); ok {
+		return fmt.Sprintf("turn on pre-boot DMA protection in the firmware or, "+
+			"if nobody can add a card or a Thunderbolt device, list %v in --allow-events FILE", dma.Event)
+	}
+	switch {
+	case errors.Is(err, enroll.ErrNoReferences):
+		return "add one with `argos policy add`"
+	case errors.Is(err, enroll.ErrNoCertificate):
+		return "give its maker's with --ek-cert, or enrol it with --development"
+	case errors.Is(err, enroll.ErrUnknownEvents):
+		return "remove it, or list its digest in --allow-events FILE if your own copy of that program has the same"
+	case errors.Is(err, policyedit.ErrNeedsImage):
+		return "that needs --image"
+	case errors.Is(err, policyedit.ErrKnownSoftware):
+		return "change its dates with `argos policy set`"
+	case errors.Is(err, policyedit.ErrWhichReference):
+		return "choose one of the references with --reference; `argos policy show` lists them"
+	case errors.Is(err, policyedit.ErrNoEntry):
+		return "`argos policy show` lists them"
+	case errors.Is(err, policyedit.ErrNoMachines):
+		return "run `argos enroll` first"
+	case errors.Is(err, policyedit.ErrOtherFile):
+		return "choose another file with -o"
+	case errors.Is(err, connect.ErrNoPolicy):
+		return "its operator gives one with `argos serve --signed-policy FILE`"
+	}
+	return ""
+}
