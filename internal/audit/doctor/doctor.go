@@ -1,5 +1,5 @@
-// Package doctor examines a machine's TPM and firmware, and says which level a
-// server on it can reach. It extends no PCR and writes nothing to the TPM.
+// Package doctor examines a machine's TPM and firmware. [Examine] says which
+// level a server on it can reach. It extends no PCR and writes nothing to the TPM.
 package doctor
 
 import (
@@ -23,20 +23,40 @@ const (
 // NoLevel is the level of a machine that cannot serve at all.
 const NoLevel = "none"
 
-// A Check is one finding. Its text may quote the TPM, the firmware or a certificate.
+// A Cause is what lies behind a finding, where the operator can act on it.
+type Cause string
+
+// The causes. A finding that leaves nothing to do has NoCause.
+const (
+	NoCause             Cause = ""
+	TPMMissing          Cause = "TPM missing"
+	TPMDenied           Cause = "no permission for the TPM"
+	SlowQuote           Cause = "slow quote"
+	NoCertificate       Cause = "no EK certificate"
+	NoRoots             Cause = "no roots to check a certificate against"
+	EndorsementPassword Cause = "endorsement password"
+	LockedOut           Cause = "dictionary attack lockout"
+	NoSHA256Bank        Cause = "no SHA-256 bank"
+	NotMeasured         Cause = "firmware does not measure"
+	LogNotGiven         Cause = "event log not given"
+	LogDenied           Cause = "no permission for the event log"
+	LogUnusable         Cause = "event log unusable"
+	OptionROM           Cause = "option ROM"
+	WeakSandbox         Cause = "weak sandbox"
+)
+
+// A Check is one finding. Its detail may quote the TPM, the firmware or a certificate.
 type Check struct {
-	Name   string `json:"name"`
-	Status Status `json:"status"`
-	Detail string `json:"detail"`
-	Advice string `json:"advice,omitempty"`
+	Name   string
+	Status Status
+	Detail string
+	Cause  Cause
 }
 
 // A Report is all findings, and the highest level that they allow.
 type Report struct {
-	Checks []Check `json:"checks"`
-	Level  string  `json:"level"`
-	// Summary says what reaching that level takes.
-	Summary string `json:"summary"`
+	Checks []Check
+	Level  string // one of a policy's levels, or NoLevel
 }
 
 // Options say what to examine.
@@ -49,8 +69,8 @@ type Options struct {
 	Now          time.Time
 }
 
-func (r *Report) add(name string, status Status, advice, format string, args ...any) {
-	r.Checks = append(r.Checks, Check{Name: name, Status: status, Detail: fmt.Sprintf(format, args...), Advice: advice})
+func (r *Report) add(name string, status Status, cause Cause, format string, args ...any) {
+	r.Checks = append(r.Checks, Check{Name: name, Status: status, Detail: fmt.Sprintf(format, args...), Cause: cause})
 }
 
 // Examine runs every check that it can.
@@ -58,23 +78,29 @@ func Examine(o Options) *Report {
 	r := new(Report)
 	usable, certified := r.checkKeys(o)
 	measures := r.checkState(o)
-	for _, lack := range o.SandboxLacks {
-		r.add("sandbox", Warning, "", "lacks %s", lack)
-	}
-	if len(o.SandboxLacks) == 0 {
-		r.add("sandbox", OK, "", "every protection is available")
-	} else {
-		r.Checks[len(r.Checks)-1].Advice = "Enclaves run without these. Root on Linux with namespaces, seccomp and Landlock has them all, and so has the appliance."
-	}
+	r.checkSandbox(o.SandboxLacks)
+
 	switch {
 	case !usable:
-		r.Level, r.Summary = NoLevel, "This TPM cannot serve until the failures above are mended."
+		r.Level = NoLevel
 	case !certified:
-		r.Level, r.Summary = policyfile.Development, "Level host needs an EK certificate from a root that the auditor trusts."
+		r.Level = policyfile.Development
 	case !measures:
-		r.Level, r.Summary = policyfile.Host, "Enrol with --roots. Level measured needs UEFI firmware that measures into the SHA-256 bank and keeps a log."
+		r.Level = policyfile.Host
 	default:
-		r.Level, r.Summary = policyfile.Measured, "Boot the appliance image, and enrol with --roots and --ek. On this Linux, the level is host."
+		r.Level = policyfile.Measured
 	}
 	return r
+}
+
+func (r *Report) checkSandbox(lacks []string) {
+	if len(lacks) == 0 {
+		r.add("sandbox", OK, NoCause, "every protection is available")
+		return
+	}
+	for _, lack := range lacks {
+		r.add("sandbox", Warning, NoCause, "lacks %s", lack)
+	}
+	// They share one remedy, so only the last has the cause.
+	r.Checks[len(r.Checks)-1].Cause = WeakSandbox
 }

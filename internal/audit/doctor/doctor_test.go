@@ -20,6 +20,7 @@ import (
 	"github.com/argos/argos/internal/trusted/tpmlink"
 )
 
+// expect requires a level, and that the checks' details and causes hold each finding.
 func expect(t *testing.T, o doctor.Options, level string, findings ...string) {
 	t.Helper()
 	o.Now = time.Now()
@@ -39,15 +40,20 @@ func tool(t *testing.T, chip *swtpmtest.TPM, name string, args ...string) {
 }
 
 func TestCertifiedTPM(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long: run without -short")
+	}
+	t.Parallel()
 	chip := swtpmtest.Start(t, swtpmtest.Options{CA: swtpmtest.NewCA(t)})
 	o := doctor.Options{TPM: chip.Spec(), SandboxLacks: []string{"Landlock"}}
 	expect(t, o, "host", "with a certificate from CN=swtpm-localca", "has not measured", "lacks Landlock")
 
 	path := testenv.Shared(t, "tpm/go-tpm-tools/rhel8-uefi.bin")
 	for _, event := range Must(eventlog.Parse(Must(os.ReadFile(path)))).Events { // boot as that machine did
+		digest := tpm2.TPMTHA{HashAlg: tpm2.TPMAlgSHA256, Digest: event.Digest(quote.SHA256)}
 		Must(tpm2.PCRExtend{
 			PCRHandle: tpm2.AuthHandle{Handle: tpm2.TPMHandle(event.PCR), Auth: tpm2.PasswordAuth(nil)},
-			Digests:   tpm2.TPMLDigestValues{Digests: []tpm2.TPMTHA{{HashAlg: tpm2.TPMAlgSHA256, Digest: event.Digest(quote.SHA256)}}},
+			Digests:   tpm2.TPMLDigestValues{Digests: []tpm2.TPMTHA{digest}},
 		}.Execute(tpmlink.Socket(chip.Socket)))
 	}
 	o.EventLog = path
@@ -59,15 +65,18 @@ func TestCertifiedTPM(t *testing.T) {
 }
 
 func TestTroubledTPM(t *testing.T) {
+	t.Parallel()
 	chip := swtpmtest.Start(t, swtpmtest.Options{Banks: "sha1"})
 	o := doctor.Options{TPM: chip.Spec()}
 	expect(t, o, "development", "only sha1", "not locked out")
-	tool(t, chip, "tpm2_dictionarylockout", "--setup-parameters", "--max-tries", "1", "--recovery-time", "1000", "--lockout-recovery-time", "1000")
-	tool(t, chip, "tpm2_nvdefine", "0x1500000", "--size", "1", "--index-auth", "password", "--attributes", "authread|authwrite")
+	tool(t, chip, "tpm2_dictionarylockout", "--setup-parameters",
+		"--max-tries", "1", "--recovery-time", "1000", "--lockout-recovery-time", "1000")
+	tool(t, chip, "tpm2_nvdefine", "0x1500000",
+		"--size", "1", "--index-auth", "password", "--attributes", "authread|authwrite")
 	if exec.Command("tpm2_nvread", "0x1500000", "--auth", "mistyped", "--tcti", chip.TCTI()).Run() == nil {
 		t.Fatal("a wrong password worked")
 	}
-	expect(t, o, "development", "--clear-lockout")
+	expect(t, o, "development", string(doctor.LockedOut), "locked out after")
 	tool(t, chip, "tpm2_changeauth", "-c", "endorsement", "password")
-	expect(t, o, "none", "tpm2_changeauth", "has a password")
+	expect(t, o, "none", string(doctor.EndorsementPassword), "has a password")
 }
