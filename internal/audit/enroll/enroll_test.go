@@ -137,9 +137,6 @@ func (l *lab) run(t *testing.T, s scenario) {
 }
 
 func TestEnrolment(t *testing.T) {
-	if testing.Short() {
-		t.Skip("long: run without -short")
-	}
 	t.Parallel()
 	l := newLab(t)
 	for name, s := range l.keyScenarios() {

@@ -6,6 +6,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// same reports whether two trees hold the same values, whatever their style and comments.
 func same(a, b *yaml.Node) bool {
 	return a.Kind == b.Kind && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, same)
 }
