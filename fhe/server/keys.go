@@ -11,6 +11,7 @@ import (
 	"github.com/argos/argos/transcript"
 )
 
+// A keySet is a finished upload.
 type keySet struct {
 	set    *scheme.Set
 	primes int
@@ -19,49 +20,64 @@ type keySet struct {
 
 // An upload collects keys, one a call, in the order of their steps.
 type upload struct {
-	hold    func(bytes int64) error
+	reserve func(bytes int64) error
+	started bool
 	last    program.KeyHeader
 	digests []transcript.Digest
 	keys    scheme.Keys
 }
 
+// add takes the next key. After the last, it caches the set under the digest of all the
+// messages, so that no client can replace another's keys.
 func (u *upload) add(message []byte) error {
 	h, data, err := program.ParseKeyHeader(message)
 	if err != nil {
 		return err
 	}
-	if u.keys == nil {
-		u.keys = scheme.Keys{}
-	} else if h.Set != u.last.Set || h.Primes != u.last.Primes || h.Step <= u.last.Step || h.Remaining != u.last.Remaining-1 {
+	if u.started && !follows(h, u.last) {
 		return errors.New("the evaluation key does not follow the one before it")
 	}
-	size := h.Set.KeyMemory(h.Primes)
-	if total := size * int64(len(u.keys)+1+h.Remaining); total > program.MaxState {
+	u.started = true
+
+	each := h.Set.KeyMemory(h.Primes)
+	if total := each * int64(len(u.keys)+1+h.Remaining); total > program.MaxState {
 		return fmt.Errorf("the evaluation keys take %d bytes, and the limit is %d", total, program.MaxState)
 	}
-	size *= int64(len(u.keys) + 1)
-	if err := u.hold(size); err != nil {
+	size := each * int64(len(u.keys)+1)
+	if err := u.reserve(size); err != nil {
 		return err
 	}
+
 	key, err := h.Set.DecodeKey(data, h.Primes, h.Step)
 	if err != nil {
 		return err
 	}
-	u.keys[h.Step], u.last, u.digests = key, h, append(u.digests, sha256.Sum256(message))
+	u.keys[h.Step] = key
+	u.last = h
+	u.digests = append(u.digests, sha256.Sum256(message))
 	if h.Remaining == 0 {
 		keyCache.Put(transcript.KeysDigest(u.digests), &keySet{h.Set, h.Primes, u.keys}, size)
 	}
 	return nil
 }
 
+// follows reports whether a key may come straight after last.
+func follows(h, last program.KeyHeader) bool {
+	sameParameters := h.Set == last.Set && h.Primes == last.Primes
+	return sameParameters && h.Step > last.Step && h.Remaining == last.Remaining-1
+}
+
 // findKeys returns the keys that a request names, if they are those that it needs.
 func findKeys(digest transcript.Digest, p *program.Program, steps []int) (scheme.Keys, error) {
-	if (len(steps) == 0) != (digest == transcript.Digest{}) {
+	needed := len(steps) > 0
+	named := digest != transcript.Digest{}
+	if needed != named {
 		return nil, errors.New("a request must name evaluation keys if its program needs them, and only then")
 	}
-	if len(steps) == 0 {
+	if !needed {
 		return nil, nil
 	}
+
 	found, ok := keyCache.Get(digest)
 	if !ok {
 		return nil, enclave.ErrKeysMissing

@@ -23,7 +23,8 @@ type run struct {
 	cost    *program.Cost
 	digest  transcript.Digest // of the program
 	keys    transcript.Digest
-	hold    func(bytes int64) error
+	memory  int64 // of the parsed program
+	reserve func(bytes int64) error
 
 	done    int    // jobs
 	pending []byte // the start of the next job
@@ -31,7 +32,7 @@ type run struct {
 }
 
 // start checks the request at the head of a message, and returns what follows it.
-func (v *version) start(message []byte, hold func(int64) error) (*run, []byte, error) {
+func (v *version) start(message []byte, reserve func(int64) error) (*run, []byte, error) {
 	request, rest, err := program.ParseRequest(message)
 	if err != nil {
 		return nil, nil, err
@@ -44,10 +45,18 @@ func (v *version) start(message []byte, hold func(int64) error) (*run, []byte, e
 	if err != nil {
 		return nil, nil, err
 	}
-	return &run{
-		Program: p, version: v, cost: cost, digest: sha256.Sum256(request.Program), keys: request.Keys,
-		hold: func(bytes int64) error { return hold(bytes + parsedSize*int64(len(request.Program))) }, totals: make([]sums, p.Lanes),
-	}, rest, nil
+
+	r := &run{
+		Program: p,
+		version: v,
+		cost:    cost,
+		digest:  sha256.Sum256(request.Program),
+		keys:    request.Keys,
+		memory:  parsedSize * int64(len(request.Program)),
+		reserve: reserve,
+		totals:  make([]sums, p.Lanes),
+	}
+	return r, rest, nil
 }
 
 // parsedSize bounds the memory of a parsed program, for each byte of its encoding.
@@ -55,37 +64,78 @@ const parsedSize = 64
 
 // feed runs the jobs that input completes, and returns their outputs in order.
 func (r *run) feed(ctx context.Context, input []byte) ([]byte, error) {
-	size, stream := int(r.cost.JobInput), len(r.pending)+len(input)
-	jobs := stream / size
-	switch {
-	case r.done == r.cost.Jobs || int64(stream) > int64(r.cost.Jobs-r.done)*r.cost.JobInput:
-		return nil, errors.New("bytes follow the last ciphertext of the request")
-	case jobs > r.cost.JobsPerCall():
-		return nil, fmt.Errorf("%w: one call completes %d jobs, and the limit is %d", program.ErrLimit, jobs, r.cost.JobsPerCall())
+	available := len(r.pending) + len(input)
+	jobs, err := r.countJobs(available)
+	if err != nil {
+		return nil, err
 	}
 	// Keys are looked up for each call, so an idle exchange keeps none alive.
 	keys, err := findKeys(r.keys, r.Program, r.cost.Keys)
 	if err != nil {
 		return nil, err
 	}
-	last, held := r.done+jobs == r.cost.Jobs, int64(stream%size)
-	if r.done+jobs > 0 {
-		held += r.cost.Totals
-	}
+	last := r.done+jobs == r.cost.Jobs
 	if !last {
-		if err := r.hold(held); err != nil {
+		if err := r.reserve(r.keptAfter(jobs, available)); err != nil {
 			return nil, err
 		}
 	}
+
+	reply, err := r.runJobs(ctx, jobs, keys, r.takeJobs(jobs, input))
+	if err != nil {
+		return nil, err
+	}
+	r.done += jobs
+	if last {
+		for lane := range r.totals {
+			reply = r.totals[lane].drain(reply, r.Set, keys)
+		}
+	}
+	return reply, nil
+}
+
+// countJobs returns how many jobs the available bytes complete, if one call may do so.
+func (r *run) countJobs(available int) (int, error) {
+	remaining := r.cost.Jobs - r.done
+	if remaining == 0 || int64(available) > int64(remaining)*r.cost.JobInput {
+		return 0, errors.New("bytes follow the last ciphertext of the request")
+	}
+	jobs := available / int(r.cost.JobInput)
+	if limit := r.cost.JobsPerCall(); jobs > limit {
+		return 0, fmt.Errorf("%w: one call completes %d jobs, and the limit is %d", program.ErrLimit, jobs, limit)
+	}
+	return jobs, nil
+}
+
+// keptAfter returns the memory that a call leaves in use: the program, the start of the
+// next job and, once a job has run, the sums.
+func (r *run) keptAfter(jobs, available int) int64 {
+	kept := r.memory + int64(available)%r.cost.JobInput
+	if r.done+jobs > 0 {
+		kept += r.cost.Totals
+	}
+	return kept
+}
+
+// takeJobs joins input to the pending bytes, returns those of that many jobs, and leaves
+// the rest pending.
+func (r *run) takeJobs(jobs int, input []byte) []byte {
 	if len(r.pending) > 0 {
 		input = append(r.pending, input...)
 	}
-	if r.pending = input; jobs > 0 {
-		r.pending = slices.Clone(input[jobs*size:])
+	if jobs == 0 {
+		r.pending = input
+		return nil
 	}
+	end := jobs * int(r.cost.JobInput)
+	r.pending = slices.Clone(input[end:]) // a copy, so that the jobs' bytes can be freed
+	return input[:end]
+}
 
-	each := int(r.cost.JobReply)
-	reply := make([]byte, jobs*each)
+// runJobs runs the next jobs in parallel. Each writes to its own part of the reply.
+func (r *run) runJobs(ctx context.Context, jobs int, keys scheme.Keys, input []byte) ([]byte, error) {
+	inputSize, replySize := int(r.cost.JobInput), int(r.cost.JobReply)
+	reply := make([]byte, jobs*replySize)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for k := range jobs {
@@ -96,16 +146,13 @@ func (r *run) feed(ctx context.Context, input []byte) ([]byte, error) {
 					err = fmt.Errorf("the program failed: %v", p)
 				}
 			}()
-			return r.job(ctx, (r.done+k)%r.Lanes, keys, input[k*size:][:size], reply[k*each:k*each:(k+1)*each])
+			lane := (r.done + k) % r.Lanes
+			start := k * replySize
+			return r.job(ctx, lane, keys, input[k*inputSize:][:inputSize], reply[start:start:start+replySize])
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
-	}
-	if r.done += jobs; last {
-		for lane := range r.totals {
-			reply = r.totals[lane].drain(reply, r.Set, keys)
-		}
 	}
 	return reply, nil
 }
@@ -116,10 +163,12 @@ func (r *run) job(ctx context.Context, lane int, keys scheme.Keys, input, reply 
 		return err
 	}
 	defer jobMemory.Release(r.cost.JobMemory)
+
 	m := machine{run: r, index: lane, lane: r.Set.Lane(r.Moduli()[lane]), keys: keys, input: input}
-	totals, table := &r.totals[lane], r.version.size
+	table := r.version.size
+	totals := &r.totals[lane]
 	if table.Present() {
-		totals = new(sums)
+		totals = new(sums) // each query has its own, over the table's blocks
 	}
 	for block := range table.Blocks(r.Set) {
 		values, err := m.evaluate(ctx, block)
@@ -163,6 +212,7 @@ func (s *sums) add(p *program.Program, output int, c scheme.Ciphertext) {
 	}
 }
 
+// drain appends the totals to reply, and forgets them. No job may still add to them.
 func (s *sums) drain(reply []byte, set *scheme.Set, keys scheme.Keys) []byte {
 	for _, c := range s.totals {
 		if c != nil {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/argos/argos/enclave"
 	"github.com/argos/argos/fhe/internal/program"
+	"github.com/argos/argos/fhe/internal/scheme"
 	"github.com/argos/argos/internal/lattice/keycache"
 	"github.com/argos/argos/transcript"
 )
@@ -34,11 +35,13 @@ var (
 func Load(dataset io.Reader) (enclave.Version, error) {
 	r := bufio.NewReader(dataset)
 	if _, err := r.Peek(1); errors.Is(err, io.EOF) {
-		return &version{statement: transcript.Statement{Application: program.Application, Scheme: program.Scheme, Shards: 1}}, nil
+		statement := transcript.Statement{Application: program.Application, Scheme: program.Scheme, Shards: 1}
+		return &version{statement: statement}, nil
 	}
 	return loadTable(r)
 }
 
+// A version serves one table, or none.
 type version struct {
 	statement transcript.Statement
 	size      program.Table
@@ -51,42 +54,45 @@ func (v *version) Open() enclave.Exchange { return &exchange{version: v} }
 
 // An exchange is an upload of keys or a run, as its first message says.
 type exchange struct {
-	version *version
-	upload  *upload
-	run     *run
-	held    int64
+	version  *version
+	upload   *upload
+	run      *run
+	reserved int64 // its share of heldMemory
 }
 
 func (x *exchange) Call(ctx context.Context, input []byte) ([]byte, error) {
-	if x.upload == nil && x.run == nil {
-		if program.IsKey(input) {
-			x.upload = &upload{hold: x.hold}
-		} else {
-			var err error
-			if x.run, input, err = x.version.start(input, x.hold); err != nil {
-				return nil, err
-			}
-		}
-	}
-	if x.upload != nil {
+	switch {
+	case x.upload != nil:
+		return nil, x.upload.add(input)
+	case x.run != nil:
+		return x.run.feed(ctx, input)
+	case program.IsKey(input):
+		x.upload = &upload{reserve: x.reserve, keys: scheme.Keys{}}
 		return nil, x.upload.add(input)
 	}
-	return x.run.feed(ctx, input)
+
+	run, ciphertexts, err := x.version.start(input, x.reserve)
+	if err != nil {
+		return nil, err
+	}
+	x.run = run
+	return run.feed(ctx, ciphertexts)
 }
 
-// hold raises the memory that the exchange may keep between calls.
-func (x *exchange) hold(bytes int64) error {
-	if bytes > x.held {
-		if !heldMemory.TryAcquire(bytes - x.held) {
-			return enclave.ErrBusy
-		}
-		x.held = bytes
+// reserve raises the memory that the exchange may keep between calls to that many bytes.
+func (x *exchange) reserve(bytes int64) error {
+	if bytes <= x.reserved {
+		return nil
 	}
+	if !heldMemory.TryAcquire(bytes - x.reserved) {
+		return enclave.ErrBusy
+	}
+	x.reserved = bytes
 	return nil
 }
 
 func (x *exchange) Close() error {
-	heldMemory.Release(x.held)
-	x.held = 0
+	heldMemory.Release(x.reserved)
+	x.reserved = 0
 	return nil
 }

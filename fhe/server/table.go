@@ -35,7 +35,9 @@ func (m *machine) block(block int) encodedBlock {
 	if encoded, ok := blockCache.Get(id); ok {
 		return encoded
 	}
-	columns, encoded := m.plainSteps(block), encodedBlock{}
+
+	columns := m.plainSteps(block)
+	encoded := encodedBlock{}
 	for i, s := range r.Steps {
 		if len(s.Columns) > 0 {
 			encoded[i] = m.lane.EncodeMatrix(pick(columns, s.Columns), r.cost.Shapes[i].Primes)
@@ -51,7 +53,8 @@ func (m *machine) plainSteps(block int) scheme.Poly {
 	ring := m.lane.Plain
 	values := m.lane.NewPoly(len(m.run.Plain))
 	for i, s := range m.run.Plain {
-		switch dst := values[i]; s.Op {
+		dst := values[i]
+		switch s.Op {
 		case program.Load:
 			column := m.run.version.columns[s.Index][block*len(dst):]
 			clear(dst)

@@ -20,6 +20,7 @@ const Slack = 1 + 0x1p-40
 // Finite reports whether x is neither infinite nor NaN.
 func Finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 
+// size returns |Mid|, which is infinite if it is past the range of a float64.
 func (a Ball) size() float64 { return math.Abs(graph.Float(a.Mid)) }
 
 func (a Ball) add(b Ball) Ball { return Ball{graph.Add(a.Mid, b.Mid), (a.Radius + b.Radius) * Slack} }
@@ -35,7 +36,7 @@ func (a Ball) mul(b Ball) Ball {
 // ProductError bounds the error of a product, from its factors' sizes and errors.
 func ProductError(a, errA, b, errB float64) float64 { return (a*errB + b*errA + errA*errB) * Slack }
 
-// Inverse returns 1/a.
+// Inverse returns 1/a, or an error unless |Mid| is more than twice the radius.
 func (a Ball) Inverse() (Ball, error) {
 	switch {
 	case a.Radius == 0 && a.Mid.Sign() == 0:
@@ -51,7 +52,7 @@ func (a Ball) Inverse() (Ball, error) {
 // Apply returns f(a).
 func (a Ball) Apply(f Function) (Ball, error) {
 	x, exact := a.Mid.Float64()
-	d := a.Radius
+	d := a.Radius // bounds the distance from x to the true argument
 	if !exact {
 		d += math.Abs(x)*0x1p-52 + math.SmallestNonzeroFloat64
 	}
@@ -59,6 +60,7 @@ func (a Ball) Apply(f Function) (Ball, error) {
 	if math.IsNaN(y) && x < 0 {
 		y = f.At(min(x+d, 0)) // the square root of what may be zero
 	}
+
 	// Package math is right to a few units in the last place, and absolutely so near
 	// the zeros of the sine.
 	radius := f.Change(x-d, x+d, d)*Slack + math.Abs(y)*0x1p-49

@@ -1,7 +1,8 @@
 // Package finish is the little arithmetic that is left for the client once it has
 // decrypted: dividing a sum by the number of rows, which the server does not know,
-// combining sums, and applying a last function. It is exact, in rationals, and
-// carries an error bound beside each value.
+// combining sums, and applying a last function. Build an [Expr] on the server's outputs,
+// and call [Expr.Format]. The arithmetic is exact, in rationals, and carries an error
+// bound beside each value.
 package finish
 
 import (
@@ -38,9 +39,11 @@ type Expr struct {
 	Inexact bool
 
 	compute func(Source, Position) (Ball, error)
-	source  Source
-	at      Position
-	value   Ball
+
+	// The last value, and where it came from.
+	source Source
+	at     Position
+	value  Ball
 }
 
 // maxBits bounds the numbers of a computation.
@@ -54,37 +57,46 @@ func (e *Expr) Value(s Source, at Position) (Ball, error) {
 	if e.Shape&PerTableRow == 0 {
 		at.TableRow = 0
 	}
-	if e.source != s || e.at != at {
-		value, err := e.compute(s, at)
-		if err != nil {
-			return Ball{}, err
-		}
-		if value.Mid.Num().BitLen()+value.Mid.Denom().BitLen() > maxBits || !Finite(value.Radius) {
-			return Ball{}, errors.New("a number has grown too large")
-		}
-		e.source, e.at, e.value = s, at, value
+	if e.source == s && e.at == at {
+		return e.value, nil
 	}
-	return e.value, nil
+
+	value, err := e.compute(s, at)
+	if err != nil {
+		return Ball{}, err
+	}
+	if value.Mid.Num().BitLen()+value.Mid.Denom().BitLen() > maxBits || !Finite(value.Radius) {
+		return Ball{}, errors.New("a number has grown too large")
+	}
+	e.source = s
+	e.at = at
+	e.value = value
+	return value, nil
 }
 
 // Constant returns a fixed value.
 func Constant(b Ball) *Expr {
-	_, ends := b.Mid.FloatPrec()
-	return &Expr{Inexact: !ends || b.Radius != 0, compute: func(Source, Position) (Ball, error) { return b, nil }}
+	compute := func(Source, Position) (Ball, error) { return b, nil }
+	_, terminates := b.Mid.FloatPrec()
+	return &Expr{Inexact: !terminates || b.Radius != 0, compute: compute}
 }
 
 // Rows returns the number of the client's rows.
 func Rows() *Expr {
-	return &Expr{compute: func(s Source, _ Position) (Ball, error) { return Ball{Mid: graph.Int(int64(s.Size().Row))}, nil }}
+	compute := func(s Source, _ Position) (Ball, error) {
+		return Ball{Mid: graph.Int(int64(s.Size().Row))}, nil
+	}
+	return &Expr{compute: compute}
 }
 
 // Output returns one of the server's outputs.
 func Output(index int, shape Shape, inexact bool) *Expr {
-	return &Expr{Shape: shape, Inexact: inexact, compute: func(s Source, at Position) (Ball, error) { return s.Value(index, at), nil }}
+	compute := func(s Source, at Position) (Ball, error) { return s.Value(index, at), nil }
+	return &Expr{Shape: shape, Inexact: inexact, compute: compute}
 }
 
 func binary(a, b *Expr, op func(Ball, Ball) Ball) *Expr {
-	return &Expr{Shape: a.Shape | b.Shape, Inexact: a.Inexact || b.Inexact, compute: func(s Source, at Position) (Ball, error) {
+	compute := func(s Source, at Position) (Ball, error) {
 		x, err := a.Value(s, at)
 		if err != nil {
 			return Ball{}, err
@@ -94,7 +106,8 @@ func binary(a, b *Expr, op func(Ball, Ball) Ball) *Expr {
 			return Ball{}, err
 		}
 		return op(x, y), nil
-	}}
+	}
+	return &Expr{Shape: a.Shape | b.Shape, Inexact: a.Inexact || b.Inexact, compute: compute}
 }
 
 // Add returns a + b, where nil is zero.
@@ -115,22 +128,24 @@ func Mul(a, b *Expr) *Expr {
 
 // Map returns op(a). Its errors point at where.
 func Map(a *Expr, where *syntax.Expr, inexact bool, op func(Ball) (Ball, error)) *Expr {
-	return &Expr{Shape: a.Shape, Inexact: inexact, compute: func(s Source, at Position) (Ball, error) {
+	compute := func(s Source, at Position) (Ball, error) {
 		x, err := a.Value(s, at)
 		if err != nil {
 			return Ball{}, err
 		}
-		if x, err = op(x); err != nil {
+		y, err := op(x)
+		if err != nil {
 			return Ball{}, where.Errorf("%w", err)
 		}
-		return x, nil
-	}}
+		return y, nil
+	}
+	return &Expr{Shape: a.Shape, Inexact: inexact, compute: compute}
 }
 
-// Best returns label at the first of the table's rows where key is least or, if sign
-// is positive, greatest. A nil label stands for the row's number, from 1.
+// Best returns label at the first of the table's rows where key is least, for a sign of
+// -1, or greatest, for +1. A nil label stands for the row's number, from 1.
 func Best(key, label *Expr, sign int) *Expr {
-	return &Expr{Shape: PerRow, Inexact: label != nil && label.Inexact, compute: func(s Source, at Position) (Ball, error) {
+	compute := func(s Source, at Position) (Ball, error) {
 		var best *big.Rat
 		for row := range s.Size().TableRow {
 			x, err := key.Value(s, Position{at.Row, row})
@@ -138,14 +153,16 @@ func Best(key, label *Expr, sign int) *Expr {
 				return Ball{}, err
 			}
 			if best == nil || x.Mid.Cmp(best) == sign {
-				best, at.TableRow = x.Mid, row
+				best = x.Mid
+				at.TableRow = row
 			}
 		}
 		if label == nil {
 			return Ball{Mid: graph.Int(int64(at.TableRow + 1))}, nil
 		}
 		return label.Value(s, at)
-	}}
+	}
+	return &Expr{Shape: PerRow, Inexact: label != nil && label.Inexact, compute: compute}
 }
 
 // Spread returns e with a value for every position of a wider shape.

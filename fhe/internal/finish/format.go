@@ -35,37 +35,48 @@ func (e *Expr) Format(s Source, precision float64) (values []string, bound float
 	if e.Shape&PerTableRow != 0 {
 		size.TableRow = s.Size().TableRow
 	}
-	values = make([]string, 0, size.Row*size.TableRow)
-	var balls []Ball
-	var largest, radius float64
-	for i := range cap(values) {
+
+	count := size.Row * size.TableRow
+	values = make([]string, 0, count)
+	var inexact []Ball // their digits depend on the largest, so they wait
+	for i := range count {
 		at := Position{i / size.TableRow, i % size.TableRow}
 		b, err := e.Value(s, at)
-		if err != nil && e.Shape&PerRow != 0 {
+		switch {
+		case err != nil && e.Shape&PerRow != 0:
 			return nil, 0, &RowError{at.Row, err}
-		} else if err != nil {
+		case err != nil:
 			return nil, 0, err
-		}
-		if e.Inexact {
-			balls, largest, radius = append(balls, b), max(largest, b.size()), max(radius, b.Radius)
-		} else {
+		case e.Inexact:
+			inexact = append(inexact, b)
+		default:
 			values = append(values, Decimal(b.Mid))
 		}
 	}
-	if !e.Inexact {
-		return values, 0, nil
-	}
-	finest, bound := rounding(min(largest, math.MaxFloat64), radius, precision)
-	for _, b := range balls {
-		values = append(values, round(b.Mid, above(finest, b.Radius)))
+	if e.Inexact {
+		values, bound = appendRounded(values, inexact, precision)
 	}
 	return values, bound, nil
 }
 
-// above returns the power of ten to round a value at. It is at least the value's radius,
-// a worst case far above the real noise: the digits of a CKKS result's noise could give
-// its key away.
-func above(finest int, radius float64) int {
+// appendRounded appends inexact values as decimals, and returns a bound on their errors.
+func appendRounded(values []string, balls []Ball, precision float64) ([]string, float64) {
+	var largest, radius float64
+	for _, b := range balls {
+		largest = max(largest, b.size())
+		radius = max(radius, b.Radius)
+	}
+	finest, bound := rounding(min(largest, math.MaxFloat64), radius, precision)
+	for _, b := range balls {
+		values = append(values, round(b.Mid, roundingPlace(finest, b.Radius)))
+	}
+	return values, bound
+}
+
+// roundingPlace returns the power of ten to round a value at. It is at least the value's
+// radius, a worst case far above the real noise: the digits of a CKKS result's noise could
+// give its key away.
+func roundingPlace(finest int, radius float64) int {
 	if radius == 0 {
 		return finest
 	}
@@ -78,26 +89,38 @@ func above(finest int, radius float64) int {
 func rounding(largest, radius, precision float64) (place int, bound float64) {
 	place = -significantDigits
 	if largest > 0 {
-		place = min(int(math.Floor(math.Log10(largest)))+1-significantDigits, -leastDecimals)
+		place = min(leadingPlace(largest)+1-significantDigits, -leastDecimals)
 	}
 	reading := largest * 0x1p-50
 	if precision > 0 {
-		place, reading = min(place, int(math.Floor(math.Log10(precision)))-1), min(reading, precision/10)
+		place = min(place, leadingPlace(precision)-1)
+		reading = min(reading, precision/10)
 	}
-	place = max(place, -300)
-	unit := math.Pow10(above(place, radius))
-	bound = max(unit, radius+unit/2, reading)
-	// Two digits, rounded up.
-	exponent := int(math.Floor(math.Log10(bound))) - 1
-	digits := int(math.Ceil(bound/math.Pow10(exponent) - 1e-9))
-	bound, _ = strconv.ParseFloat(strconv.Itoa(digits)+"e"+strconv.Itoa(exponent), 64)
-	return place, bound
+	place = max(place, -300) // so that the unit is a normal float64
+
+	unit := math.Pow10(roundingPlace(place, radius))
+	return place, roundUpToTwoDigits(max(unit, radius+unit/2, reading))
 }
 
+// leadingPlace returns the power of ten of the first digit of x, for x > 0.
+func leadingPlace(x float64) int { return int(math.Floor(math.Log10(x))) }
+
+// roundUpToTwoDigits rounds x > 0 up to two significant digits.
+func roundUpToTwoDigits(x float64) float64 {
+	exponent := leadingPlace(x) - 1
+	digits := int(math.Ceil(x/math.Pow10(exponent) - 1e-9))
+	rounded, _ := strconv.ParseFloat(strconv.Itoa(digits)+"e"+strconv.Itoa(exponent), 64)
+	return rounded
+}
+
+// round writes the multiple of 10^place that is nearest to x, with no zeros at the end of
+// its decimals.
 func round(x *big.Rat, place int) string {
 	if place > 0 {
 		unit := graph.Pow10(place)
-		x = graph.Mul(new(big.Rat).SetInt(graph.Floor(graph.Add(graph.Mul(x, graph.Inv(unit)), big.NewRat(1, 2)))), unit)
+		units := graph.Mul(x, graph.Inv(unit))
+		nearest := graph.Floor(graph.Add(units, big.NewRat(1, 2)))
+		x = graph.Mul(new(big.Rat).SetInt(nearest), unit)
 	}
 	text := x.FloatString(max(-place, 0))
 	if place < 0 {

@@ -14,16 +14,26 @@ type Field[T any] interface {
 // Modulo is arithmetic modulo a prime.
 type Modulo uint64
 
-// Of returns x's residue.
-func (t Modulo) Of(x *big.Rat) uint64 { return Residue(x, uint64(t)) }
-
-// OfInt returns x's residue.
-func (t Modulo) OfInt(x int64) uint64 {
-	r := x % int64(t)
-	return uint64(r + r>>63&int64(t))
+// Of returns x's residue, in [0, t). The prime must not divide x's denominator.
+func (t Modulo) Of(x *big.Rat) uint64 {
+	prime := new(big.Int).SetUint64(uint64(t))
+	numerator := x.Num()
+	if !x.IsInt() {
+		inverse := new(big.Int).Mod(x.Denom(), prime)
+		inverse.ModInverse(inverse, prime)
+		numerator = inverse.Mul(inverse, numerator)
+	}
+	return prime.Mod(numerator, prime).Uint64()
 }
 
-// MulAdd returns a·b + c.
+// OfInt returns x's residue, in [0, t).
+func (t Modulo) OfInt(x int64) uint64 {
+	r := x % int64(t)
+	negative := r >> 63 // all ones or all zeros, so that no branch depends on x
+	return uint64(r + negative&int64(t))
+}
+
+// MulAdd returns a·b + c in [0, t), for a, b and c in [0, t).
 func (t Modulo) MulAdd(a, b, c uint64) uint64 {
 	hi, lo := bits.Mul64(a, b)
 	lo, carry := bits.Add64(lo, c, 0)
@@ -45,25 +55,27 @@ func (Reals) MulAdd(a, b, c float64) float64 { return a*b + c }
 type Evaluator[T any] struct {
 	field   Field[T]
 	steps   []evaluation[T]
-	roots   []int
-	values  []T
-	results []T
+	roots   []int // the step of each root
+	values  []T   // by step
+	results []T   // by root
 }
 
+// An evaluation is a node whose coefficients are converted to the field.
 type evaluation[T any] struct {
 	node     *Node
-	operands []int
+	operands []int // earlier steps
 	weights  []T
 	constant T
 }
 
 // NewEvaluator prepares to compute the roots.
 func NewEvaluator[T any](field Field[T], roots ...*Node) *Evaluator[T] {
-	e, at := &Evaluator[T]{field: field}, map[*Node]int{}
-	for i, n := range Closure(roots...) {
+	e := &Evaluator[T]{field: field}
+	stepOf := map[*Node]int{}
+	for i, n := range closure(roots) {
 		step := evaluation[T]{node: n}
 		for _, operand := range n.Operands() {
-			step.operands = append(step.operands, at[operand])
+			step.operands = append(step.operands, stepOf[operand])
 		}
 		if n.Op == Linear {
 			step.constant = field.Of(n.Form.Constant)
@@ -71,12 +83,15 @@ func NewEvaluator[T any](field Field[T], roots ...*Node) *Evaluator[T] {
 				step.weights = append(step.weights, field.Of(t.Weight))
 			}
 		}
-		at[n], e.steps = i, append(e.steps, step)
+		stepOf[n] = i
+		e.steps = append(e.steps, step)
 	}
+
 	for _, n := range roots {
-		e.roots = append(e.roots, at[n])
+		e.roots = append(e.roots, stepOf[n])
 	}
-	e.values, e.results = make([]T, len(e.steps)), make([]T, len(roots))
+	e.values = make([]T, len(e.steps))
+	e.results = make([]T, len(roots))
 	return e
 }
 
@@ -84,7 +99,8 @@ func NewEvaluator[T any](field Field[T], roots ...*Node) *Evaluator[T] {
 func (e *Evaluator[T]) Row(leaf func(*Node) T) []T {
 	for i := range e.steps {
 		s := &e.steps[i]
-		switch x := s.constant; s.node.Op {
+		x := s.constant // zero for a product
+		switch s.node.Op {
 		case Linear:
 			for k, operand := range s.operands {
 				x = e.field.MulAdd(s.weights[k], e.values[operand], x)

@@ -41,7 +41,10 @@ func (f Form) Add(h Form) Form {
 		at, found := slices.BinarySearchFunc(terms, t, func(a, b Term) int { return byID(a.Node, b.Node) })
 		if !found {
 			terms = slices.Insert(terms, at, t)
-		} else if terms[at].Weight = Add(terms[at].Weight, t.Weight); terms[at].Weight.Sign() == 0 {
+			continue
+		}
+		terms[at].Weight = Add(terms[at].Weight, t.Weight)
+		if terms[at].Weight.Sign() == 0 {
 			terms = slices.Delete(terms, at, at+1)
 		}
 	}
@@ -68,15 +71,17 @@ func (f Form) Range() Interval {
 	return span
 }
 
-// Unit returns the largest number that divides the constant and every weight.
+// Unit returns the largest number that divides the constant and every weight: the GCD of
+// their numerators over the LCM of their denominators.
 func (f Form) Unit() *big.Rat {
-	num, den := new(big.Int).Abs(f.Constant.Num()), new(big.Int).Set(f.Constant.Denom())
+	gcd := new(big.Int).Abs(f.Constant.Num())
+	lcm := new(big.Int).Set(f.Constant.Denom())
 	for _, t := range f.Terms {
-		num.GCD(nil, nil, num, t.Weight.Num())
-		common := new(big.Int).GCD(nil, nil, den, t.Weight.Denom())
-		den.Mul(den, common.Quo(t.Weight.Denom(), common))
+		gcd.GCD(nil, nil, gcd, t.Weight.Num())
+		common := new(big.Int).GCD(nil, nil, lcm, t.Weight.Denom())
+		lcm.Mul(lcm, common.Quo(t.Weight.Denom(), common))
 	}
-	return new(big.Rat).SetFrac(num, den)
+	return new(big.Rat).SetFrac(gcd, lcm)
 }
 
 // Factor writes a form that has terms as scale·node. Multiples of one form give one node.
@@ -84,7 +89,11 @@ func (g *Graph) Factor(f Form) (node *Node, scale *big.Rat) {
 	if len(f.Terms) == 1 && f.Constant.Sign() == 0 {
 		return f.Terms[0].Node, f.Terms[0].Weight
 	}
-	if scale = f.Unit(); g.Approximate && f.Range().Magnitude().Sign() > 0 {
+
+	// An exact node gets coprime integer weights, and an approximate one a range in [-1, 1].
+	// Either way its first weight is positive.
+	scale = f.Unit()
+	if g.Approximate && f.Range().Magnitude().Sign() > 0 {
 		scale = f.Range().Magnitude()
 	}
 	scale = Mul(scale, Int(int64(f.Terms[0].Weight.Sign())))
@@ -101,20 +110,33 @@ func (g *Graph) Multiply(f, h Form) Form {
 		return h.Scale(f.Constant)
 	case h.IsConstant():
 		return f.Scale(h.Constant)
-	}
-	// Multiplied out, (q − t)² is a matrix product, and needs no product of ciphertexts.
-	if len(f.Terms)*len(h.Terms) <= maxExpansion && f.separable() && h.separable() && f.sources()|h.sources() == Both {
-		out := h.Scale(f.Constant).Add(f.Variable().Scale(h.Constant))
-		for _, a := range f.Terms {
-			for _, b := range h.Terms {
-				out = out.Add(Of(g.Product(a.Node, b.Node)).Scale(Mul(a.Weight, b.Weight)))
-			}
-		}
-		return out
+	case worthExpanding(f, h):
+		return g.expand(f, h)
 	}
 	a, scaleA := g.Factor(f)
 	b, scaleB := g.Factor(h)
-	return Of(g.Product(a, b)).Scale(Mul(scaleA, scaleB))
+	return Of(g.product(a, b)).Scale(Mul(scaleA, scaleB))
+}
+
+// worthExpanding reports whether f·h is cheaper when multiplied out. For a query q and a
+// table t, (q − t)² then is a matrix product, and needs no product of ciphertexts.
+func worthExpanding(f, h Form) bool {
+	if len(f.Terms)*len(h.Terms) > maxExpansion {
+		return false
+	}
+	return f.separable() && h.separable() && f.sources()|h.sources() == Both
+}
+
+// expand returns f·h, multiplied out term by term.
+func (g *Graph) expand(f, h Form) Form {
+	out := h.Scale(f.Constant).Add(f.Variable().Scale(h.Constant))
+	for _, a := range f.Terms {
+		for _, b := range h.Terms {
+			product := Of(g.product(a.Node, b.Node))
+			out = out.Add(product.Scale(Mul(a.Weight, b.Weight)))
+		}
+	}
+	return out
 }
 
 func (f Form) sources() (s Sources) {
@@ -124,6 +146,7 @@ func (f Form) sources() (s Sources) {
 	return s
 }
 
+// separable reports whether each term is the client's, the table's, or one times the other.
 func (f Form) separable() bool {
 	return !slices.ContainsFunc(f.Terms, func(t Term) bool {
 		_, _, ok := t.Node.Split()
@@ -136,7 +159,8 @@ func (n *Node) Split() (client, table *Node, ok bool) {
 	if n.Op != Product {
 		return nil, nil, false
 	}
-	if client, table = n.A, n.B; client.Sources == Table {
+	client, table = n.A, n.B
+	if client.Sources == Table {
 		client, table = table, client
 	}
 	return client, table, client.Sources == Client && table.Sources == Table

@@ -1,6 +1,7 @@
 // Package graph is the arithmetic that the server will do, as sums and products of
-// columns with exact coefficients. Equal nodes are one node, so a subexpression is
-// computed once however often it is written.
+// columns with exact coefficients. Call [New], make a [Graph.Leaf] for each column, and
+// combine their forms. An [Evaluator] computes the result without encryption. Equal
+// nodes are one node, so a subexpression is computed once however often it is written.
 //
 // In an exact graph the nodes that a circuit names are integers. Those inside a
 // polynomial may be fractions, which stand for their residues. In an approximate
@@ -43,7 +44,7 @@ type Node struct {
 	A, B    *Node
 	Sources Sources
 
-	depth   int
+	depth   int       // an estimate of the levels that it takes, to choose between brackets
 	factors int       // of a Product, once flattened
 	span    *Interval // worked out on demand: inside polynomials it is huge, and unused
 }
@@ -76,14 +77,20 @@ func (n *Node) Operands() (nodes []*Node) {
 	return nodes
 }
 
-// Closure returns the roots and all that they are computed from, operands first.
-func Closure(roots ...*Node) []*Node {
-	seen, nodes := map[*Node]bool{}, []*Node(nil)
-	for stack := slices.Clone(roots); len(stack) > 0; {
+// closure returns the roots and all that they are computed from, operands first.
+func closure(roots []*Node) []*Node {
+	var nodes []*Node
+	seen := map[*Node]bool{}
+	stack := slices.Clone(roots)
+	for len(stack) > 0 {
 		n := stack[len(stack)-1]
-		if stack = stack[:len(stack)-1]; !seen[n] {
-			seen[n], nodes, stack = true, append(nodes, n), append(stack, n.Operands()...)
+		stack = stack[:len(stack)-1]
+		if seen[n] {
+			continue
 		}
+		seen[n] = true
+		nodes = append(nodes, n)
+		stack = append(stack, n.Operands()...)
 	}
 	slices.SortFunc(nodes, byID)
 	return nodes
@@ -105,12 +112,14 @@ func New(approximate bool) *Graph {
 // Size grows with the number of nodes.
 func (g *Graph) Size() int { return len(g.nodes) }
 
+// intern returns the node that has this name already, or else adds n under it.
 func (g *Graph) intern(n *Node, name []byte) *Node {
 	key := sha256.Sum256(name)
 	if old := g.nodes[key]; old != nil {
 		return old
 	}
-	n.ID, g.nodes[key] = len(g.nodes), n
+	n.ID = len(g.nodes)
+	g.nodes[key] = n
 	return n
 }
 
@@ -143,13 +152,16 @@ func (g *Graph) linear(f Form, span *Interval) *Node {
 	for _, t := range f.Terms {
 		name = fmt.Appendf(name, " %d:%x/%x", t.Node.ID, t.Weight.Num(), t.Weight.Denom())
 		n.Sources |= t.Node.Sources
-		if n.depth = max(n.depth, t.Node.depth); !t.Weight.IsInt() {
-			n.depth = max(n.depth, t.Node.depth+1)
+		depth := t.Node.depth
+		if !t.Weight.IsInt() {
+			depth++ // a fraction costs a level, as a product does
 		}
+		n.depth = max(n.depth, depth)
 	}
 	return g.intern(n, name)
 }
 
+// pair returns a·b, bracketed as given.
 func (g *Graph) pair(a, b *Node) *Node {
 	if a.ID > b.ID {
 		a, b = b, a
@@ -163,6 +175,7 @@ func (g *Graph) pair(a, b *Node) *Node {
 // parameter set's depth anyway, unless its factors repeat.
 const maxFactors = 1 << 10
 
+// flatten appends the factors of n.
 func (n *Node) flatten(factors []*Node) []*Node {
 	if n.Op != Product || n.factors > maxFactors {
 		return append(factors, n)
@@ -170,9 +183,9 @@ func (n *Node) flatten(factors []*Node) []*Node {
 	return n.B.flatten(n.A.flatten(factors))
 }
 
-// Product returns a·b with the least depth. Products of the same factors are one node,
+// product returns a·b with the least depth. Products of the same factors are one node,
 // however they were bracketed.
-func (g *Graph) Product(a, b *Node) *Node {
+func (g *Graph) product(a, b *Node) *Node {
 	factors := b.flatten(a.flatten(nil))
 	slices.SortFunc(factors, byID)
 	name := []byte("factors")
@@ -180,34 +193,38 @@ func (g *Graph) Product(a, b *Node) *Node {
 		name = binary.AppendUvarint(name, uint64(f.ID))
 	}
 	key := sha256.Sum256(name)
-	if g.nodes[key] == nil {
-		// The brackets as written are kept if they are as good, since their parts may be shared.
-		best := g.regroup(factors)
-		if best.Sources != Both && max(a.depth, b.depth) < best.depth {
-			best = g.pair(a, b)
-		}
-		g.nodes[key] = best
+	if old := g.nodes[key]; old != nil {
+		return old
 	}
-	return g.nodes[key]
+
+	// The brackets as written are kept if they are as good, since their parts may be shared.
+	best := g.regroup(factors)
+	if best.Sources != Both && max(a.depth, b.depth) < best.depth {
+		best = g.pair(a, b)
+	}
+	g.nodes[key] = best
+	return best
 }
 
 // regroup keeps the client's factors together, and the table's, since each side can
 // multiply its own in the clear.
 func (g *Graph) regroup(factors []*Node) *Node {
-	var groups [Both + 1][]*Node
+	var bySource [Both + 1][]*Node
 	for _, f := range factors {
-		groups[f.Sources] = append(groups[f.Sources], f)
+		bySource[f.Sources] = append(bySource[f.Sources], f)
 	}
-	var own []*Node
-	for _, factors := range groups[:Both] {
-		if len(factors) > 0 {
-			own = append(own, g.tree(factors))
+
+	var oneSided []*Node
+	for _, group := range bySource[:Both] {
+		if len(group) > 0 {
+			oneSided = append(oneSided, g.tree(group))
 		}
 	}
-	if len(own) > 0 {
-		groups[Both] = append(groups[Both], g.tree(own))
+	mixed := bySource[Both]
+	if len(oneSided) > 0 {
+		mixed = append(mixed, g.tree(oneSided))
 	}
-	return g.tree(groups[Both])
+	return g.tree(mixed)
 }
 
 // tree multiplies the two shallowest factors until one is left.

@@ -39,22 +39,13 @@ func Pow10(n int) *big.Rat {
 // Floor returns the largest integer that is at most a.
 func Floor(a *big.Rat) *big.Int { return new(big.Int).Div(a.Num(), a.Denom()) }
 
-// Residue returns a modulo a prime that does not divide its denominator.
-func Residue(a *big.Rat, prime uint64) uint64 {
-	t, x := new(big.Int).SetUint64(prime), a.Num()
-	if !a.IsInt() {
-		inverse := new(big.Int).Mod(a.Denom(), t)
-		x = inverse.Mul(inverse.ModInverse(inverse, t), x)
-	}
-	return t.Mod(x, t).Uint64()
-}
-
-// An Interval holds its ends.
+// An Interval is [Lo, Hi], with both ends included.
 type Interval struct{ Lo, Hi *big.Rat }
 
 // Point returns [x, x].
 func Point(x *big.Rat) Interval { return Interval{x, x} }
 
+// hull returns the least interval that holds the points.
 func hull(points ...*big.Rat) Interval {
 	return Interval{slices.MinFunc(points, (*big.Rat).Cmp), slices.MaxFunc(points, (*big.Rat).Cmp)}
 }
@@ -70,6 +61,7 @@ func (a Interval) Mul(b Interval) Interval {
 	return hull(Mul(a.Lo, b.Lo), Mul(a.Lo, b.Hi), Mul(a.Hi, b.Lo), Mul(a.Hi, b.Hi))
 }
 
+// square returns the range of x·x, which unlike that of a product is never negative.
 func (a Interval) square() Interval {
 	if a.Lo.Sign()*a.Hi.Sign() < 0 {
 		return Interval{Int(0), Mul(a.Magnitude(), a.Magnitude())}

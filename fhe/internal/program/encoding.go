@@ -33,9 +33,13 @@ func (h KeyHeader) Append(dst []byte) []byte {
 	return append(dst, version, kindKeys, byte(h.Set.LogN), byte(h.Primes), byte(h.Step), byte(h.Remaining))
 }
 
+// keyHeaderSize is the length of a [KeyHeader]'s encoding, which has a byte for each of the
+// version, the kind, LogN, Primes, Step and Remaining.
+const keyHeaderSize = 6
+
 // ParseKeyHeader returns a message's header, and the key that follows.
 func ParseKeyHeader(message []byte) (KeyHeader, []byte, error) {
-	if len(message) < 6 || message[0] != version || message[1] != kindKeys {
+	if len(message) < keyHeaderSize || message[0] != version || message[1] != kindKeys {
 		return KeyHeader{}, nil, errors.New("the message is not an evaluation key of format version 1")
 	}
 	h := KeyHeader{Primes: int(message[3]), Step: int(message[4]), Remaining: int(message[5])}
@@ -46,10 +50,13 @@ func ParseKeyHeader(message []byte) (KeyHeader, []byte, error) {
 	if !h.Set.Switches {
 		return h, nil, fmt.Errorf("parameter set %s has no evaluation keys", h.Set.Name())
 	}
-	if maxStep, _ := scheme.Steps(MaxColumns); h.Step > maxStep || h.Step&(h.Step-1) != 0 {
+
+	// A step is 0, for relinearisation, or a power of two up to the widest matrix's baby steps.
+	maxStep, _ := scheme.Steps(MaxColumns)
+	if h.Step > maxStep || h.Step&(h.Step-1) != 0 {
 		return h, nil, fmt.Errorf("no program rotates by %d", h.Step)
 	}
-	return h, message[6:], nil
+	return h, message[keyHeaderSize:], nil
 }
 
 // A Request starts a run. The ciphertexts of its jobs follow it as one stream, which
@@ -76,7 +83,9 @@ func ParseRequest(message []byte) (r Request, rest []byte, err error) {
 	}
 	s := cryptobyte.String(message[2:])
 	var chunks uint32
-	if !s.CopyBytes(r.Keys[:]) || !s.ReadUint24(&chunks) || !s.ReadUint24LengthPrefixed((*cryptobyte.String)(&r.Program)) {
+	if !s.CopyBytes(r.Keys[:]) ||
+		!s.ReadUint24(&chunks) ||
+		!s.ReadUint24LengthPrefixed((*cryptobyte.String)(&r.Program)) {
 		return r, nil, errors.New("the request is truncated")
 	}
 	r.Chunks = int(chunks)
@@ -87,12 +96,8 @@ func ParseRequest(message []byte) (r Request, rest []byte, err error) {
 func (p *Program) Marshal() []byte {
 	b := cryptobyte.NewBuilder([]byte{byte(p.Set.LogN), byte(p.Primes), byte(p.PlainWidth), byte(p.Lanes)})
 	b.AddUint16(uint16(p.Inputs))
-	for _, steps := range [][]Step{p.Plain, p.Steps} {
-		b.AddUint16(uint16(len(steps)))
-		for _, s := range steps {
-			s.marshal(b)
-		}
-	}
+	addSteps(b, p.Plain)
+	addSteps(b, p.Steps)
 	b.AddUint16(uint16(len(p.Outputs)))
 	for _, o := range p.Outputs {
 		b.AddUint16(uint16(o.Step))
@@ -105,27 +110,44 @@ func (p *Program) Marshal() []byte {
 	return b.BytesOrPanic()
 }
 
-func (s Step) marshal(b *cryptobyte.Builder) {
+func addSteps(b *cryptobyte.Builder, steps []Step) {
+	b.AddUint16(uint16(len(steps)))
+	for _, s := range steps {
+		addStep(b, s)
+	}
+}
+
+func addStep(b *cryptobyte.Builder, s Step) {
 	b.AddUint8(uint8(s.Op))
 	if s.Op == Load {
 		b.AddUint16(uint16(s.Index))
 		return
 	}
-	for _, list := range [][]int{s.Args, s.Columns} {
-		b.AddUint16(uint16(len(list)))
-		for _, x := range list {
-			b.AddUint16(uint16(x))
-		}
-	}
+	addIndexes(b, s.Args)
+	addIndexes(b, s.Columns)
 	if s.Op != Combine {
 		return
 	}
+
 	b.AddUint8(uint8(s.Primes))
 	for lane, weights := range s.Weights {
-		for _, c := range append([]scheme.Constant{s.Constant[lane]}, weights...) {
-			b.AddUint64(uint64(c.Mantissa)<<8 | uint64(c.Shift))
+		addConstant(b, s.Constant[lane])
+		for _, weight := range weights {
+			addConstant(b, weight)
 		}
 	}
+}
+
+func addIndexes(b *cryptobyte.Builder, indexes []int) {
+	b.AddUint16(uint16(len(indexes)))
+	for _, i := range indexes {
+		b.AddUint16(uint16(i))
+	}
+}
+
+// addConstant writes the mantissa in seven bytes of two's complement, and then the shift.
+func addConstant(b *cryptobyte.Builder, c scheme.Constant) {
+	b.AddUint64(uint64(c.Mantissa)<<8 | uint64(c.Shift))
 }
 
 // A parser reads numbers until its first error, and zeros after it.
@@ -134,6 +156,7 @@ type parser struct {
 	err  error
 }
 
+// number reads a big-endian number of up to eight bytes.
 func (r *parser) number(size int) (x uint64) {
 	var field []byte
 	if r.err == nil && !r.rest.ReadBytes(&field, size) {
@@ -170,7 +193,8 @@ func (r *parser) step(lanes int) Step {
 		s.Index = index()
 		return s
 	}
-	s.Args, s.Columns = list(r, index), list(r, index)
+	s.Args = list(r, index)
+	s.Columns = list(r, index)
 	if s.Op != Combine {
 		return s
 	}
@@ -186,23 +210,32 @@ func (r *parser) step(lanes int) Step {
 	return s
 }
 
+func (r *parser) output() Output {
+	step := r.number(2)
+	sum := r.number(1)
+	if sum > 1 {
+		r.err = errors.New("an output of the program has an unknown kind")
+	}
+	return Output{Step: int(step), Sum: sum == 1}
+}
+
 // Parse decodes a program, which must then pass [Program.Check].
 func Parse(data []byte) (*Program, error) {
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("the program has %d bytes, and the limit is %d", len(data), MaxSize)
 	}
+
 	r := &parser{rest: data}
+	p := new(Program)
 	logN := int(r.number(1))
-	p := &Program{Primes: int(r.number(1)), PlainWidth: int(r.number(1)), Lanes: int(r.number(1)), Inputs: int(r.number(2))}
+	p.Primes = int(r.number(1))
+	p.PlainWidth = int(r.number(1))
+	p.Lanes = int(r.number(1))
+	p.Inputs = int(r.number(2))
 	step := func() Step { return r.step(p.Lanes) }
-	p.Plain, p.Steps = list(r, step), list(r, step)
-	p.Outputs = list(r, func() Output {
-		step, sum := r.number(2), r.number(1)
-		if sum > 1 {
-			r.err = errors.New("an output of the program has an unknown kind")
-		}
-		return Output{Step: int(step), Sum: sum == 1}
-	})
+	p.Plain = list(r, step)
+	p.Steps = list(r, step)
+	p.Outputs = list(r, r.output)
 	if r.err != nil {
 		return nil, r.err
 	}

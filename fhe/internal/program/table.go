@@ -8,8 +8,8 @@ import (
 	"github.com/argos/argos/internal/data/dataset"
 )
 
-// MaxCells bounds a table, which takes eight bytes a cell in memory.
-const MaxCells = 1 << 28
+// maxCells bounds a table, which takes eight bytes a cell in memory.
+const maxCells = 1 << 28
 
 // CheckTable returns an error unless FHE can serve a dataset with this header.
 func CheckTable(h dataset.Header) error {
@@ -18,8 +18,9 @@ func CheckTable(h dataset.Header) error {
 		return fmt.Errorf("FHE needs a table of numbers, and this dataset is of kind %s", h.Kind)
 	case h.Records == 0 || len(h.Columns) == 0:
 		return errors.New("the table is empty")
-	case h.Records > MaxCells/uint64(len(h.Columns)):
-		return fmt.Errorf("the table has %d rows of %d columns, and the limit is %d cells", h.Records, len(h.Columns), MaxCells)
+	case h.Records > maxCells/uint64(len(h.Columns)):
+		return fmt.Errorf("the table has %d rows of %d columns, and the limit is %d cells",
+			h.Records, len(h.Columns), maxCells)
 	}
 	return nil
 }
@@ -36,6 +37,7 @@ func ReadTable(file io.Reader) (h dataset.Header, columns [][]int64, state *data
 	if r.Shard.Count != 1 {
 		return h, nil, nil, errors.New("FHE serves a table whole, not in shards")
 	}
+
 	columns = make([][]int64, len(r.Header.Columns))
 	var row []int64
 	state, err = r.Read(func(record dataset.Record) error {

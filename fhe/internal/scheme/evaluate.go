@@ -26,7 +26,7 @@ type Constant struct {
 	Shift    uint8
 }
 
-// Residue returns c modulo the ring's prime.
+// Residue returns c modulo the ring's prime, in [0, q).
 func (c Constant) Residue(r *lattice.Ring) uint64 {
 	x := r.Residue(c.Mantissa % int64(r.Q()))
 	if c.Shift != 0 {
@@ -60,7 +60,7 @@ func (l *Lane) Combine(primes int, terms []Ciphertext, weights []Constant, const
 	return out
 }
 
-// Fill sets every element of dst to x.
+// Fill sets every element of dst, which must not be empty, to x.
 func Fill(dst []uint64, x uint64) {
 	dst[0] = x
 	for n := 1; n < len(dst); n *= 2 {
@@ -94,7 +94,8 @@ func (s *Set) add(total, p Poly) {
 
 // Multiply returns the three-part product of two-part ciphertexts with equally many primes.
 func (l *Lane) Multiply(a, b Ciphertext) Ciphertext {
-	out, scaled := l.ciphertext(3, a.Primes()), l.NewPoly(2)
+	out := l.ciphertext(3, a.Primes())
+	scaled := l.NewPoly(2) // t·a: each operand stands for v/t, and so must the product
 	for i, r := range l.rings[:a.Primes()] {
 		r.MulScalar(scaled[0], a[0][i], l.T)
 		r.MulScalar(scaled[1], a[1][i], l.T)
@@ -115,7 +116,8 @@ func (s *Set) Rescale(c Ciphertext) Ciphertext {
 
 // divide rounds p to a multiple of the prime of its last limb, and divides by it.
 func (s *Set) divide(p Poly, last *lattice.Ring) Poly {
-	out, remainder := s.NewPoly(len(p)-1), s.NewPoly(1)
+	out := s.NewPoly(len(p) - 1)
+	remainder := s.NewPoly(1)
 	last.INTT(remainder[0], p[len(out)])
 	for i, dst := range out {
 		r := s.rings[i]
@@ -156,25 +158,32 @@ func (s *Set) permute(p Poly, index []uint32) Poly {
 // its centred residues.
 func (s *Set) switchKey(p Poly, key *Key) Ciphertext {
 	primes := len(p)
-	digits, lifted, wide := s.NewPoly(primes), s.NewPoly(primes), s.ciphertext(2, primes+1)
+	digits := s.NewPoly(primes)
 	for i := range p {
 		s.rings[i].INTT(digits[i], p[i])
 	}
+
+	// The inner product of the digits and the key, modulo each prime and the special one.
+	lifted := s.NewPoly(primes)
+	wide := s.ciphertext(2, primes+1)
 	column := make([][]uint64, primes)
 	for j, r := range s.extended(primes) {
 		for i := range p {
-			if column[i] = p[i]; i != j {
-				r.Lift(lifted[i], digits[i], s.rings[i])
-				r.NTT(lifted[i], lifted[i])
-				column[i] = lifted[i]
+			if i == j {
+				column[i] = p[i] // modulo its own prime, a digit is p's limb
+				continue
 			}
+			r.Lift(lifted[i], digits[i], s.rings[i])
+			r.NTT(lifted[i], lifted[i])
+			column[i] = lifted[i]
 		}
 		limb := key.limbs[j]
 		if j == primes {
-			limb = key.limbs[len(key.limbs)-1]
+			limb = key.limbs[len(key.limbs)-1] // the key may have more primes than p
 		}
 		r.Dot2(wide[0][j], wide[1][j], limb.b[:primes], limb.a[:primes], column)
 	}
+
 	out := Ciphertext{s.divide(wide[0], s.special), s.divide(wide[1], s.special)}
 	s.Release(digits, lifted, wide[0], wide[1])
 	return out

@@ -2,7 +2,8 @@ package scheme
 
 import "math/bits"
 
-// Period returns how many slots a vector of the given length takes before it repeats.
+// Period returns how many slots a vector takes before it repeats: the least power of two
+// that holds its length, which must be at least 1.
 func Period(length int) int { return 1 << bits.Len(uint(length-1)) }
 
 // Steps splits a period into the baby steps and giant steps of a matrix product.
@@ -13,7 +14,8 @@ func Steps(period int) (baby, giant int) {
 
 // Rotations returns the steps of the keys that a product with this many columns needs.
 func Rotations(columns int) []int {
-	switch baby, giant := Steps(Period(columns)); {
+	baby, giant := Steps(Period(columns))
+	switch {
 	case giant > 1:
 		return []int{1, baby}
 	case baby > 1:
@@ -22,7 +24,7 @@ func Rotations(columns int) []int {
 	return nil
 }
 
-// interpolate writes the polynomial whose slots hold the given residues.
+// interpolate writes the polynomial whose slots hold N residues in [0, t).
 func (l *Lane) interpolate(dst, slots []uint64) {
 	for at, j := range l.slotAt {
 		dst[at] = slots[j]
@@ -30,48 +32,59 @@ func (l *Lane) interpolate(dst, slots []uint64) {
 	l.Plain.INTT(dst, dst)
 }
 
-func (s *Set) transform(values []int64, primes int) Poly {
-	p := s.NewPoly(primes)
-	for i, r := range s.rings[:primes] {
-		r.SetSigned(p[i], values)
-		r.NTT(p[i], p[i])
-	}
-	return p
-}
-
-// EncodeMatrix prepares columns of N residues for [Lane.MatrixProduct], as diagonals
-// that are already rotated back by their giant steps. A single column also serves
-// for [Lane.AddColumn].
+// EncodeMatrix prepares columns of N residues in [0, t) for [Lane.MatrixProduct], as
+// diagonals that are already rotated back by their giant steps. A single column also
+// serves for [Lane.AddColumn].
 func (l *Lane) EncodeMatrix(columns [][]uint64, primes int) []Poly {
-	period, half := Period(len(columns)), l.N()/2
+	period := Period(len(columns))
 	baby, _ := Steps(period)
-	diagonals, slots, plain := make([]Poly, 0, period), l.NewPoly(baby), l.NewPoly(1)
+	slots := l.NewPoly(baby)
+	plain := l.NewPoly(1)
 	defer l.Release(slots, plain)
+
+	diagonals := make([]Poly, 0, period)
 	for back := 0; back < period; back += baby {
-		// Diagonal d has column k in the rows k − d, modulo the period. Those of one giant
-		// step are neighbours, so they are gathered together.
-		for _, diagonal := range slots {
-			clear(diagonal)
-		}
-		for k, column := range columns {
-			for first := 0; first < l.N(); first += period {
-				for b, diagonal := range slots {
-					row := first + (k-back-b)&(period-1)
-					diagonal[row&half|(row+back)&(half-1)] = column[row]
-				}
-			}
-		}
+		l.gatherDiagonals(slots, columns, back)
 		for _, diagonal := range slots {
 			l.interpolate(plain[0], diagonal)
-			encoded := l.NewPoly(primes)
-			for i, r := range l.rings[:primes] {
-				r.Lift(encoded[i], plain[0], l.Plain)
-				r.NTT(encoded[i], encoded[i])
-			}
-			diagonals = append(diagonals, encoded)
+			diagonals = append(diagonals, l.lift(plain[0], primes))
 		}
 	}
 	return diagonals
+}
+
+// gatherDiagonals writes the slots of diagonal back+b to dst[b], with each half rotated
+// right by back.
+//
+// Diagonal d has column k in the rows k − d, modulo the period. Those of one giant step
+// are neighbours, so they are gathered together.
+func (l *Lane) gatherDiagonals(dst, columns [][]uint64, back int) {
+	n := l.N()
+	half := n / 2
+	period := Period(len(columns))
+	for _, diagonal := range dst {
+		clear(diagonal)
+	}
+	for k, column := range columns {
+		for first := 0; first < n; first += period {
+			for b, diagonal := range dst {
+				// The period and half are powers of two, so the masks reduce modulo them.
+				row := first + (k-back-b)&(period-1)
+				slot := row&half | (row+back)&(half-1)
+				diagonal[slot] = column[row]
+			}
+		}
+	}
+}
+
+// lift takes a polynomial modulo t, centred, to its NTT modulo the first primes.
+func (l *Lane) lift(plain []uint64, primes int) Poly {
+	p := l.NewPoly(primes)
+	for i, r := range l.rings[:primes] {
+		r.Lift(p[i], plain, l.Plain)
+		r.NTT(p[i], p[i])
+	}
+	return p
 }
 
 // AddColumn returns c plus an encoded column.
@@ -92,13 +105,15 @@ func (l *Lane) MatrixProduct(diagonals []Poly, vector Ciphertext, keys Keys) Cip
 	for b := 1; b < baby; b++ {
 		shifted = append(shifted, l.rotate(shifted[b-1], keys[1]))
 	}
+
 	var total Ciphertext
 	c0, c1, plain := make([][]uint64, baby), make([][]uint64, baby), make([][]uint64, baby)
 	for g := giant - 1; g >= 0; g-- {
 		part := l.ciphertext(2, vector.Primes())
 		for i, r := range l.rings[:vector.Primes()] {
 			for b, c := range shifted {
-				c0[b], c1[b], plain[b] = c[0][i], c[1][i], diagonals[g*baby+b][i]
+				c0[b], c1[b] = c[0][i], c[1][i]
+				plain[b] = diagonals[g*baby+b][i]
 			}
 			r.Dot2(part[0][i], part[1][i], c0, c1, plain)
 		}
@@ -109,6 +124,7 @@ func (l *Lane) MatrixProduct(diagonals []Poly, vector Ciphertext, keys Keys) Cip
 		}
 		total = part
 	}
+
 	for _, c := range shifted[1:] {
 		l.Release(c...)
 	}

@@ -18,8 +18,12 @@ const deviations = 8
 // and obeys ‖a·b‖ ≤ ‖a‖·‖b‖ and ‖a+b‖ ≤ ‖a‖+‖b‖ with no assumption. Messages and
 // tables count at their worst. The one heuristic is that rounding errors and digits
 // are uniform and independent of the key.
-type Noise struct{ N, T float64 }
+type Noise struct {
+	N float64 // the ring degree
+	T float64 // the plaintext modulus, or 1 for CKKS
+}
 
+// random bounds a polynomial whose coefficients are independent, with that variance.
 func (n Noise) random(variance float64) float64 { return deviations * math.Sqrt(n.N*variance) }
 
 // Plain bounds a BGV plaintext, or the rounding of a CKKS one.

@@ -1,4 +1,7 @@
 // Package scheme is BGV and CKKS in residue form, over the rings of package lattice.
+// A client picks one of [Sets], and encrypts and decrypts with [Set.NewSecret]. An enclave
+// decodes with [Set.DecodeInput] and [Set.DecodeKey], which accept one encoding of each
+// value, computes in a [Lane], and answers with [Set.AppendOutput].
 //
 // A ciphertext (c0, c1) under the secret s satisfies t·(c0 + c1·s) = v modulo its
 // primes. In BGV, v is the message plus t times an error. In CKKS, t is 1 and v is
@@ -43,10 +46,22 @@ var plainPrimes = map[int][]uint32{
 	24: {253, 252, 250, 246, 228, 216, 208, 207, 202, 190, 177, 175, 172, 156, 153, 145},
 	26: {1023, 1006, 993, 991, 988, 987, 975, 973, 972, 942, 922, 910, 898, 882, 873, 846},
 	28: {4095, 4093, 4090, 4075, 4051, 4050, 4038, 4033, 4027, 4020, 4018, 4017, 3997, 3996, 3990, 3981},
-	30: {16380, 16365, 16350, 16338, 16315, 16305, 16303, 16300, 16263, 16258, 16246, 16227, 16225, 16221, 16218, 16213},
-	32: {65520, 65503, 65493, 65491, 65490, 65452, 65442, 65431, 65427, 65410, 65403, 65400, 65391, 65382, 65370, 65358},
-	34: {262141, 262137, 262098, 262080, 262065, 262051, 262036, 262033, 262017, 262012, 262005, 261973, 261955, 261948, 261946, 261925},
-	36: {1048560, 1048507, 1048485, 1048476, 1048465, 1048462, 1048453, 1048452, 1048432, 1048431, 1048425, 1048420, 1048417, 1048413, 1048396, 1048380},
+	30: {
+		16380, 16365, 16350, 16338, 16315, 16305, 16303, 16300,
+		16263, 16258, 16246, 16227, 16225, 16221, 16218, 16213,
+	},
+	32: {
+		65520, 65503, 65493, 65491, 65490, 65452, 65442, 65431,
+		65427, 65410, 65403, 65400, 65391, 65382, 65370, 65358,
+	},
+	34: {
+		262141, 262137, 262098, 262080, 262065, 262051, 262036, 262033,
+		262017, 262012, 262005, 261973, 261955, 261948, 261946, 261925,
+	},
+	36: {
+		1048560, 1048507, 1048485, 1048476, 1048465, 1048462, 1048453, 1048452,
+		1048432, 1048431, 1048425, 1048420, 1048417, 1048413, 1048396, 1048380,
+	},
 }
 
 // Prime returns the i-th ciphertext prime.
@@ -129,14 +144,24 @@ func (s *Set) build() {
 	if s.Switches {
 		s.special = rings[s.MaxPrimes]
 	}
-	// Slot j of the two halves is the value at ψ^(5^j) and at ψ^(-5^j), so that
-	// X → X^5 rotates each half by one.
+	s.slotAt = s.slotOrder()
+}
+
+// slotOrder returns the slot at each position of an NTT. Slot j of the two halves is the
+// value at ψ^(5^j) and at ψ^(-5^j), so that X → X^5 rotates each half by one.
+func (s *Set) slotOrder() []uint32 {
 	n := s.N()
+	// An NTT holds the values at the odd powers of ψ, in bit-reversed order.
 	position := func(exponent int) uint32 { return bits.Reverse32(uint32(exponent/2)) >> (32 - s.LogN) }
-	s.slotAt = make([]uint32, n)
-	for j, e := 0, 1; j < n/2; j, e = j+1, e*5%(2*n) {
-		s.slotAt[position(e)], s.slotAt[position(2*n-e)] = uint32(j), uint32(n/2+j)
+
+	slotAt := make([]uint32, n)
+	exponent := 1 // 5^j, in [1, 2N)
+	for j := range n / 2 {
+		slotAt[position(exponent)] = uint32(j)
+		slotAt[position(2*n-exponent)] = uint32(n/2 + j)
+		exponent = exponent * 5 % (2 * n)
 	}
+	return slotAt
 }
 
 // limb returns a polynomial with arbitrary content.
@@ -177,6 +202,7 @@ type laneKey struct {
 	t   uint64
 }
 
+// lanes keeps the recent lanes, whose rings take time to build.
 var lanes, _ = lru.New[laneKey, *Lane](48)
 
 // Lane returns the lane of t, which is 1 or one of [PlainPrimes].
@@ -187,10 +213,11 @@ func (s *Set) Lane(t uint64) *Lane {
 	s.once.Do(s.build)
 	l := &Lane{Set: s, T: t}
 	if t != 1 {
-		var err error
-		if l.Plain, err = lattice.NewRing(s.N(), t); err != nil {
+		plain, err := lattice.NewRing(s.N(), t)
+		if err != nil {
 			panic(err) // the primes are constants
 		}
+		l.Plain = plain
 	}
 	lanes.Add(laneKey{s, t}, l)
 	return l

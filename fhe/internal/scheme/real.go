@@ -13,6 +13,8 @@ import (
 // prime, so a product comes back to nearly the same scale when a prime is dropped.
 const Scale = special - 1<<10
 
+// twist returns ζ^k.
+//
 // CKKS slot j is the polynomial's value at ζ^(4j+1), for ζ = exp(πi/N). There
 // ζ^(N/2) = i, so the N/2 slots are a Fourier transform of (m[k] + i·m[k+N/2])·ζ^k.
 func twist(k, n int) complex128 { return cmplx.Rect(1, math.Pi*float64(k)/float64(n)) }
@@ -27,7 +29,8 @@ func (k *Secret) AppendReals(dst []byte, coins *lattice.Stream, values []float64
 	message := make([]int64, n)
 	for j, c := range fourier.NewCmplxFFT(n/2).Coefficients(w, w) {
 		c *= twist(-j, n)
-		message[j], message[j+n/2] = int64(math.Round(real(c))), int64(math.Round(imag(c)))
+		message[j] = int64(math.Round(real(c)))
+		message[j+n/2] = int64(math.Round(imag(c)))
 	}
 	return k.encrypt(dst, coins, 1, message)
 }

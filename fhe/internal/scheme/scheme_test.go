@@ -62,7 +62,12 @@ type fixture struct {
 
 func newFixture(t uint64, steps ...int) fixture {
 	set := Sets[1]
-	f := fixture{set.Lane(t), set.NewSecret(lattice.Seed{1}, 3), lattice.NewStream(lattice.Seed{2}, ""), Keys{}}
+	f := fixture{
+		Lane:   set.Lane(t),
+		secret: set.NewSecret(lattice.Seed{1}, 3),
+		coins:  lattice.NewStream(lattice.Seed{2}, ""),
+		keys:   Keys{},
+	}
 	for _, step := range steps {
 		f.keys[step] = must(set.DecodeKey(f.secret.AppendKey(nil, step), 3, step))
 	}
@@ -70,7 +75,8 @@ func newFixture(t uint64, steps ...int) fixture {
 }
 
 func (f fixture) random(seed uint64) []uint64 {
-	r, slots := rand.New(rand.NewPCG(seed, 0)), make([]uint64, f.N())
+	r := rand.New(rand.NewPCG(seed, 0))
+	slots := make([]uint64, f.N())
 	for i := range slots {
 		slots[i] = r.Uint64N(f.T)
 	}
@@ -84,7 +90,8 @@ func (f fixture) encrypt(slots []uint64) Ciphertext {
 // phase returns t·(c0 + c1·s), worked out by lattigo from the ciphertext's limbs.
 func (f fixture) phase(c Ciphertext) []*big.Int {
 	r := must(ring.NewRing(f.N(), chain[:c.Primes()]))
-	v, s := r.NewPoly(), ring.Poly{Coeffs: [][]uint64(f.secret.s[:c.Primes()])}
+	s := ring.Poly{Coeffs: [][]uint64(f.secret.s[:c.Primes()])}
+	v := r.NewPoly()
 	for _, part := range slices.Backward(c) {
 		r.MulCoeffsBarrett(v, s, v)
 		r.Add(v, ring.Poly{Coeffs: [][]uint64(part)}, v)
@@ -127,13 +134,14 @@ func TestEachNoiseTermHoldsAndIsClose(t *testing.T) {
 	fresh := f.encrypt(make([]uint64, f.N()))
 	product := f.Multiply(f.encrypt(f.random(1)), f.encrypt(f.random(2)))
 	switched := f.Relinearize(product, f.keys)
-	for name, c := range map[string][2]float64{
-		"fresh":  {f.canonical(f.phase(fresh), slices.Repeat([]*big.Int{new(big.Int)}, f.N()), 1), n.Fresh() - n.Plain()},
+	zero := slices.Repeat([]*big.Int{new(big.Int)}, f.N())
+	for name, c := range map[string]struct{ noise, bound float64 }{
+		"fresh":  {f.canonical(f.phase(fresh), zero, 1), n.Fresh() - n.Plain()},
 		"switch": {f.canonical(f.phase(switched), f.phase(product), 1), n.Switch(3)},
 		"round":  {f.canonical(f.phase(f.Rescale(switched)), f.phase(switched), Prime(2)), n.Round()},
 	} {
-		t.Logf("%s: 2^%.1f, bound 2^%.1f", name, math.Log2(c[0]), math.Log2(c[1]))
-		if c[0] > c[1]/2 || c[0] < c[1]/32 {
+		t.Logf("%s: 2^%.1f, bound 2^%.1f", name, math.Log2(c.noise), math.Log2(c.bound))
+		if c.noise > c.bound/2 || c.noise < c.bound/32 {
 			t.Errorf("the bound of %s does not match the noise", name)
 		}
 	}
@@ -154,7 +162,8 @@ func TestProduct(t *testing.T) {
 func TestMatrixProduct(t *testing.T) {
 	for _, width := range []int{1, 2, 3, 7, 16, 33} {
 		f := newFixture(PlainPrimes(24)[0], Rotations(width)...)
-		vector, want := f.random(0), make([]uint64, f.N())
+		vector := f.random(0)
+		want := make([]uint64, f.N())
 		for i := range vector {
 			vector[i] = vector[i%Period(width)]
 		}
@@ -163,7 +172,8 @@ func TestMatrixProduct(t *testing.T) {
 			columns = append(columns, f.random(uint64(k+1)))
 			f.Plain.MulScalarAdd(want, columns[k], vector[k])
 		}
-		if !slices.Equal(f.decrypt(f.MatrixProduct(f.EncodeMatrix(columns, 3), f.encrypt(vector), f.keys)), want) {
+		product := f.MatrixProduct(f.EncodeMatrix(columns, 3), f.encrypt(vector), f.keys)
+		if !slices.Equal(f.decrypt(product), want) {
 			t.Errorf("the product with %d columns is wrong", width)
 		}
 	}
@@ -200,7 +210,8 @@ func FuzzDecode(f *testing.F) {
 		copy(data[int(at)%len(data):], patch)
 		data = data[:len(data)-int(uint(cut)%8)]
 		if c, err := set.DecodeInput(data, 1); err == nil {
-			if slices.Max(c[0][0]) >= Prime(0) || !bytes.Equal(set.Ring(0).Append(nil, c[0][0]), data[lattice.SeedSize:]) {
+			c0 := c[0][0]
+			if slices.Max(c0) >= Prime(0) || !bytes.Equal(set.Ring(0).Append(nil, c0), data[lattice.SeedSize:]) {
 				t.Error("an accepted ciphertext does not encode to the same bytes")
 			}
 		}

@@ -10,8 +10,8 @@ import (
 type Secret struct {
 	set    *Set
 	seed   lattice.Seed
-	values []int64
-	s      Poly
+	values []int64 // the coefficients, in {-1, 0, 1}
+	s      Poly    // their NTT
 }
 
 // NewSecret derives a key from a seed, ready for ciphertexts of that many primes.
@@ -21,31 +21,32 @@ func (s *Set) NewSecret(seed lattice.Seed, primes int) *Secret {
 	s.once.Do(s.build)
 	k := &Secret{set: s, seed: seed, values: make([]int64, s.N())}
 	lattice.NewStream(seed, "fhe/secret/"+s.Name()).Ternary(k.values)
-	k.s = s.transform(k.values, primes)
+
+	k.s = s.NewPoly(primes)
+	for i, r := range s.rings[:primes] {
+		r.SetSigned(k.s[i], k.values)
+		r.NTT(k.s[i], k.s[i])
+	}
 	return k
 }
 
 // AppendKey appends the evaluation key of a step. It depends on the seed alone.
 func (k *Secret) AppendKey(dst []byte, step int) []byte {
-	set, primes := k.set, len(k.s)
+	set := k.set
+	primes := len(k.s)
 	private := lattice.NewStream(k.seed, fmt.Sprintf("fhe/key/%s/%d", set.Name(), step))
 	var public lattice.Seed
 	_, _ = private.Read(public[:])
 	dst = append(dst, public[:]...)
 
-	var source Poly
-	if step == Relinearization {
-		source = set.NewPoly(primes)
-		for i := range source {
-			set.rings[i].Mul(source[i], k.s[i], k.s[i])
-		}
-	} else {
-		source = set.permute(k.s, set.automorphism(step))
-	}
-	work, noise := set.NewPoly(3), make([]int64, set.N())
-	a, b, secret := work[0], work[1], append(k.s[:primes:primes], work[2])
+	source := k.source(step)
+	work := set.NewPoly(3)
+	a, b := work[0], work[1]
+	secret := append(k.s[:primes:primes], work[2]) // s, also modulo the special prime
 	set.special.SetSigned(secret[primes], k.values)
 	set.special.NTT(secret[primes], secret[primes])
+
+	noise := make([]int64, set.N())
 	for digit := range primes {
 		private.Gaussian(noise)
 		for j, r := range set.extended(primes) {
@@ -63,11 +64,24 @@ func (k *Secret) AppendKey(dst []byte, step int) []byte {
 	return dst
 }
 
-// AppendResidues appends a BGV encryption of N slots. The coins are secret, and must
-// never be drawn again for another message.
+// source returns what the key of a step switches from: s², or a rotation of s.
+func (k *Secret) source(step int) Poly {
+	if step != Relinearization {
+		return k.set.permute(k.s, k.set.automorphism(step))
+	}
+	square := k.set.NewPoly(len(k.s))
+	for i := range square {
+		k.set.rings[i].Mul(square[i], k.s[i], k.s[i])
+	}
+	return square
+}
+
+// AppendResidues appends a BGV encryption of N slots in [0, t). The coins are secret, and
+// must never be drawn again for another message.
 func (k *Secret) AppendResidues(dst []byte, coins *lattice.Stream, l *Lane, slots []uint64) []byte {
-	message, plain := make([]int64, l.N()), l.NewPoly(1)
+	plain := l.NewPoly(1)
 	l.interpolate(plain[0], slots)
+	message := make([]int64, l.N())
 	for j, x := range plain[0] {
 		message[j] = l.Plain.Centered(x)
 	}
@@ -75,17 +89,20 @@ func (k *Secret) AppendResidues(dst []byte, coins *lattice.Stream, l *Lane, slot
 	return k.encrypt(dst, coins, l.T, message)
 }
 
-// encrypt overwrites message, which must stay below every prime with t·e added.
+// encrypt appends the seed of a, and then (m + t·e)/t − a·s modulo each prime. It
+// overwrites message, which must stay below every prime with t·e added.
 func (k *Secret) encrypt(dst []byte, coins *lattice.Stream, t uint64, message []int64) []byte {
 	noise := make([]int64, len(message))
 	coins.Gaussian(noise)
 	for j, e := range noise {
 		message[j] += int64(t) * e
 	}
+
 	var public lattice.Seed
 	_, _ = coins.Read(public[:])
-	work := k.set.NewPoly(2)
 	dst = append(dst, public[:]...)
+
+	work := k.set.NewPoly(2)
 	a, b := work[0], work[1]
 	for i, secret := range k.s {
 		r := k.set.rings[i]
@@ -102,26 +119,29 @@ func (k *Secret) encrypt(dst []byte, coins *lattice.Stream, t uint64, message []
 }
 
 // Phase returns the coefficients of v for exactly one encoded result: all N or, for
-// a sum, only the constant one.
+// a sum, only the constant one. They are centred modulo the first prime, in (-q/2, q/2).
 func (k *Secret) Phase(data []byte, t uint64, sum bool) ([]int64, error) {
 	if len(data) != k.set.OutputSize(sum) {
 		return nil, fmt.Errorf("result: %w", errSize)
 	}
-	r, work := k.set.rings[0], k.set.NewPoly(2)
+	r := k.set.rings[0]
+	work := k.set.NewPoly(2)
 	defer k.set.Release(work)
 	c0, c1 := work[0], work[1]
 	if sum {
 		c0 = c0[:1]
 	}
 	data, err := r.Decode(c1, data)
-	if err == nil {
-		_, err = lattice.Unpack(c0, data, PrimeBits, r.Q())
-	}
 	if err != nil {
 		return nil, fmt.Errorf("result: %w", err)
 	}
+	if _, err := lattice.Unpack(c0, data, PrimeBits, r.Q()); err != nil {
+		return nil, fmt.Errorf("result: %w", err)
+	}
+
 	r.Mul(c1, c1, k.s[0])
 	if sum {
+		// The values of an NTT add up to N times the constant coefficient.
 		constant := r.Product((c0[0]+total(r, c1))%r.Q(), r.Inverse(uint64(r.N())))
 		return []int64{r.Centered(r.Product(constant, t))}, nil
 	}
@@ -135,7 +155,8 @@ func (k *Secret) Phase(data []byte, t uint64, sum bool) ([]int64, error) {
 	return phase, nil
 }
 
-// Residues returns the slots of a BGV phase or, for that of a sum, their total.
+// Residues returns the slots of a BGV phase or, for that of a sum, their total. They are
+// in [0, t).
 func (l *Lane) Residues(phase []int64) []uint64 {
 	values := make([]uint64, len(phase))
 	for j, v := range phase {

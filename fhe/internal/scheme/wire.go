@@ -16,9 +16,12 @@ type Keys map[int]*Key
 // A Key switches from s², or from a rotation of s, to s. Digit i holds
 // b = e − a·s + P·source modulo prime i, and b = e − a·s modulo the others.
 type Key struct {
-	limbs       []struct{ b, a [][]uint64 } // by prime, the special one last; then by digit
-	permutation []uint32
+	limbs       []keyLimb // by prime, the special one last
+	permutation []uint32  // of a rotation
 }
+
+// A keyLimb holds both halves of each digit, modulo one prime.
+type keyLimb struct{ b, a [][]uint64 }
 
 // KeySize returns the encoded size of a key: a seed, then b for each digit and prime.
 func (s *Set) KeySize(primes int) int { return lattice.SeedSize + primes*(primes+1)*s.LimbSize() }
@@ -43,6 +46,7 @@ func expand(dst []uint64, seed lattice.Seed, digit int, r *lattice.Ring) {
 	lattice.NewStream(seed, fmt.Sprintf("fhe/a/%d/%d", digit, r.Q())).Uniform(r, dst)
 }
 
+// automorphism returns the permutation of an NTT for X → X^(5^step).
 func (s *Set) automorphism(step int) []uint32 {
 	g := 1
 	for range step {
@@ -59,16 +63,20 @@ func (s *Set) DecodeKey(data []byte, primes, step int) (*Key, error) {
 		return nil, fmt.Errorf("evaluation key: %w", errSize)
 	}
 	seed, data := lattice.Seed(data), data[lattice.SeedSize:]
-	key := &Key{limbs: make([]struct{ b, a [][]uint64 }, primes+1)}
+	key := &Key{limbs: make([]keyLimb, primes+1)}
 	for digit := range primes {
 		for j, r := range s.extended(primes) {
-			pair, limb := r.NewPolys(2), &key.limbs[j]
+			pair := r.NewPolys(2)
+			b, a := pair[0], pair[1]
 			var err error
-			if data, err = r.Decode(pair[0], data); err != nil {
+			if data, err = r.Decode(b, data); err != nil {
 				return nil, fmt.Errorf("evaluation key: %w", err)
 			}
-			expand(pair[1], seed, digit, r)
-			limb.b, limb.a = append(limb.b, pair[0]), append(limb.a, pair[1])
+			expand(a, seed, digit, r)
+
+			limb := &key.limbs[j]
+			limb.b = append(limb.b, b)
+			limb.a = append(limb.a, a)
 		}
 	}
 	if step != Relinearization {
@@ -116,7 +124,7 @@ func (s *Set) AppendOutput(dst []byte, c Ciphertext, sum bool, keys Keys) []byte
 	return r.Append(dst, c[0][0])
 }
 
-// total adds at most 2^16 residues.
+// total returns the sum, in [0, q), of at most 2^16 residues below 2^48.
 func total(r *lattice.Ring, values []uint64) (sum uint64) {
 	for _, x := range values {
 		sum += x

@@ -1,4 +1,6 @@
-// Package syntax parses the expressions of a circuit. docs/circuits.md has the grammar.
+// Package syntax parses the expressions of a circuit. Call [Parse] or [ParseDefinition].
+// They bound an expression's length and nesting, and an [Error] points at its place in
+// the text. docs/circuits.md has the grammar.
 package syntax
 
 import (
@@ -55,18 +57,26 @@ type Error struct {
 
 func (e *Error) Unwrap() error { return e.Err }
 
+// Error shows the text around the place, with a caret under it.
 func (e *Error) Error() string {
-	const context = 50
-	show := func(s string) []rune {
-		return []rune(safetext.Line(strings.NewReplacer("\n", " ", "\t", " ").Replace(s)))
-	}
-	before, after := show(e.Source[:e.Offset]), show(e.Source[e.Offset:])
+	const context = 50 // characters on each side
+	before := oneLine(e.Source[:e.Offset])
 	if len(before) > context {
 		before = append([]rune("…"), before[len(before)-context:]...)
 	}
+	after := oneLine(e.Source[e.Offset:])
 	if len(after) > context {
 		after = append(after[:context], '…')
 	}
-	return fmt.Sprintf("%v, at position %d:\n  %s%s\n  %s^", e.Err, utf8.RuneCountInString(e.Source[:e.Offset])+1,
-		string(before), string(after), strings.Repeat(" ", len(before)))
+
+	position := utf8.RuneCountInString(e.Source[:e.Offset]) + 1
+	excerpt := string(before) + string(after)
+	indent := strings.Repeat(" ", len(before))
+	return fmt.Sprintf("%v, at position %d:\n  %s\n  %s^", e.Err, position, excerpt, indent)
+}
+
+// oneLine makes text safe to print on one line of a terminal.
+func oneLine(text string) []rune {
+	text = strings.NewReplacer("\n", " ", "\t", " ").Replace(text)
+	return []rune(safetext.Line(text))
 }

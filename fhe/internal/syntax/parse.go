@@ -8,8 +8,8 @@ import (
 
 // Limits of one expression.
 const (
-	MaxLength  = 128 << 10
-	MaxNesting = 200
+	maxLength  = 128 << 10
+	maxNesting = 200
 )
 
 // Parse reads one expression.
@@ -22,8 +22,8 @@ func Parse(source string) (*Expr, error) {
 func ParseDefinition(source string) (name string, e *Expr, err error) { return parse(source, true) }
 
 func parse(source string, named bool) (name string, e *Expr, err error) {
-	if len(source) > MaxLength {
-		return "", nil, fmt.Errorf("an expression has %d bytes, and the limit is %d", len(source), MaxLength)
+	if len(source) > maxLength {
+		return "", nil, fmt.Errorf("an expression has %d bytes, and the limit is %d", len(source), maxLength)
 	}
 	tokens, err := scan(source)
 	if err != nil {
@@ -31,11 +31,18 @@ func parse(source string, named bool) (name string, e *Expr, err error) {
 	}
 	p := &parser{source: source, tokens: tokens}
 	name = strings.TrimSpace(source)
-	if first := tokens[0]; named && (first.class == word || first.class == quoted) && tokens[1].class == symbol && tokens[1].text == "=" {
-		name, p.tokens = first.text, tokens[2:]
+	if named && tokens[0].isName() && tokens[1].class == symbol && tokens[1].text == "=" {
+		name = tokens[0].text
+		p.tokens = tokens[2:]
 	}
-	e = p.binary(0)
-	switch t := p.tokens[0]; {
+	e = p.expression()
+	p.expectEnd()
+	return name, e, p.err
+}
+
+func (p *parser) expectEnd() {
+	t := p.tokens[0]
+	switch {
 	case p.at("="):
 		p.fail(`unexpected "="; write == to compare`)
 	case t.class != end && t.class != symbol:
@@ -43,7 +50,6 @@ func parse(source string, named bool) (name string, e *Expr, err error) {
 	case t.class != end:
 		p.fail("unexpected %s", t)
 	}
-	return name, e, p.err
 }
 
 // A parser keeps its first error, and from then on sees only the end.
@@ -61,6 +67,7 @@ func (p *parser) fail(format string, args ...any) {
 	}
 }
 
+// at reports whether the next token is one of the symbols.
 func (p *parser) at(symbols ...string) bool {
 	return p.tokens[0].class == symbol && slices.Contains(symbols, p.tokens[0].text)
 }
@@ -74,7 +81,14 @@ func (p *parser) take(kind Kind) *Expr {
 	return &Expr{Kind: kind, Text: t.text, source: p.source, offset: t.offset}
 }
 
-func (p *parser) accept(symbol string) bool { return p.at(symbol) && p.take(Operator) != nil }
+// accept skips the next token if it is the symbol.
+func (p *parser) accept(symbol string) bool {
+	if !p.at(symbol) {
+		return false
+	}
+	p.tokens = p.tokens[1:]
+	return true
+}
 
 func (p *parser) expect(symbol string) {
 	if !p.accept(symbol) {
@@ -85,8 +99,12 @@ func (p *parser) expect(symbol string) {
 // levels lists the binary operators, loosest first. Signs and ^ bind tighter still.
 var levels = [][]string{{"or"}, {"and"}, {"<", "<=", ">", ">=", "==", "!="}, {"+", "-"}, {"*", "/"}}
 
+// comparisons is the index of the comparisons in levels.
 const comparisons = 2
 
+func (p *parser) expression() *Expr { return p.binary(0) }
+
+// binary reads operands joined by the operators of a level, grouping from the left.
 func (p *parser) binary(level int) *Expr {
 	if level == len(levels) {
 		return p.signed()
@@ -100,19 +118,24 @@ func (p *parser) binary(level int) *Expr {
 			p.fail(`comparisons do not chain; join them with "and"`)
 		}
 		op := p.take(Operator)
-		op.Args, left = []*Expr{left, p.binary(level + 1)}, op
+		right := p.binary(level + 1)
+		op.Args = []*Expr{left, right}
+		left = op
 	}
 	return left
 }
 
+// nested bounds the recursion of inner.
 func (p *parser) nested(inner func() *Expr) *Expr {
-	if p.nesting++; p.nesting > MaxNesting {
-		p.fail("the expression nests more than %d deep", MaxNesting)
+	p.nesting++
+	if p.nesting > maxNesting {
+		p.fail("the expression nests more than %d deep", maxNesting)
 	}
 	defer func() { p.nesting-- }()
 	return inner()
 }
 
+// prefix reads an operator and the operand after it.
 func (p *parser) prefix(operand func() *Expr) *Expr {
 	op := p.take(Operator)
 	op.Args = []*Expr{p.nested(operand)}
@@ -134,50 +157,60 @@ func (p *parser) signed() *Expr {
 }
 
 func (p *parser) operand() *Expr {
-	switch t := p.tokens[0]; {
+	t := p.tokens[0]
+	switch {
 	case t.class == number:
-		value, err := ParseNumber(t.text)
-		if err != nil {
-			p.fail("%w", err)
-		}
-		e := p.take(Number)
-		e.Value = value
-		return e
-	case t.class == word || t.class == quoted:
-		e := p.take(Name)
-		if t.class == word && p.accept("(") {
-			e.Kind, e.Text, e.Args = Call, strings.ToLower(e.Text), p.list(")")
-			return e
-		}
-		if t.class == word && t.text == "table" && p.accept(".") {
-			e.Table, e.Text = true, p.name(false)
-		}
-		if p.accept("..") {
-			e.Last = p.name(e.Table)
-		}
-		if p.at(".") {
-			p.fail("unexpected \".\"; put a name with dots in backquotes")
-		}
-		return e
+		return p.number()
+	case t.isName():
+		return p.callOrName()
 	case p.at("["):
-		e := p.take(List)
-		if p.at("]") {
-			p.fail("a list cannot be empty")
-		}
-		e.Args = p.list("]")
-		return e
+		return p.list()
 	case p.accept("("):
-		e := p.binary(0)
+		e := p.expression()
 		p.expect(")")
 		return e
 	}
-	p.fail(`expected a number, a name or "(", and found %s`, p.tokens[0])
+	p.fail(`expected a number, a name or "(", and found %s`, t)
 	return nil
+}
+
+func (p *parser) number() *Expr {
+	value, err := ParseNumber(p.tokens[0].text)
+	if err != nil {
+		p.fail("%w", err)
+	}
+	e := p.take(Number)
+	e.Value = value
+	return e
+}
+
+// callOrName reads f(a, b), a name or a run of names, which may be the table's.
+func (p *parser) callOrName() *Expr {
+	bare := p.tokens[0].class == word
+	e := p.take(Name)
+	if bare && p.accept("(") {
+		e.Kind = Call
+		e.Text = strings.ToLower(e.Text)
+		e.Args = p.items(")")
+		return e
+	}
+
+	if bare && e.Text == "table" && p.accept(".") {
+		e.Table = true
+		e.Text = p.name(false)
+	}
+	if p.accept("..") {
+		e.Last = p.name(e.Table)
+	}
+	if p.at(".") {
+		p.fail(`unexpected "."; put a name with dots in backquotes`)
+	}
+	return e
 }
 
 // name reads a column's name, after a repeated "table." if that is allowed.
 func (p *parser) name(table bool) string {
-	if t := p.tokens[0]; t.class != word && t.class != quoted || t.text == "" {
+	if t := p.tokens[0]; !t.isName() || t.text == "" {
 		p.fail("expected a column's name, and found %s", t)
 	}
 	text := p.take(Name).Text
@@ -187,9 +220,23 @@ func (p *parser) name(table bool) string {
 	return text
 }
 
-func (p *parser) list(closing string) (items []*Expr) {
-	for more := !p.at(closing); more; more = p.accept(",") {
-		items = append(items, p.binary(0))
+func (p *parser) list() *Expr {
+	e := p.take(List)
+	if p.at("]") {
+		p.fail("a list cannot be empty")
+	}
+	e.Args = p.items("]")
+	return e
+}
+
+// items reads expressions with commas between them, and then the closing bracket.
+func (p *parser) items(closing string) []*Expr {
+	if p.accept(closing) {
+		return nil
+	}
+	items := []*Expr{p.expression()}
+	for p.accept(",") {
+		items = append(items, p.expression())
 	}
 	p.expect(closing)
 	return items

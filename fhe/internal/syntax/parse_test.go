@@ -51,9 +51,12 @@ var readings = map[string]string{
 
 func TestPrecedence(t *testing.T) {
 	for text, want := range readings {
-		if e, err := Parse(text); err != nil {
+		e, err := Parse(text)
+		if err != nil {
 			t.Errorf("%s: %v", text, err)
-		} else if got := bracketed(e); got != want {
+			continue
+		}
+		if got := bracketed(e); got != want {
 			t.Errorf("%s reads as %s, want %s", text, got, want)
 		}
 	}
@@ -84,7 +87,7 @@ func TestErrorsPointAtThePlace(t *testing.T) {
 		"f(a,§)":                                "expected a number",
 		"a..§1":                                 "column's name",
 		"§1e99999":                              "too many digits",
-		strings.Repeat("(", MaxNesting) + "§(a": "nests",
+		strings.Repeat("(", maxNesting) + "§(a": "nests",
 	} {
 		_, err := Parse(strings.Replace(marked, "§", "", 1))
 		at, ok := errors.AsType[*Error](err)
@@ -109,7 +112,11 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		written := bracketed(e)
-		if again, err := Parse(written); err == nil && bracketed(again) != written || err != nil && !strings.Contains(err.Error(), "nests") {
+		again, err := Parse(written)
+		if err != nil && strings.Contains(err.Error(), "nests") {
+			return // the added brackets went past the limit
+		}
+		if err != nil || bracketed(again) != written {
 			t.Errorf("%q reads as %q, which does not read as itself (%v)", text, written, err)
 		}
 	})

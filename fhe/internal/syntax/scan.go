@@ -41,8 +41,21 @@ var (
 	quotedToken = regexp.MustCompile("^`(?:[^`]|``)*`")
 	symbolToken = regexp.MustCompile(`^(?:\.\.|\*\*|[<>=!]=|&&|\|\||[-+*/^()\[\],<>=.])`)
 	longPower   = regexp.MustCompile(`[eE][+-]?0*(?:\d{4}|[4-9]\d\d)`)
-	spellings   = map[string]string{"**": "^", "&&": "and", "||": "or"}
 )
+
+// patterns are tried in order, so that ".5" is a number and not a dot.
+var patterns = []struct {
+	class   class
+	pattern *regexp.Regexp
+}{
+	{number, numberToken},
+	{word, wordToken},
+	{quoted, quotedToken},
+	{symbol, symbolToken},
+}
+
+// synonyms maps an operator's other spelling to the one that the parser knows.
+var synonyms = map[string]string{"**": "^", "&&": "and", "||": "or"}
 
 // ParseNumber reads a decimal with an optional sign and exponent, exactly.
 func ParseNumber(text string) (*big.Rat, error) {
@@ -56,41 +69,59 @@ func ParseNumber(text string) (*big.Rat, error) {
 	return x, nil
 }
 
+// scan splits source into tokens, of which the last is the end.
 func scan(source string) ([]token, error) {
 	var tokens []token
-	for rest := source; ; {
+	rest := source
+	for {
 		rest = strings.TrimLeftFunc(rest, unicode.IsSpace)
-		t := token{offset: len(source) - len(rest)}
+		offset := len(source) - len(rest)
 		if rest == "" {
-			return append(tokens, t), nil
+			return append(tokens, token{class: end, offset: offset}), nil
 		}
-		for c, pattern := range []*regexp.Regexp{number: numberToken, word: wordToken, quoted: quotedToken, symbol: symbolToken} {
-			if pattern != nil && t.text == "" {
-				t.class, t.text = class(c), pattern.FindString(rest)
-			}
+
+		t, err := firstToken(rest)
+		if err != nil {
+			return nil, &Error{source, offset, err}
 		}
-		switch {
-		case t.text == "" && rest[0] == '`':
-			return nil, &Error{source, t.offset, errors.New("this backquote is never closed")}
-		case t.text == "":
-			return nil, &Error{source, t.offset, fmt.Errorf("unexpected %.1q; put a column's name in backquotes if it has such characters", rest)}
-		}
+		t.offset = offset
 		rest = rest[len(t.text):]
-		switch {
-		case t.class == quoted:
-			t.text = strings.ReplaceAll(t.text[1:len(t.text)-1], "``", "`")
-		case spellings[t.text] != "":
-			t.text = spellings[t.text]
-		case t.text == "and" || t.text == "or" || t.text == "not":
-			t.class = symbol
-		}
-		tokens = append(tokens, t)
+		tokens = append(tokens, t.normalize())
 	}
 }
 
+// firstToken returns the token that a non-empty text starts with, as it is written.
+func firstToken(text string) (token, error) {
+	for _, p := range patterns {
+		if match := p.pattern.FindString(text); match != "" {
+			return token{class: p.class, text: match}, nil
+		}
+	}
+	if text[0] == '`' {
+		return token{}, errors.New("this backquote is never closed")
+	}
+	return token{}, fmt.Errorf("unexpected %.1q; put a column's name in backquotes if it has such characters", text)
+}
+
+// normalize takes a name out of its backquotes, and gives each operator one spelling.
+func (t token) normalize() token {
+	switch {
+	case t.class == quoted:
+		t.text = strings.ReplaceAll(t.text[1:len(t.text)-1], "``", "`")
+	case synonyms[t.text] != "":
+		t.text = synonyms[t.text]
+	case t.text == "and" || t.text == "or" || t.text == "not":
+		t.class = symbol
+	}
+	return t
+}
+
+func (t token) isName() bool { return t.class == word || t.class == quoted }
+
 // Quote returns a name as an expression spells it.
 func Quote(name string) string {
-	if tokens, _ := scan(name); len(tokens) == 2 && tokens[0].class == word && tokens[0].text == name {
+	tokens, _ := scan(name) // a name that does not scan has no tokens, and is quoted
+	if len(tokens) == 2 && tokens[0].class == word && tokens[0].text == name {
 		return name
 	}
 	return "`" + strings.ReplaceAll(name, "`", "``") + "`"
