@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math/big"
+
 	"slices"
 	"strings"
 
@@ -15,8 +15,18 @@ import (
 
 // arities says how many arguments each function takes. The smooth ones take 1 or 3.
 var arities = map[string][]int{
-	"sum": {1}, "mean": {1}, "count": {0, 1}, "var": {1}, "cov": {2}, "dot": {2},
-	"abs": {1}, "min": {2}, "max": {2}, "if": {3}, "argmin": {1, 2}, "argmax": {1, 2},
+	"sum":    {1},
+	"mean":   {1},
+	"count":  {0, 1},
+	"var":    {1},
+	"cov":    {2},
+	"dot":    {2},
+	"abs":    {1},
+	"min":    {2},
+	"max":    {2},
+	"if":     {3},
+	"argmin": {1, 2},
+	"argmax": {1, 2},
 }
 
 func checkArity(name string, n int) error {
@@ -37,6 +47,8 @@ func checkArity(name string, n int) error {
 	return fmt.Errorf("the number of arguments of %s is %d, not %d", name, counts[0], n)
 }
 
+// call compiles a function. Those that add up take a list whole, and the others apply to
+// each of its items.
 func (c *compiler) call(e *syntax.Expr, args []value) (value, error) {
 	if err := checkArity(e.Text, len(args)); err != nil {
 		return value{}, err
@@ -47,38 +59,43 @@ func (c *compiler) call(e *syntax.Expr, args []value) (value, error) {
 	case "mean":
 		return c.mean(e, args[0])
 	case "dot":
-		if (args[0].items == nil) != (args[1].items == nil) {
-			return value{}, errors.New("dot takes two columns or two lists, not one of each")
-		}
-		products, err := c.each(args, func(args []value) (value, error) { return c.mul(args[0], args[1]) })
-		if err != nil {
-			return value{}, err
-		}
-		return c.sum(products)
+		return c.dot(args[0], args[1])
 	}
-	return c.each(args, func(args []value) (value, error) {
-		switch e.Text {
-		case "count":
-			if len(args) == 0 {
-				return c.count(), nil
-			}
-			if !args[0].boolean {
-				return value{}, errors.New("count takes a comparison, or nothing to count every row")
-			}
-			return c.sum(args[0])
-		case "var", "cov":
-			return c.covariance(e, args[0], args[len(args)-1])
-		case "abs":
-			return c.abs(e, args[0])
-		case "min", "max":
-			return c.extreme(e, args[0], args[1])
-		case "if":
-			return c.choose(args[0], args[1], args[2])
-		case "argmin", "argmax":
-			return c.best(e.Text, args)
-		}
-		return c.smooth(e, args[0], args[1:])
-	})
+	return c.broadcast(args, func(args []value) (value, error) { return c.callOnItems(e, args) })
+}
+
+// callOnItems compiles a function whose arguments are not lists.
+func (c *compiler) callOnItems(e *syntax.Expr, args []value) (value, error) {
+	switch e.Text {
+	case "count":
+		return c.count(args)
+	case "var":
+		return c.covariance(e, args[0], args[0])
+	case "cov":
+		return c.covariance(e, args[0], args[1])
+	case "abs":
+		return c.abs(e, args[0])
+	case "min", "max":
+		return c.extremum(e, args[0], args[1])
+	case "if":
+		return c.choose(args[0], args[1], args[2])
+	case "argmin":
+		return c.argExtremum(e.Text, args, -1)
+	case "argmax":
+		return c.argExtremum(e.Text, args, +1)
+	}
+	return c.smooth(e, args[0], args[1:])
+}
+
+func (c *compiler) dot(a, b value) (value, error) {
+	if (a.items == nil) != (b.items == nil) {
+		return value{}, errors.New("dot takes two columns or two lists, not one of each")
+	}
+	products, err := c.broadcast([]value{a, b}, func(pair []value) (value, error) { return c.mul(pair[0], pair[1]) })
+	if err != nil {
+		return value{}, err
+	}
+	return c.sum(products)
 }
 
 // summed returns what sums run over: the table's rows if there is a table, in which
@@ -90,54 +107,87 @@ func (c *compiler) summed() finish.Shape {
 	return finish.PerRow
 }
 
-func (c *compiler) count() value {
+// rowCount returns the number of rows in a sum.
+func (c *compiler) rowCount() value {
 	if c.table != nil {
 		return constant(graph.Int(int64(c.table.Records)))
 	}
 	return known(c.rows)
 }
 
+// count counts the rows where its argument holds or, without one, all rows.
+func (c *compiler) count(args []value) (value, error) {
+	if len(args) == 0 {
+		return c.rowCount(), nil
+	}
+	if !args[0].boolean {
+		return value{}, errors.New("count takes a comparison, or nothing to count every row")
+	}
+	return c.sum(args[0])
+}
+
 // sum adds up a list's items, or a column's rows.
 func (c *compiler) sum(v value) (value, error) {
 	if v.items != nil {
-		total := constant(zero)
-		for _, item := range v.items {
-			var err error
-			if total, err = c.add(total, item); err != nil {
-				return value{}, err
-			}
-		}
-		return total, nil
+		return c.sumItems(v.items)
 	}
 	if _, ok := v.number(); ok { // a constant stands in every row, so sum(1) counts them
 		v.shape |= c.summed()
 	}
-	switch {
-	case v.shape&c.summed() == 0 && c.table != nil:
-		return value{}, errors.New("with a table, sums run over the table's rows, and this value does not depend on them")
-	case v.shape&c.summed() == 0:
-		return value{}, errors.New("this needs a column, and has a single number")
-	case c.finishedRows(v) && c.mayApproximate():
-		return value{}, ErrApproximate
-	case c.finishedRows(v):
-		return value{}, errors.New("a smooth function of a sum or of a table can only be the last step, and cannot be summed")
+	if err := c.summable(v); err != nil {
+		return value{}, err
 	}
+
 	var total *finish.Expr
 	for _, p := range v.parts() {
-		var term *finish.Expr
-		if !p.form.IsConstant() {
-			node, scale := c.g.Factor(p.form.Variable())
-			term = finish.Mul(c.output(node, true), times(scale, 0))
-		}
-		if p.form.Constant.Sign() != 0 || p.err != 0 {
-			term = finish.Add(term, finish.Mul(c.resolve(c.count()), times(p.form.Constant, p.err)))
-		}
-		total = finish.Add(total, finish.Mul(p.factor, term))
+		total = finish.Add(total, finish.Mul(p.factor, c.sumRows(p)))
 	}
 	if total == nil {
 		return constant(zero), nil
 	}
 	return known(total), nil
+}
+
+func (c *compiler) sumItems(items []value) (value, error) {
+	total := constant(zero)
+	for _, item := range items {
+		var err error
+		if total, err = c.add(total, item); err != nil {
+			return value{}, err
+		}
+	}
+	return total, nil
+}
+
+// summable returns an error unless the server can add up v's rows.
+func (c *compiler) summable(v value) error {
+	varies := v.shape&c.summed() != 0
+	switch {
+	case !varies && c.table != nil:
+		return errors.New("with a table, sums run over the table's rows, and this value does not depend on them")
+	case !varies:
+		return errors.New("this needs a column, and has a single number")
+	case c.finishedRows(v) && c.mayApproximate():
+		return ErrApproximate
+	case c.finishedRows(v):
+		return errors.New("a smooth function of a sum or of a table can only be the last step, and cannot be summed")
+	}
+	return nil
+}
+
+// sumRows adds up a part's form over the rows. The server adds up its terms, and the client
+// multiplies its constant and its error by the number of rows.
+func (c *compiler) sumRows(p part) *finish.Expr {
+	var total *finish.Expr
+	if !p.form.IsConstant() {
+		node, scale := c.g.Factor(p.form.Variable())
+		total = finish.Mul(c.output(node, true), constantFactor(scale, 0))
+	}
+	if p.form.Constant.Sign() != 0 || p.err != 0 {
+		rows := c.resolve(c.rowCount())
+		total = finish.Add(total, finish.Mul(rows, constantFactor(p.form.Constant, p.err)))
+	}
+	return total
 }
 
 func (c *compiler) mean(where *syntax.Expr, v value) (value, error) {
@@ -148,50 +198,64 @@ func (c *compiler) mean(where *syntax.Expr, v value) (value, error) {
 	if v.items != nil {
 		return c.div(where, total, constant(graph.Int(int64(len(v.items)))))
 	}
-	return c.div(where, total, c.count())
+	return c.div(where, total, c.rowCount())
 }
 
-// covariance is (Σxy − Σx·Σy/n) / (n − 1). The sums are exact, so nothing cancels.
+// covariance is (n·Σxy − Σx·Σy) / (n·(n − 1)). The sums are exact, so nothing cancels.
 func (c *compiler) covariance(where *syntax.Expr, x, y value) (value, error) {
-	var bound float64
-	if x.pure() && y.pure() {
+	var inputError float64
+	if x.onServer() && y.onServer() {
 		// A shift changes nothing, so the inputs' errors meet the spread, not the mean.
-		half := func(v value) float64 { return graph.Float(v.form.Range().Width()) / 2 }
-		if x.err != 0 || y.err != 0 {
-			bound = 2 * finish.ProductError(half(x), x.err, half(y), y.err)
-		}
-		x.part, y.part = part{form: x.form.Variable()}, part{form: y.form.Variable()}
+		inputError = covarianceError(x.part, y.part)
+		x.part = part{form: x.form.Variable()}
+		y.part = part{form: y.form.Variable()}
 	}
-	product, err := c.mul(x, y)
+
+	xy, err := c.mul(x, y)
 	if err != nil {
 		return value{}, err
 	}
-	var sums [3]*finish.Expr
-	for i, v := range []value{product, x, y} {
+	var sums []*finish.Expr
+	for _, v := range []value{xy, x, y} {
 		total, err := c.sum(v)
 		if err != nil {
 			return value{}, err
 		}
-		sums[i] = c.resolve(total)
+		sums = append(sums, c.resolve(total))
 	}
-	// That is (n·Σxy − Σx·Σy) / (n·(n − 1)).
-	n := c.resolve(c.count())
-	spread := finish.Add(finish.Mul(n, sums[0]), finish.Mul(times(minusOne, 0), finish.Mul(sums[1], sums[2])))
+	sumXY, sumX, sumY := sums[0], sums[1], sums[2]
+
+	n := c.resolve(c.rowCount())
+	minusProduct := finish.Mul(constantFactor(minusOne, 0), finish.Mul(sumX, sumY))
+	numerator := finish.Add(finish.Mul(n, sumXY), minusProduct)
 	weight := finish.Map(n, where, true, func(n finish.Ball) (finish.Ball, error) {
 		if n.Mid.Cmp(one) <= 0 {
 			return n, fmt.Errorf("%s needs at least two rows", where.Text)
 		}
 		return finish.Ball{Mid: graph.Inv(graph.Mul(n.Mid, graph.Sub(n.Mid, one)))}, nil
 	})
-	return known(finish.Add(finish.Mul(spread, weight), finish.Constant(finish.Ball{Mid: new(big.Rat), Radius: bound}))), nil
+	quotient := finish.Mul(numerator, weight)
+	return known(finish.Add(quotient, finish.Constant(finish.Ball{Mid: zero, Radius: inputError}))), nil
 }
 
-func (c *compiler) best(name string, args []value) (value, error) {
+// covarianceError bounds how far the errors of x and y move their covariance. The factor
+// n/(n − 1) is at most 2.
+func covarianceError(x, y part) float64 {
+	if x.err == 0 && y.err == 0 {
+		return 0
+	}
+	halfWidth := func(p part) float64 { return graph.Float(p.form.Range().Width()) / 2 }
+	return 2 * finish.ProductError(halfWidth(x), x.err, halfWidth(y), y.err)
+}
+
+// argExtremum is argmin for a sign of -1, and argmax for +1. Its arguments are a key and
+// perhaps a label. The client picks the row, from the keys of all rows.
+func (c *compiler) argExtremum(name string, args []value, sign int) (value, error) {
 	if args[0].shape&finish.PerTableRow == 0 {
 		return value{}, fmt.Errorf("%s looks through the rows of a table, and this value does not depend on them", name)
 	}
-	key, sign := c.resolve(args[0]), map[string]int{"argmin": -1, "argmax": 1}[name]
-	if args[0].err != 0 || !args[0].pure() && key.Inexact {
+	key := c.resolve(args[0])
+	if args[0].err != 0 || !args[0].onServer() && key.Inexact {
 		return value{}, fmt.Errorf("%s needs exact values, and these are rounded", name)
 	}
 	var label *finish.Expr

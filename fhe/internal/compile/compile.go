@@ -3,7 +3,7 @@ package compile
 import (
 	"errors"
 	"fmt"
-	"math/big"
+
 	"slices"
 
 	"github.com/argos/argos/fhe/internal/finish"
@@ -16,6 +16,11 @@ import (
 // smooth function.
 var ErrApproximate = errors.New("the circuit needs approximate arithmetic")
 
+// ErrNoTable says that an expression reads table.NAME in a circuit that has no table.
+var ErrNoTable = errors.New("the circuit reads a table, and none was named")
+
+var errTooLarge = errors.New("the circuit is too large to compile")
+
 // Compiled is a circuit for given ranges.
 type Compiled struct {
 	Graph   *graph.Graph
@@ -25,7 +30,7 @@ type Compiled struct {
 	// Fractional is set unless inputs and constants are all integers.
 	Fractional bool
 
-	checks []check
+	rangeChecks []rangeCheck
 }
 
 // An Output is a node that the server returns, for each row or summed over rows.
@@ -40,14 +45,15 @@ type Result struct {
 	Expr *finish.Expr
 }
 
+// A compiler makes one pass over a circuit, exact or approximate.
 type compiler struct {
 	*Circuit
 	g      *graph.Graph
 	names  *binding
 	table  *dataset.Header
 	values map[int]value // of the definitions met so far
-	rows   *finish.Expr
-	work   int
+	rows   *finish.Expr  // one for the whole circuit, as factors are compared by identity
+	work   int           // counted against maxWork
 	out    *Compiled
 }
 
@@ -66,37 +72,61 @@ func (c *Circuit) Compile(columns []Column, table *dataset.Header, approximate b
 	if err != nil {
 		return nil, err
 	}
-	k := &compiler{Circuit: c, g: graph.New(approximate), names: names, table: table, values: map[int]value{}, rows: finish.Rows()}
-	k.out = &Compiled{Graph: k.g, Inputs: inputs}
+
+	g := graph.New(approximate)
+	out := &Compiled{Graph: g, Inputs: inputs}
+	pass := &compiler{
+		Circuit: c,
+		g:       g,
+		names:   names,
+		table:   table,
+		values:  map[int]value{},
+		rows:    finish.Rows(),
+		out:     out,
+	}
 	for i, d := range c.Definitions {
 		if !d.Output {
 			continue
 		}
-		v, err := k.definition(i)
+		e, err := pass.result(i)
 		if err != nil {
 			return nil, err
 		}
-		if v.items != nil {
-			return nil, d.Expr.Errorf("an output cannot be a list; combine its items with dot or sum")
-		}
-		e := k.resolve(v)
-		if table != nil {
-			v.shape |= finish.PerRow
-		}
-		k.out.Results = append(k.out.Results, Result{d.Name, finish.Spread(e, v.shape)})
+		out.Results = append(out.Results, Result{d.Name, e})
 	}
-	return k.out, k.out.checkRanges()
+	return out, out.checkRanges()
 }
 
-func (c *compiler) definition(i int) (v value, err error) {
-	v, ok := c.values[i]
-	if !ok {
-		v, err = c.expr(c.Definitions[i].Expr)
-		c.values[i] = v
+// result compiles the i-th definition as an output of the circuit.
+func (c *compiler) result(i int) (*finish.Expr, error) {
+	v, err := c.definition(i)
+	if err != nil {
+		return nil, err
 	}
-	return v, err
+	if v.items != nil {
+		return nil, c.Definitions[i].Expr.Errorf("an output cannot be a list; combine its items with dot or sum")
+	}
+	shape := v.shape
+	if c.table != nil {
+		shape |= finish.PerRow // every query gets an answer
+	}
+	return finish.Spread(c.resolve(v), shape), nil
 }
 
+// definition compiles the i-th definition, once.
+func (c *compiler) definition(i int) (value, error) {
+	if v, ok := c.values[i]; ok {
+		return v, nil
+	}
+	v, err := c.expr(c.Definitions[i].Expr)
+	if err != nil {
+		return value{}, err
+	}
+	c.values[i] = v
+	return v, nil
+}
+
+// expr compiles an expression. An error points at the innermost node that failed.
 func (c *compiler) expr(e *syntax.Expr) (value, error) {
 	args := make([]value, len(e.Args))
 	for i, arg := range e.Args {
@@ -105,73 +135,89 @@ func (c *compiler) expr(e *syntax.Expr) (value, error) {
 			return value{}, err
 		}
 	}
+
 	v, err := c.apply(e, args)
-	if err == nil && (c.work > maxWork || c.g.Size() > maxNodes) {
-		err = errTooLarge
+	if _, located := errors.AsType[*syntax.Error](err); located {
+		return value{}, err
 	}
-	if err != nil && !errors.As(err, new(*syntax.Error)) {
-		err = e.Errorf("%w", err)
+	if err != nil {
+		return value{}, e.Errorf("%w", err)
 	}
-	return v, err
+	if c.work > maxWork || c.g.Size() > maxNodes {
+		return value{}, e.Errorf("%w", errTooLarge)
+	}
+	return v, nil
 }
 
-var errTooLarge = errors.New("the circuit is too large to compile")
-
+// apply compiles one node, given the values of its arguments.
 func (c *compiler) apply(e *syntax.Expr, args []value) (value, error) {
 	switch e.Kind {
 	case syntax.Number:
-		c.out.Fractional = c.out.Fractional || !e.Value.IsInt()
+		if !e.Value.IsInt() {
+			c.out.Fractional = true
+		}
 		return constant(e.Value), nil
 	case syntax.Name:
 		return c.name(e)
 	case syntax.List:
-		var list value
-		for _, a := range args {
-			if a.items == nil {
-				a.items = []value{a}
-			}
-			list.items = append(list.items, a.items...)
-		}
-		c.work += 16 * len(list.items)
-		return list, nil
+		return c.list(args), nil
 	case syntax.Operator:
-		return c.each(args, func(args []value) (value, error) { return c.operator(e, args) })
+		return c.broadcast(args, func(args []value) (value, error) { return c.operator(e, args) })
 	}
 	return c.call(e, args)
+}
+
+// list joins values, and the items of those that are lists, into one list.
+func (c *compiler) list(values []value) value {
+	var items []value
+	for _, v := range values {
+		if v.items == nil {
+			items = append(items, v)
+		} else {
+			items = append(items, v.items...)
+		}
+	}
+	c.work += 16 * len(items)
+	return value{items: items}
 }
 
 func (c *compiler) name(e *syntax.Expr) (value, error) {
 	if i, ok := c.names.definitions[e]; ok {
 		return c.definition(i)
 	}
-	columns, read := c.names.columns[e], c.input
-	if e.Table {
-		if c.table == nil {
-			return value{}, errors.New("the circuit reads a table, and none was named (--table)")
-		}
-		var header []string
-		for _, column := range c.table.Columns {
-			header = append(header, column.Name)
-		}
-		var err error
-		if columns, err = span(header, e); err != nil {
-			return value{}, err
-		}
-		read = c.tableColumn
+	if !e.Table {
+		return c.columns(e, c.names.columns[e], c.input), nil
 	}
-	if e.Last == "" {
-		return read(columns[0]), nil
+
+	if c.table == nil {
+		return value{}, ErrNoTable
 	}
-	var list value
-	for _, column := range columns {
-		list.items = append(list.items, read(column))
+	var header []string
+	for _, column := range c.table.Columns {
+		header = append(header, column.Name)
 	}
-	c.work += 16 * len(columns)
-	return list, nil
+	positions, err := findColumns(header, e)
+	if err != nil {
+		return value{}, err
+	}
+	return c.columns(e, positions, c.tableColumn), nil
 }
 
-// each applies op to lists item by item. An argument that is no list meets every item.
-func (c *compiler) each(args []value, op func([]value) (value, error)) (value, error) {
+// columns returns the column that e names or, if e is a run, the list of them.
+func (c *compiler) columns(e *syntax.Expr, positions []int, read func(position int) value) value {
+	if e.Last == "" {
+		return read(positions[0])
+	}
+	var columns []value
+	for _, position := range positions {
+		columns = append(columns, read(position))
+	}
+	return c.list(columns)
+}
+
+// broadcast applies op to lists item by item. An argument that is no list meets
+// every item.
+func (c *compiler) broadcast(args []value, op func([]value) (value, error)) (value, error) {
 	length := 0
 	for _, a := range args {
 		if a.items != nil && length != 0 && len(a.items) != length {
@@ -182,6 +228,7 @@ func (c *compiler) each(args []value, op func([]value) (value, error)) (value, e
 	if length == 0 {
 		return op(args)
 	}
+
 	list := value{items: make([]value, length)}
 	for i := range list.items {
 		row := slices.Clone(args)
@@ -202,7 +249,7 @@ func (c *compiler) each(args []value, op func([]value) (value, error)) (value, e
 }
 
 func (c *compiler) operator(e *syntax.Expr, args []value) (value, error) {
-	a, b := args[0], args[len(args)-1]
+	a, b := args[0], args[len(args)-1] // the same value, for an operator of one argument
 	switch e.Text {
 	case "+":
 		if len(args) == 1 {
@@ -211,7 +258,7 @@ func (c *compiler) operator(e *syntax.Expr, args []value) (value, error) {
 		return c.add(a, b)
 	case "-":
 		if len(args) == 1 {
-			a = constant(new(big.Rat))
+			a = constant(zero)
 		}
 		return c.sub(a, b)
 	case "*":

@@ -24,9 +24,12 @@ type Input struct {
 	Range    graph.Interval // of Values, as the program assumes it
 	Declared bool
 
-	err          float64
-	middle, half float64
-	offset       int64
+	err float64 // bounds what rounding has changed in a number
+
+	// Real maps a value x to (x − offset − middle) / half.
+	offset int64
+	middle float64
+	half   float64
 }
 
 // Real returns a row's value as an approximate graph takes it, in [-1, 1].
@@ -37,10 +40,7 @@ func (in *Input) Real(row int) float64 {
 // MaxDecimals is the most that an input may have. An int64 holds that many digits.
 const MaxDecimals = 18
 
-func rowError(row int, format string, args ...any) error {
-	return &finish.RowError{Row: row, Err: fmt.Errorf(format, args...)}
-}
-
+// number returns what one of the column's values stands for.
 func (c *Column) number(x int64) *big.Rat { return graph.Mul(graph.Int(x), graph.Pow10(-c.Decimals)) }
 
 // CheckInputs holds the columns against their declarations, for which no table is needed.
@@ -49,6 +49,7 @@ func (c *Circuit) CheckInputs(columns []Column) error {
 	return err
 }
 
+// inputs binds the circuit's names, and prepares the columns that it uses, in order.
 func (c *Circuit) inputs(columns []Column, approximate bool) (names *binding, inputs []*Input, err error) {
 	var header []string
 	for _, column := range columns {
@@ -76,46 +77,89 @@ func newInput(c Column, d Declaration, approximate bool) (*Input, error) {
 		}
 		in.err = math.Pow10(-c.Decimals)
 	}
-	least, most := slices.Min(c.Values), slices.Max(c.Values)
-	if r := d.Range; r != nil {
-		outside := func(x int64) bool { return c.number(x).Cmp(r.Lo) < 0 || c.number(x).Cmp(r.Hi) > 0 }
-		if outside(least) || outside(most) {
-			row := slices.IndexFunc(c.Values, outside)
-			return nil, rowError(row, "column %.60q is %s, outside its declared range %s:%s",
-				c.Name, finish.Decimal(c.number(c.Values[row])), finish.Decimal(r.Lo), finish.Decimal(r.Hi))
+	if d.Range != nil {
+		if err := c.checkRange(*d.Range); err != nil {
+			return nil, err
 		}
 	}
-	decimals := c.Decimals
-	switch {
-	case d.Type == Integer:
-		unit := int64(math.Pow10(c.Decimals))
-		if row := slices.IndexFunc(c.Values, func(x int64) bool { return x%unit != 0 }); row >= 0 {
-			return nil, rowError(row, "column %.60q is %s, and is declared an integer", c.Name, finish.Decimal(c.number(c.Values[row])))
+	if d.Type == Integer {
+		if err := c.checkIntegers(); err != nil {
+			return nil, err
 		}
-		decimals = 0
-	case d.Type == Fixed:
-		decimals = d.Decimals
-	case d.Range != nil && (d.Type == Decimal || c.Decimals > 0 || !d.Range.Lo.IsInt() || !d.Range.Hi.IsInt()):
-		// The range alone decides, so the program does not show how the data were written.
-		decimals = max(0, MaxDecimals-len(graph.Floor(d.Range.Magnitude()).String()))
 	}
-	if err := in.rescale(decimals, least, most); err != nil {
+
+	if err := in.setDecimals(d.decimalsFor(c)); err != nil {
 		return nil, err
 	}
-	least, most = slices.Min(in.Values), slices.Max(in.Values)
-	if in.Range = window(least, most, approximate); d.Range != nil {
-		units := d.Range.Scale(graph.Pow10(decimals))
-		in.Range = graph.Interval{Lo: floor(units.Lo), Hi: neg(floor(neg(units.Hi)))}
+	in.setRange(d.Range, approximate)
+	return in, nil
+}
+
+// checkRange returns an error for the first row that is outside a declared range.
+func (c *Column) checkRange(r graph.Interval) error {
+	outside := func(x int64) bool { return c.number(x).Cmp(r.Lo) < 0 || c.number(x).Cmp(r.Hi) > 0 }
+	// Rationals are slow, so the rows are searched only if an extreme is outside.
+	if !outside(slices.Min(c.Values)) && !outside(slices.Max(c.Values)) {
+		return nil
 	}
+	row := slices.IndexFunc(c.Values, outside)
+	return c.rowError(row, fmt.Sprintf("outside its declared range %s:%s", finish.Decimal(r.Lo), finish.Decimal(r.Hi)))
+}
+
+// checkIntegers returns an error for the first row that has a fraction.
+func (c *Column) checkIntegers() error {
+	unit := int64(math.Pow10(c.Decimals))
+	if row := slices.IndexFunc(c.Values, func(x int64) bool { return x%unit != 0 }); row >= 0 {
+		return c.rowError(row, "and is declared an integer")
+	}
+	return nil
+}
+
+func (c *Column) rowError(row int, fault string) error {
+	number := finish.Decimal(c.number(c.Values[row]))
+	return &finish.RowError{Row: row, Err: fmt.Errorf("column %.60q is %s, %s", c.Name, number, fault)}
+}
+
+// decimalsFor returns the decimals to encrypt a column with, in [0, MaxDecimals].
+func (d Declaration) decimalsFor(c Column) int {
+	switch {
+	case d.Type == Integer:
+		return 0
+	case d.Type == Fixed:
+		return d.Decimals
+	case d.Range == nil:
+		return c.Decimals
+	}
+	fractional := d.Type == Decimal || c.Decimals > 0 || !d.Range.Lo.IsInt() || !d.Range.Hi.IsInt()
+	if !fractional {
+		return 0
+	}
+	// The range alone decides, so the program does not show how the data were written.
+	wholeDigits := len(graph.Floor(d.Range.Magnitude()).String())
+	return max(0, MaxDecimals-wholeDigits)
+}
+
+// setRange takes the declared range, rounded outwards to the input's decimals, or infers
+// one if that is nil.
+func (in *Input) setRange(declared *graph.Interval, approximate bool) {
+	least, most := slices.Min(in.Values), slices.Max(in.Values)
+	if declared != nil {
+		units := declared.Scale(graph.Pow10(in.Decimals))
+		in.Range = graph.Interval{Lo: floor(units.Lo), Hi: ceil(units.Hi)}
+	} else {
+		in.Range = inferRange(least, most, approximate)
+	}
+
 	// Subtracting in integers first keeps a small spread about a large mean.
 	in.offset = least>>1 + most>>1
 	if least < 0 && most > 0 {
 		in.offset = 0
 	}
-	in.middle, in.half = graph.Float(graph.Sub(in.Range.Middle(), graph.Int(in.offset))), graph.Float(in.halfWidth())
-	return in, nil
+	in.middle = graph.Float(graph.Sub(in.Range.Middle(), graph.Int(in.offset)))
+	in.half = graph.Float(in.halfWidth())
 }
 
+// halfWidth is never zero, since values are divided by it.
 func (in *Input) halfWidth() *big.Rat {
 	if in.Range.Width().Sign() == 0 {
 		return graph.Int(1)
@@ -124,69 +168,97 @@ func (in *Input) halfWidth() *big.Rat {
 }
 
 func floor(x *big.Rat) *big.Rat { return new(big.Rat).SetInt(graph.Floor(x)) }
+func ceil(x *big.Rat) *big.Rat  { return neg(floor(neg(x))) }
 func neg(x *big.Rat) *big.Rat   { return new(big.Rat).Neg(x) }
 
-func (in *Input) rescale(decimals int, least, most int64) error {
-	if decimals == in.Decimals {
-		return nil
+// setDecimals rewrites the values with that many decimals. The caller's slice is left alone.
+func (in *Input) setDecimals(decimals int) error {
+	switch {
+	case decimals > in.Decimals:
+		return in.addDecimals(decimals)
+	case decimals < in.Decimals:
+		in.roundTo(decimals)
 	}
-	factor := graph.Pow10(max(decimals-in.Decimals, in.Decimals-decimals)).Num().Int64()
-	values, rounded := make([]int64, len(in.Values)), false
-	if decimals > in.Decimals && (most > math.MaxInt64/factor || least < math.MinInt64/factor) {
+	return nil
+}
+
+func (in *Input) addDecimals(decimals int) error {
+	factor := graph.Pow10(decimals - in.Decimals).Num().Int64()
+	if slices.Max(in.Values) > math.MaxInt64/factor || slices.Min(in.Values) < math.MinInt64/factor {
 		return fmt.Errorf("column %.60q does not fit in 64 bits with %d decimals", in.Name, decimals)
 	}
+	values := make([]int64, len(in.Values))
 	for i, x := range in.Values {
-		if decimals > in.Decimals {
-			values[i] = x * factor
-		} else {
-			values[i], rounded = x/factor+x%factor*2/factor, rounded || x%factor != 0
-		}
-	}
-	if rounded {
-		in.err += math.Pow10(-decimals) / 2 * finish.Slack
+		values[i] = x * factor
 	}
 	in.Values, in.Decimals = values, decimals
 	return nil
 }
 
-// window returns a coarse range around the data, since the program reflects it: up to
+// roundTo rounds to the nearest, with halves away from zero.
+func (in *Input) roundTo(decimals int) {
+	factor := graph.Pow10(in.Decimals - decimals).Num().Int64() // at most 10^18
+	values := make([]int64, len(in.Values))
+	rounded := false
+	for i, x := range in.Values {
+		remainder := x % factor // in (-factor, factor), so twice it fits in an int64
+		values[i] = x/factor + remainder*2/factor
+		rounded = rounded || remainder != 0
+	}
+	if rounded {
+		in.err += math.Pow10(-decimals) / 2 * finish.Slack
+	}
+	in.Values, in.Decimals = values, decimals
+}
+
+// inferRange returns a coarse range around the data, since the program reflects it: up to
 // a power of two for small values, and otherwise between multiples of a step. The
 // step is at least 128 and about half the spread or, in an approximate circuit, a
 // quarter of the magnitude. There a positive column stays positive, for log and sqrt.
-func window(least, most int64, approximate bool) graph.Interval {
+func inferRange(least, most int64, approximate bool) graph.Interval {
 	lo, hi := big.NewInt(least), big.NewInt(most)
-	size := max(lo.BitLen(), hi.BitLen())
-	step := max(new(big.Int).Sub(hi, lo).BitLen()-1, 7)
-	if approximate {
-		step = max(step, size-2)
+	magnitudeBits := max(lo.BitLen(), hi.BitLen())
+	spreadBits := new(big.Int).Sub(hi, lo).BitLen()
+	stepBits := max(spreadBits-1, 7) // at most 63
+	switch {
+	case magnitudeBits <= 7:
+		stepBits = max(magnitudeBits, 4)
+	case approximate:
+		stepBits = max(stepBits, magnitudeBits-2)
 	}
-	if size <= 7 {
-		step = max(size, 4)
-	}
-	lo.Lsh(lo.Rsh(lo, uint(step)), uint(step))
-	hi.Or(hi, new(big.Int).SetUint64(1<<step-1))
+
+	// lo goes down to a multiple of the step, and hi up to just below one.
+	lowBits := new(big.Int).SetUint64(1<<stepBits - 1)
+	lo.AndNot(lo, lowBits)
+	hi.Or(hi, lowBits)
 	if approximate && least > 0 && lo.Sign() == 0 {
 		lo.SetBit(lo, big.NewInt(least).BitLen()-1, 1)
 	}
 	return graph.Interval{Lo: new(big.Rat).SetInt(lo), Hi: new(big.Rat).SetInt(hi)}
 }
 
+// input returns the value of one of the client's columns. An exact leaf holds the input's
+// integers, and an approximate one holds them mapped to [-1, 1].
 func (c *compiler) input(column int) value {
 	index := slices.Index(c.names.used, column)
 	in := c.out.Inputs[index]
+	if in.Decimals > 0 {
+		c.out.Fractional = true
+	}
+
 	var form graph.Form
 	if c.g.Approximate {
-		unit := graph.Interval{Lo: graph.Int(-1), Hi: graph.Int(1)}
-		form = graph.Of(c.g.Leaf(graph.Input, index, unit)).Scale(in.halfWidth()).Shift(in.Range.Middle())
+		leaf := c.g.Leaf(graph.Input, index, graph.Interval{Lo: minusOne, Hi: one})
+		form = graph.Of(leaf).Scale(in.halfWidth()).Shift(in.Range.Middle())
 	} else {
 		form = graph.Of(c.g.Leaf(graph.Input, index, in.Range))
 	}
-	c.out.Fractional = c.out.Fractional || in.Decimals > 0
 	return value{part: part{form: form.Scale(graph.Pow10(-in.Decimals)), err: in.err}, shape: finish.PerRow}
 }
 
 func (c *compiler) tableColumn(index int) value {
 	column := c.table.Columns[index]
 	node := c.g.Leaf(graph.Column, index, graph.Interval{Lo: graph.Int(column.Min), Hi: graph.Int(column.Max)})
-	return value{part: part{form: graph.Of(node).Scale(graph.Pow10(-int(column.Scale)))}, shape: finish.PerTableRow}
+	form := graph.Of(node).Scale(graph.Pow10(-int(column.Scale)))
+	return value{part: part{form: form}, shape: finish.PerTableRow}
 }

@@ -40,19 +40,20 @@ var zero, one, minusOne = graph.Int(0), graph.Int(1), graph.Int(-1)
 
 func constant(x *big.Rat) value { return value{part: part{form: graph.Constant(x)}} }
 
+// known returns a value that the client works out once it has decrypted.
 func known(e *finish.Expr) value {
 	return value{part: part{form: graph.Constant(zero)}, known: e, shape: e.Shape}
 }
 
-// pure reports whether the server can compute all of v.
-func (v value) pure() bool { return v.known == nil && len(v.scaled) == 0 }
+// onServer reports whether the server can compute all of v.
+func (v value) onServer() bool { return v.known == nil && len(v.scaled) == 0 }
 
-// local reports whether v takes nothing more from the server.
-func (v value) local() bool { return v.form.IsConstant() && len(v.scaled) == 0 }
+// onClient reports whether v takes nothing more from the server.
+func (v value) onClient() bool { return v.form.IsConstant() && len(v.scaled) == 0 }
 
 // number returns v if it is a constant.
 func (v value) number() (finish.Ball, bool) {
-	return finish.Ball{Mid: v.form.Constant, Radius: v.err}, v.items == nil && v.pure() && v.local()
+	return finish.Ball{Mid: v.form.Constant, Radius: v.err}, v.items == nil && v.onServer() && v.onClient()
 }
 
 func fromBall(b finish.Ball, shape finish.Shape) value {
@@ -61,12 +62,15 @@ func fromBall(b finish.Ball, shape finish.Shape) value {
 
 func (p part) isZero() bool { return p.form.IsConstant() && p.form.Constant.Sign() == 0 && p.err == 0 }
 
+// size bounds the magnitude of the form.
 func (p part) size() float64 { return graph.Float(p.form.Range().Magnitude()) }
 
+// plus adds a part that has the same factor.
 func (p part) plus(q part) part {
 	return part{p.factor, p.form.Add(q.form), (p.err + q.err) * finish.Slack}
 }
 
+// parts returns the parts that add up to v, without those that are zero.
 func (v value) parts() []part {
 	parts := append([]part{v.part}, v.scaled...)
 	if v.known != nil {
@@ -75,7 +79,8 @@ func (v value) parts() []part {
 	return slices.DeleteFunc(parts, part.isZero)
 }
 
-func (c *compiler) gather(parts []part, shape finish.Shape) (value, error) {
+// collect adds up parts, and merges those that have the same factor.
+func (c *compiler) collect(parts []part, shape finish.Shape) (value, error) {
 	v := constant(zero)
 	v.shape = shape
 	for _, p := range parts {
@@ -87,7 +92,7 @@ func (c *compiler) gather(parts []part, shape finish.Shape) (value, error) {
 		case p.factor == nil:
 			v.part = v.plus(p)
 		case p.form.IsConstant():
-			v.known = finish.Add(v.known, finish.Mul(p.factor, times(p.form.Constant, p.err)))
+			v.known = finish.Add(v.known, finish.Mul(p.factor, constantFactor(p.form.Constant, p.err)))
 		case at >= 0:
 			v.scaled[at] = v.scaled[at].plus(p)
 		default:
@@ -100,8 +105,8 @@ func (c *compiler) gather(parts []part, shape finish.Shape) (value, error) {
 	return v, nil
 }
 
-// times returns a constant factor, which is nil for an exact 1.
-func times(x *big.Rat, err float64) *finish.Expr {
+// constantFactor returns a constant factor, which is nil for an exact 1.
+func constantFactor(x *big.Rat, err float64) *finish.Expr {
 	if err == 0 && x.Cmp(one) == 0 {
 		return nil
 	}
@@ -130,7 +135,7 @@ func (c *compiler) add(a, b value) (value, error) {
 	if err := c.combinable(a, b); err != nil {
 		return value{}, err
 	}
-	return c.gather(append(a.parts(), b.parts()...), a.shape|b.shape)
+	return c.collect(append(a.parts(), b.parts()...), a.shape|b.shape)
 }
 
 func (c *compiler) sub(a, b value) (value, error) {
@@ -148,22 +153,31 @@ func (c *compiler) mul(a, b value) (value, error) {
 	var parts []part
 	for _, p := range a.parts() {
 		for _, q := range b.parts() {
-			r := part{factor: finish.Mul(p.factor, q.factor), form: c.g.Multiply(p.form, q.form)}
-			if p.err != 0 || q.err != 0 {
-				r.err = finish.ProductError(p.size(), p.err, q.size(), q.err)
+			product, err := c.mulParts(p, q)
+			if err != nil {
+				return value{}, err
 			}
-			if oversized(r.form) || !finish.Finite(r.err) {
-				return value{}, fmt.Errorf("the numbers here need more than %d bits, and cannot fit any parameter set", maxBits)
-			}
-			c.work += 16 * (1 + len(p.form.Terms) + len(q.form.Terms))
-			parts = append(parts, r)
+			parts = append(parts, product)
 		}
 	}
-	v, err := c.gather(parts, a.shape|b.shape)
+	v, err := c.collect(parts, a.shape|b.shape)
 	v.boolean = a.boolean && b.boolean
 	return v, err
 }
 
+func (c *compiler) mulParts(p, q part) (part, error) {
+	product := part{factor: finish.Mul(p.factor, q.factor), form: c.g.Multiply(p.form, q.form)}
+	if p.err != 0 || q.err != 0 {
+		product.err = finish.ProductError(p.size(), p.err, q.size(), q.err)
+	}
+	if oversized(product.form) || !finish.Finite(product.err) {
+		return part{}, fmt.Errorf("the numbers here need more than %d bits, and cannot fit any parameter set", maxBits)
+	}
+	c.work += 16 * (1 + len(p.form.Terms) + len(q.form.Terms))
+	return product, nil
+}
+
+// oversized reports whether a coefficient of f, or an end of a term's range, is past maxBits.
 func oversized(f graph.Form) bool {
 	large := func(x *big.Rat) bool { return x.Num().BitLen()+x.Denom().BitLen() > maxBits }
 	return large(f.Constant) || slices.ContainsFunc(f.Terms, func(t graph.Term) bool {
@@ -193,30 +207,46 @@ func (c *compiler) power(where *syntax.Expr, base, exponent value) (value, error
 	if x.Mid.Num().CmpAbs(big.NewInt(maxPower)) > 0 {
 		return value{}, fmt.Errorf("an exponent can be at most %d", maxPower)
 	}
-	n, result := x.Mid.Num().Int64(), constant(one)
-	result.shape = base.shape
-	var err error
-	if n < 0 {
-		n, c.out.Fractional = -n, true
-		base, err = c.div(where, constant(one), base)
+
+	n := x.Mid.Num().Int64()
+	if n >= 0 {
+		return c.squareAndMultiply(base, n, base.shape)
 	}
-	for ; n > 0 && err == nil; n >>= 1 {
+	c.out.Fractional = true
+	inverse, err := c.div(where, constant(one), base)
+	if err != nil {
+		return value{}, err
+	}
+	return c.squareAndMultiply(inverse, -n, base.shape)
+}
+
+// squareAndMultiply returns base^n, for n in [0, maxPower]. Even base^0 has the shape.
+func (c *compiler) squareAndMultiply(base value, n int64, shape finish.Shape) (result value, err error) {
+	result = constant(one)
+	result.shape = shape
+	for ; n > 0; n >>= 1 {
 		if n&1 == 1 {
-			result, err = c.mul(result, base)
+			if result, err = c.mul(result, base); err != nil {
+				return value{}, err
+			}
 		}
-		if n > 1 && err == nil {
-			base, err = c.mul(base, base)
+		if n > 1 {
+			if base, err = c.mul(base, base); err != nil {
+				return value{}, err
+			}
 		}
 	}
-	return result, err
+	return result, nil
 }
 
 // output asks the server for a node.
 func (c *compiler) output(node *graph.Node, sum bool) *finish.Expr {
 	index := slices.Index(c.out.Outputs, Output{node, sum})
 	if index < 0 {
-		index, c.out.Outputs = len(c.out.Outputs), append(c.out.Outputs, Output{node, sum})
+		index = len(c.out.Outputs)
+		c.out.Outputs = append(c.out.Outputs, Output{node, sum})
 	}
+
 	var shape finish.Shape
 	if node.Sources&graph.Client != 0 || c.table != nil {
 		shape |= finish.PerRow
@@ -234,25 +264,31 @@ func (c *compiler) output(node *graph.Node, sum bool) *finish.Expr {
 func (c *compiler) resolve(v value) *finish.Expr {
 	var total *finish.Expr
 	for _, p := range v.parts() {
-		var varying *finish.Expr
-		rest := p.form.Constant
-		switch {
-		case p.form.IsConstant():
-		case c.g.Approximate:
-			node, scale := c.g.Factor(p.form.Variable())
-			varying = finish.Mul(c.output(node, false), times(scale, 0))
-		default:
-			// The server computes it all, and the client only places the decimal point.
-			denominator := new(big.Rat).SetInt(p.form.Unit().Denom())
-			varying, rest = finish.Mul(c.output(c.g.Node(p.form.Scale(denominator)), false), times(graph.Inv(denominator), 0)), zero
-		}
+		term, rest := c.request(p.form)
 		if rest.Sign() != 0 || p.err != 0 {
-			varying = finish.Add(varying, finish.Constant(finish.Ball{Mid: rest, Radius: p.err}))
+			term = finish.Add(term, finish.Constant(finish.Ball{Mid: rest, Radius: p.err}))
 		}
-		total = finish.Add(total, finish.Mul(p.factor, varying))
+		total = finish.Add(total, finish.Mul(p.factor, term))
 	}
 	if total == nil {
 		return finish.Constant(finish.Ball{Mid: zero})
 	}
 	return total
+}
+
+// request asks the server for a form in each row. The form is the expression, which is nil
+// for a constant form, plus the rest.
+func (c *compiler) request(f graph.Form) (e *finish.Expr, rest *big.Rat) {
+	if f.IsConstant() {
+		return nil, f.Constant
+	}
+	if c.g.Approximate {
+		node, scale := c.g.Factor(f.Variable())
+		return finish.Mul(c.output(node, false), constantFactor(scale, 0)), f.Constant
+	}
+
+	// The server computes it all, and the client only places the decimal point.
+	denominator := new(big.Rat).SetInt(f.Unit().Denom())
+	node := c.g.Node(f.Scale(denominator))
+	return finish.Mul(c.output(node, false), constantFactor(graph.Inv(denominator), 0)), zero
 }

@@ -25,8 +25,9 @@ func (j *Job) Secret(seed lattice.Seed) *scheme.Secret {
 func (j *Job) KeyMessages(secret *scheme.Secret) (messages [][]byte) {
 	p := j.Program
 	for i, step := range j.Cost.Keys {
-		header := program.KeyHeader{Set: p.Set, Primes: p.Primes, Step: step, Remaining: len(j.Cost.Keys) - 1 - i}.Append(nil)
-		messages = append(messages, secret.AppendKey(slices.Grow(header, p.Set.KeySize(p.Primes)), step))
+		header := program.KeyHeader{Set: p.Set, Primes: p.Primes, Step: step, Remaining: len(j.Cost.Keys) - 1 - i}
+		message := slices.Grow(header.Append(nil), p.Set.KeySize(p.Primes))
+		messages = append(messages, secret.AppendKey(message, step))
 	}
 	return messages
 }
@@ -49,31 +50,22 @@ const (
 // The coins must be fresh and secret.
 func (j *Job) Messages(secret *scheme.Secret, keys transcript.Digest, coins lattice.Seed) iter.Seq[Message] {
 	return func(yield func(Message) bool) {
-		cost, size := j.Cost, j.Program.Set.InputSize(j.Program.Primes)
-		batch := max(1, min(cost.JobsPerCall(), int(min(callSize/max(cost.JobInput, cost.JobReply), callWork/cost.JobWork))))
+		batch := j.batchSize()
 		head := program.Request{Keys: keys, Chunks: j.Chunks, Program: j.Encoded}.Append(nil)
-		for first := 0; first < cost.Jobs; first += batch {
-			jobs := min(batch, cost.Jobs-first)
-			stream := make([]byte, len(head)+jobs*int(cost.JobInput))
-			body := stream[copy(stream, head):]
-			var group errgroup.Group
-			group.SetLimit(runtime.GOMAXPROCS(0))
-			for k := range jobs * len(j.Sources) {
-				group.Go(func() error {
-					index := first*len(j.Sources) + k
-					j.encrypt(body[k*size:k*size:(k+1)*size], secret, lattice.NewStream(coins, fmt.Sprint("fhe/input/", index)), index)
-					return nil
-				})
-			}
-			_ = group.Wait()
-			for ; len(stream) > maxCallSize; stream = stream[maxCallSize:] {
+		for first := 0; first < j.Cost.Jobs; first += batch {
+			jobs := min(batch, j.Cost.Jobs-first)
+			stream := j.encryptJobs(head, secret, coins, first, jobs)
+			head = nil // only the first call has the request
+
+			for len(stream) > maxCallSize {
 				if !yield(Message{Input: stream[:maxCallSize]}) {
 					return
 				}
+				stream = stream[maxCallSize:]
 			}
-			m := Message{Input: stream, Reply: jobs * int(cost.JobReply), Last: first+jobs == cost.Jobs}
-			if head = nil; m.Last {
-				m.Reply += int(cost.FinalReply)
+			m := Message{Input: stream, Reply: jobs * int(j.Cost.JobReply), Last: first+jobs == j.Cost.Jobs}
+			if m.Last {
+				m.Reply += int(j.Cost.FinalReply)
 			}
 			if !yield(m) {
 				return
@@ -82,10 +74,40 @@ func (j *Job) Messages(secret *scheme.Secret, keys transcript.Digest, coins latt
 	}
 }
 
+// batchSize returns how many jobs go in one call, which is at least 1.
+func (j *Job) batchSize() int {
+	bySize := int(callSize / max(j.Cost.JobInput, j.Cost.JobReply))
+	byWork := int(callWork / j.Cost.JobWork)
+	return max(1, min(j.Cost.JobsPerCall(), bySize, byWork))
+}
+
+// encryptJobs returns head, followed by the ciphertexts of that many jobs from the first.
+// Each ciphertext has its own coins, so the bytes do not depend on the order of the work.
+func (j *Job) encryptJobs(head []byte, secret *scheme.Secret, coins lattice.Seed, first, jobs int) []byte {
+	size := j.Program.Set.InputSize(j.Program.Primes)
+	stream := make([]byte, len(head)+jobs*int(j.Cost.JobInput))
+	copy(stream, head)
+
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for k := range jobs * len(j.Sources) {
+		group.Go(func() error {
+			index := first*len(j.Sources) + k
+			own := lattice.NewStream(coins, fmt.Sprint("fhe/input/", index))
+			start := len(head) + k*size
+			j.encrypt(stream[start:start:start+size], secret, own, index)
+			return nil
+		})
+	}
+	_ = group.Wait() // no goroutine returns an error
+	return stream
+}
+
 // encrypt fills the capacity of dst with one ciphertext of the stream.
 func (j *Job) encrypt(dst []byte, secret *scheme.Secret, coins *lattice.Stream, index int) {
 	p := j.Program
-	source, job := j.Sources[index%len(j.Sources)], index/len(j.Sources)
+	source := j.Sources[index%len(j.Sources)]
+	job := index / len(j.Sources)
 	chunk := job / p.Lanes
 	if j.Graph.Approximate {
 		secret.AppendReals(dst, coins, j.reals(source, chunk))
@@ -95,11 +117,13 @@ func (j *Job) encrypt(dst []byte, secret *scheme.Secret, coins *lattice.Stream, 
 	secret.AppendResidues(dst, coins, lane, j.residues(source, chunk, graph.Modulo(lane.T)))
 }
 
-// reals pads with the first row, which is known to be within every stated range.
+// reals returns the CKKS slots of a source in one chunk. A mask is padded with zeros, and a
+// column with its first row, which is known to be within every stated range.
 func (j *Job) reals(source plan.Source, chunk int) []float64 {
 	slots := make([]float64, j.Slots)
 	for i := range slots {
-		switch row := chunk*j.Slots + i; {
+		row := chunk*j.Slots + i
+		switch {
 		case source.Nodes == nil && row < j.Rows:
 			slots[i] = source.Mask
 		case source.Nodes != nil && row < j.Rows:
@@ -111,21 +135,26 @@ func (j *Job) reals(source plan.Source, chunk int) []float64 {
 	return slots
 }
 
-// residues pads with zeros.
+// residues returns the BGV slots of a source in one chunk, in [0, t). A column is padded
+// with zeros, and the queries with the last one.
 func (j *Job) residues(source plan.Source, chunk int, t graph.Modulo) []uint64 {
 	slots := make([]uint64, j.Slots)
-	switch {
-	case source.Nodes == nil:
-	case j.Table.Present():
-		copy(slots, graph.NewEvaluator[uint64](t, source.Nodes...).Row(j.leaves(t, min(chunk, j.Rows-1), nil, 0)))
-		for n := scheme.Period(len(source.Nodes)); n < len(slots); n *= 2 {
+	if source.Nodes == nil {
+		return slots
+	}
+	if j.Table.Present() {
+		query := min(chunk, j.Rows-1)
+		vector := graph.NewEvaluator[uint64](t, source.Nodes...).Row(j.leaves(t, query, nil, 0))
+		copy(slots, vector)
+		for n := scheme.Period(len(vector)); n < len(slots); n *= 2 {
 			copy(slots[n:], slots[:n])
 		}
-	default:
-		values := j.Inputs[source.Nodes[0].Index].Values[min(chunk*j.Slots, j.Rows):]
-		for i, x := range values[:min(len(values), j.Slots)] {
-			slots[i] = t.OfInt(x)
-		}
+		return slots
+	}
+
+	values := j.Inputs[source.Nodes[0].Index].Values[min(chunk*j.Slots, j.Rows):]
+	for i, x := range values[:min(len(values), j.Slots)] {
+		slots[i] = t.OfInt(x)
 	}
 	return slots
 }

@@ -1,15 +1,25 @@
-// Package job is the client's half of one computation, apart from the network: it
-// compiles and plans a circuit, encrypts the inputs and reads the outputs.
+// Package job is the client's half of one computation, apart from the network. [New]
+// compiles and plans a circuit, [Job.Messages] encrypts the inputs, and [Job.Decrypt] reads
+// the outputs, which the caller must have verified. Every size depends on the plan alone.
 package job
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/argos/argos/fhe/internal/compile"
 	"github.com/argos/argos/fhe/internal/plan"
 	"github.com/argos/argos/fhe/internal/program"
 	"github.com/argos/argos/internal/data/dataset"
 )
+
+// A TableFileError says that a circuit which names a table was to be run with no server,
+// and with no file of that table.
+type TableFileError struct{ Table string }
+
+func (e *TableFileError) Error() string {
+	return fmt.Sprintf("without a server, the table %q must come from its file", e.Table)
+}
 
 // A Job is a circuit, ready to run on its data. It is not safe for concurrent use.
 type Job struct {
@@ -30,17 +40,22 @@ func New(c *compile.Circuit, columns []compile.Column, rows, skipped int, table 
 		j.Table = program.Table{Rows: int(table.Records), Columns: len(table.Columns)}
 	}
 	prepare := func(approximate bool) (err error) {
-		if j.Compiled, err = c.Compile(columns, table, approximate); err == nil {
-			j.Plan, err = plan.New(j.Compiled, rows+skipped, j.Table)
+		if j.Compiled, err = c.Compile(columns, table, approximate); err != nil {
+			return err
 		}
+		j.Plan, err = plan.New(j.Compiled, rows+skipped, j.Table)
 		return err
 	}
+
 	err := prepare(false)
 	switch {
 	case errors.Is(err, compile.ErrApproximate):
 		err = prepare(true)
-	case errors.Is(err, plan.ErrNoFit) && j.Fractional && table == nil && prepare(true) == nil:
-		err = nil
+	case errors.Is(err, plan.ErrNoFit) && j.Fractional && table == nil:
+		// If this fails too, the exact circuit's error is the one to report.
+		if prepare(true) == nil {
+			return j, nil
+		}
 	}
 	if err != nil {
 		return nil, err

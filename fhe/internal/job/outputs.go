@@ -19,26 +19,36 @@ type outputs struct {
 }
 
 func (j *Job) newOutputs() *outputs {
-	o := &outputs{Job: j, reals: make([][]float64, len(j.Outputs)), modulus: big.NewInt(1)}
+	o := &outputs{Job: j, reals: make([][]float64, len(j.Outputs))}
 	if j.Graph.Approximate {
 		return o
 	}
-	for _, t := range j.Program.Moduli() {
-		o.modulus.Mul(o.modulus, new(big.Int).SetUint64(t))
-	}
-	for _, t := range j.Program.Moduli() {
-		own := new(big.Int).SetUint64(t)
-		others := new(big.Int).Quo(o.modulus, own)
-		o.basis = append(o.basis, others.Mul(others, new(big.Int).ModInverse(others, own)))
-	}
+	o.modulus, o.basis = crtBasis(j.Program.Moduli())
 	for _, out := range j.Outputs {
 		least := out.Node.Range().Lo
 		if out.Sum {
 			least = graph.Mul(least, graph.Int(int64(j.summed())))
 		}
-		o.least, o.residues = append(o.least, least.Num()), append(o.residues, make([][]uint64, j.Program.Lanes))
+		o.least = append(o.least, least.Num())
+		o.residues = append(o.residues, make([][]uint64, j.Program.Lanes))
 	}
 	return o
+}
+
+// crtBasis returns the product of the primes and, for the Chinese remainder theorem, a
+// number for each that is 1 modulo it and 0 modulo the others.
+func crtBasis(primes []uint64) (product *big.Int, basis []*big.Int) {
+	product = big.NewInt(1)
+	for _, t := range primes {
+		product.Mul(product, new(big.Int).SetUint64(t))
+	}
+	for _, t := range primes {
+		prime := new(big.Int).SetUint64(t)
+		others := new(big.Int).Quo(product, prime)
+		inverse := new(big.Int).ModInverse(others, prime)
+		basis = append(basis, others.Mul(others, inverse))
+	}
+	return product, basis
 }
 
 // summed returns the number of rows in a sum, without the padding.
@@ -59,23 +69,35 @@ func (o *outputs) nodes() (nodes []*graph.Node) {
 func (o *outputs) Size() finish.Position { return finish.Position{Row: o.Rows, TableRow: o.Table.Rows} }
 
 func (o *outputs) Value(output int, at finish.Position) finish.Ball {
-	index, sum := at.Row, o.Outputs[output].Sum
+	sum := o.Outputs[output].Sum
+	index := at.Row
 	if o.Table.Present() && !sum {
 		index = at.Row*o.Table.Rows + at.TableRow
 	}
-	if o.Graph.Approximate {
-		opening := o.Openings[output]
-		if sum {
-			opening.Error = opening.Error*float64(o.Rows) + opening.Padding
-		}
-		return finish.Ball{Mid: new(big.Rat).SetFloat64(o.reals[output][index]), Radius: opening.Error}
+	if !o.Graph.Approximate {
+		return finish.Ball{Mid: new(big.Rat).SetInt(o.reconstruct(output, index))}
 	}
-	// Of the integers with these residues, one lies in the output's range.
-	x, term := new(big.Int).Neg(o.least[output]), new(big.Int)
+
+	opening := o.Openings[output]
+	radius := opening.Error
+	if sum {
+		radius = opening.Error*float64(o.Rows) + opening.Padding
+	}
+	return finish.Ball{Mid: new(big.Rat).SetFloat64(o.reals[output][index]), Radius: radius}
+}
+
+// reconstruct returns the one integer in [least, least + modulus) that has a value's
+// residues. The plan makes that interval cover the output's range.
+func (o *outputs) reconstruct(output, index int) *big.Int {
+	least := o.least[output]
+	x := new(big.Int).Neg(least)
+	term := new(big.Int)
 	for lane, residues := range o.residues[output] {
-		x.Add(x, term.Mul(term.SetUint64(residues[index]), o.basis[lane]))
+		term.SetUint64(residues[index])
+		x.Add(x, term.Mul(term, o.basis[lane]))
 	}
-	return finish.Ball{Mid: new(big.Rat).SetInt(x.Add(x.Mod(x, o.modulus), o.least[output]))}
+	x.Mod(x, o.modulus)
+	return x.Add(x, least)
 }
 
 // Plain computes the server's outputs without encryption, from the table's columns if
@@ -83,30 +105,42 @@ func (o *outputs) Value(output int, at finish.Position) finish.Ball {
 func (j *Job) Plain(table [][]int64) finish.Source {
 	o := j.newOutputs()
 	if j.Graph.Approximate {
-		e := graph.NewEvaluator[float64](graph.Reals{}, o.nodes()...)
-		for row := range j.Rows {
-			for i, x := range e.Row(func(n *graph.Node) float64 { return j.Inputs[n.Index].Real(row) }) {
-				if j.Outputs[i].Sum && row > 0 {
-					o.reals[i][0] += x
-				} else {
-					o.reals[i] = append(o.reals[i], x)
-				}
-			}
-		}
+		o.computeReals()
 		return o
 	}
 	for lane, t := range j.Program.Moduli() {
-		e := graph.NewEvaluator[uint64](graph.Modulo(t), o.nodes()...)
-		for position := range j.Rows * max(j.Table.Rows, 1) {
-			row, tableRow := position/max(j.Table.Rows, 1), position%max(j.Table.Rows, 1)
-			for i, x := range e.Row(j.leaves(graph.Modulo(t), row, table, tableRow)) {
-				if values := o.residues[i][lane]; j.Outputs[i].Sum && position%j.summed() > 0 {
-					values[len(values)-1] = (values[len(values)-1] + x) % t
-				} else {
-					o.residues[i][lane] = append(values, x)
-				}
+		o.computeResidues(lane, t, table)
+	}
+	return o
+}
+
+func (o *outputs) computeReals() {
+	e := graph.NewEvaluator[float64](graph.Reals{}, o.nodes()...)
+	for row := range o.Rows {
+		leaves := func(n *graph.Node) float64 { return o.Inputs[n.Index].Real(row) }
+		for i, x := range e.Row(leaves) {
+			if o.Outputs[i].Sum && row > 0 {
+				o.reals[i][0] += x
+			} else {
+				o.reals[i] = append(o.reals[i], x)
 			}
 		}
 	}
-	return o
+}
+
+func (o *outputs) computeResidues(lane int, t uint64, table [][]int64) {
+	e := graph.NewEvaluator[uint64](graph.Modulo(t), o.nodes()...)
+	tableRows := max(o.Table.Rows, 1)
+	for position := range o.Rows * tableRows {
+		row, tableRow := position/tableRows, position%tableRows
+		for i, x := range e.Row(o.leaves(graph.Modulo(t), row, table, tableRow)) {
+			values := o.residues[i][lane]
+			// The first row of a sum starts a value, and the others add to it.
+			if o.Outputs[i].Sum && position%o.summed() > 0 {
+				values[len(values)-1] = (values[len(values)-1] + x) % t
+			} else {
+				o.residues[i][lane] = append(values, x)
+			}
+		}
+	}
 }

@@ -29,56 +29,94 @@ func (c *candidate) scale(l level) float64 {
 	return s
 }
 
-// approximateOpenings bounds the error in every slot of each output. It reports whether
-// the outputs are sure to fit the last prime.
-func (c *candidate) approximateOpenings() (openings []Opening, fits bool) {
+// maxMagnitude bounds an output, in units of its scale, which is just below the last prime.
+// At 1/2 it would wrap around.
+const maxMagnitude = 0.49
+
+// fitApproximate bounds the error in every slot of each output, unless an output might not
+// fit the last prime.
+func (c *candidate) fitApproximate() error {
 	n := scheme.Noise{N: float64(c.set.N()), T: 1}
 	errs := make([]float64, len(c.steps))
 	for i, s := range c.steps {
-		scale, e := c.scale(s.level), &errs[i]
-		switch s.Op {
-		case program.Load:
-			*e = n.Fresh() / scale
-		case program.Combine:
-			*e = math.Abs(graph.Float(s.constant))*floating + 1/scale
-			for k, arg := range s.Args {
-				weight := math.Abs(graph.Float(s.weights[k]))
-				*e += weight*errs[arg] + (1+weight)*floating*(c.steps[arg].size+errs[arg])
-			}
-		case program.Multiply:
-			a, b := s.Args[0], s.Args[1]
-			*e = finish.ProductError(c.steps[a].size, errs[a], c.steps[b].size, errs[b])
-		case program.Relinearize:
-			*e = errs[s.Args[0]] + n.Switch(c.primes-s.depth)/scale
-		case program.Rescale:
-			*e = errs[s.Args[0]] + n.Round()/scale
-		}
-		*e += s.size * floating
+		errs[i] = c.stepError(n, s, errs) + s.size*floating
 	}
-	fits = true
+
+	c.lanes = 1
+	c.openings = make([]Opening, len(c.outputs))
 	for i, o := range c.outputs {
-		s, factor := c.steps[o.Step], graph.Float(c.factors[i])
-		scale := c.scale(s.level) / float64(scheme.Prime(1))
-		ending := n.Switch(2)/c.scale(s.level) + n.Round()/scale + floating
-		opening := Opening{Scale: scale * factor, Error: (errs[o.Step] + ending) / factor}
-		size := s.size + errs[o.Step] + ending
-		if o.Sum {
-			// Where the mask is zero, only its own error lets anything through.
-			product := c.steps[s.Args[0]]
-			value, mask := product.Args[0], product.Args[1]
-			rest := errs[mask]*(c.steps[value].size+errs[value]) + 8*floating
-			opening.Error = errs[value] * finish.Slack
-			// A sum is N/2 times one coefficient, which the last rounding changes far less than a slot.
-			last := n.Switch(2)/c.scale(s.level) + n.LastRound(program.MaxOutputs)/scale + floating
-			opening.Padding = (rest*float64(c.summands) + last) * n.N / 2 / factor
-			size *= float64(c.summands)
+		opening, magnitude := c.opening(n, o, graph.Float(c.factors[i]), errs)
+		if !(magnitude < maxMagnitude) { // also true of NaN
+			return errNoise
 		}
-		fits = fits && size < 0.49
-		openings = append(openings, opening)
+		c.openings[i] = opening
 	}
-	return openings, fits
+	return nil
 }
 
+// stepError bounds the absolute error in a slot of a step's value, given the errors of
+// earlier steps. It leaves out the rounding of the step's own scale.
+func (c *candidate) stepError(n scheme.Noise, s step, errs []float64) float64 {
+	scale := c.scale(s.level)
+	switch s.Op {
+	case program.Load:
+		return n.Fresh() / scale
+	case program.Combine:
+		// The constant and each weight are rounded to a float64, and then to an integer.
+		e := math.Abs(graph.Float(s.constant))*floating + 1/scale
+		for k, arg := range s.Args {
+			weight := math.Abs(graph.Float(s.weights[k]))
+			e += weight*errs[arg] + (1+weight)*floating*(c.steps[arg].size+errs[arg])
+		}
+		return e
+	case program.Multiply:
+		a, b := s.Args[0], s.Args[1]
+		return finish.ProductError(c.steps[a].size, errs[a], c.steps[b].size, errs[b])
+	case program.Relinearize:
+		return errs[s.Args[0]] + n.Switch(c.primes-s.depth)/scale
+	case program.Rescale:
+		return errs[s.Args[0]] + n.Round()/scale
+	}
+	return math.Inf(1) // the other steps read a table, which CKKS never does
+}
+
+// opening says how to read an output that was shrunk by factor. It also bounds the
+// magnitude of the decrypted slots, in units of their scale.
+func (c *candidate) opening(n scheme.Noise, o program.Output, factor float64, errs []float64) (Opening, float64) {
+	// The enclave relinearises the step's value with two primes, and drops the second.
+	s := c.steps[o.Step]
+	scale := c.scale(s.level) / float64(scheme.Prime(1))
+	switching := n.Switch(2) / c.scale(s.level)
+	ending := switching + n.Round()/scale + floating
+	magnitude := s.size + errs[o.Step] + ending
+	if !o.Sum {
+		return Opening{Scale: scale * factor, Error: (errs[o.Step] + ending) / factor}, magnitude
+	}
+
+	// Where the mask is zero, only its own error lets anything through.
+	product := c.steps[s.Args[0]]
+	value, mask := product.Args[0], product.Args[1]
+	leak := errs[mask]*(c.steps[value].size+errs[value]) + 8*floating
+	// A sum is N/2 times one coefficient, which the last rounding changes far less than a slot.
+	sumEnding := switching + n.LastRound(program.MaxOutputs)/scale + floating
+	opening := Opening{
+		Scale:   scale * factor,
+		Error:   errs[value] * finish.Slack,
+		Padding: (leak*float64(c.summands) + sumEnding) * n.N / 2 / factor,
+	}
+	return opening, magnitude * float64(c.summands)
+}
+
+// fillApproximate fills in a program's constants, and brings each mask to the scale of the
+// depth where it is used.
+func (c *candidate) fillApproximate(p *Plan) {
+	c.addLane(p.Program.Steps, c.approximateConstant)
+	for i, source := range p.Sources {
+		p.Sources[i].Mask *= c.scale(level{depth: source.depth}) / scheme.Scale
+	}
+}
+
+// approximateConstant is the [converter] of CKKS. Its mantissas are below 2^53 in magnitude.
 func (c *candidate) approximateConstant(x *big.Rat, to, from level) scheme.Constant {
 	value := graph.Float(x)
 	if to != from {
