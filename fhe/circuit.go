@@ -54,16 +54,18 @@ func (c Circuit) parse() (*compile.Circuit, error) {
 		return nil, errors.New("the circuit has no outputs")
 	case len(c.Inputs)+len(definitions) > maxDefinitions || len(strings.Join(definitions, "")) > maxCircuitSize:
 		return nil, fmt.Errorf("a circuit can have %d definitions and %d bytes", maxDefinitions, maxCircuitSize)
-	case !(c.Precision >= 0) || !finish.Finite(c.Precision):
+	case c.Precision < 0 || !finish.Finite(c.Precision):
 		return nil, errors.New("the precision must be a positive number, such as 1e-6")
 	}
+
 	out := &compile.Circuit{Precision: c.Precision}
 	for _, in := range c.Inputs {
 		d, err := in.parse()
 		if err != nil {
 			return nil, fmt.Errorf("input %.60q: %w", in.Name+strings.Join(in.Columns, ","), err)
 		}
-		if out.Declarations = append(out.Declarations, d); in.Name != "" {
+		out.Declarations = append(out.Declarations, d)
+		if in.Name != "" {
 			out.Definitions = append(out.Definitions, compile.Definition{Name: in.Name, Expr: d.Columns, Input: true})
 		}
 	}
@@ -74,55 +76,87 @@ func (c Circuit) parse() (*compile.Circuit, error) {
 		}
 		out.Definitions = append(out.Definitions, compile.Definition{Name: name, Expr: e, Output: i >= len(c.Values)})
 	}
-	seen := map[compile.Definition]bool{}
-	for _, d := range out.Definitions {
-		key := compile.Definition{Name: d.Name, Output: d.Output}
-		if seen[key] || d.Name == boundsKey || d.Name == "" {
-			return nil, fmt.Errorf("the name %.60q is defined twice, or is reserved", d.Name)
-		}
-		seen[key] = true
+
+	if err := checkNames(out.Definitions); err != nil {
+		return nil, err
 	}
 	return out, nil
 }
 
-func (in Input) parse() (d compile.Declaration, err error) {
-	var names []string
-	for _, name := range in.Columns {
-		if first, last, isRun := strings.Cut(name, ".."); strings.HasPrefix(name, "`") {
-			names = append(names, name)
-		} else if isRun {
-			names = append(names, syntax.Quote(strings.TrimSpace(first))+".."+syntax.Quote(strings.TrimSpace(last)))
-		} else {
-			names = append(names, syntax.Quote(name))
+// checkNames refuses a name that is reserved or defined twice. An output may share its name
+// with an input or a value.
+func checkNames(definitions []compile.Definition) error {
+	type key struct {
+		name   string
+		output bool
+	}
+	seen := map[key]bool{}
+	for _, d := range definitions {
+		k := key{d.Name, d.Output}
+		if seen[k] || d.Name == boundsKey || d.Name == "" {
+			return fmt.Errorf("the name %.60q is defined twice, or is reserved", d.Name)
 		}
+		seen[k] = true
 	}
-	text := strings.Join(names, ", ")
-	if len(names) == 0 {
-		text = syntax.Quote(in.Name)
-	} else if len(names) > 1 {
-		text = "[" + text + "]"
-	}
-	if d.Columns, err = syntax.Parse(text); err != nil {
+	return nil
+}
+
+func (in Input) parse() (d compile.Declaration, err error) {
+	if d.Columns, err = syntax.Parse(in.expression()); err != nil {
 		return d, err
 	}
-	switch {
-	case in.Decimals < 0 || in.Decimals > compile.MaxDecimals:
-		return d, fmt.Errorf("it can have up to %d decimals", compile.MaxDecimals)
-	case in.Type == "integer" && in.Decimals > 0:
-		return d, errors.New("an integer has no decimals")
-	case in.Type == "integer":
-		d.Type = compile.Integer
-	case in.Type != "" && in.Type != "decimal":
-		return d, fmt.Errorf("the type is integer or decimal, not %.40q", in.Type)
-	case in.Decimals > 0:
-		d.Type, d.Decimals = compile.Fixed, in.Decimals
-	case in.Type == "decimal":
-		d.Type = compile.Decimal
+	if d.Type, err = in.parseType(); err != nil {
+		return d, err
 	}
+	d.Decimals = in.Decimals
 	if in.Range != "" {
 		d.Range, err = parseRange(in.Range)
 	}
 	return d, err
+}
+
+// expression spells the input's columns in the language of expressions.
+func (in Input) expression() string {
+	switch len(in.Columns) {
+	case 0:
+		return syntax.Quote(in.Name)
+	case 1:
+		return quoteColumns(in.Columns[0])
+	}
+	var items []string
+	for _, name := range in.Columns {
+		items = append(items, quoteColumns(name))
+	}
+	return "[" + strings.Join(items, ", ") + "]"
+}
+
+// quoteColumns quotes a name, or the two ends of a run, unless the user has.
+func quoteColumns(text string) string {
+	if strings.HasPrefix(text, "`") {
+		return text
+	}
+	if first, last, isRun := strings.Cut(text, ".."); isRun {
+		return syntax.Quote(strings.TrimSpace(first)) + ".." + syntax.Quote(strings.TrimSpace(last))
+	}
+	return syntax.Quote(text)
+}
+
+func (in Input) parseType() (compile.Type, error) {
+	switch {
+	case in.Decimals < 0 || in.Decimals > compile.MaxDecimals:
+		return 0, fmt.Errorf("it can have up to %d decimals", compile.MaxDecimals)
+	case in.Type == "integer" && in.Decimals > 0:
+		return 0, errors.New("an integer has no decimals")
+	case in.Type == "integer":
+		return compile.Integer, nil
+	case in.Type != "" && in.Type != "decimal":
+		return 0, fmt.Errorf("the type is integer or decimal, not %.40q", in.Type)
+	case in.Decimals > 0:
+		return compile.Fixed, nil
+	case in.Type == "decimal":
+		return compile.Decimal, nil
+	}
+	return compile.Inferred, nil
 }
 
 func parseRange(text string) (*graph.Interval, error) {
@@ -157,7 +191,8 @@ func (c Circuit) Columns(header []string) ([]int, error) {
 func usedColumns(c *compile.Circuit, header []string) ([]int, error) {
 	used, err := c.Columns(header)
 	if missing, ok := errors.AsType[*compile.ColumnError](err); ok {
-		return nil, &ColumnError{missing.Name, strings.TrimPrefix(err.Error(), missing.Error()), err}
+		place := strings.TrimPrefix(err.Error(), missing.Error())
+		return nil, &ColumnError{Name: missing.Name, Place: place, err: err}
 	}
 	return used, err
 }

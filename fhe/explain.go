@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/argos/argos/fhe/internal/compile"
 	"github.com/argos/argos/fhe/internal/finish"
 	"github.com/argos/argos/fhe/internal/graph"
 	"github.com/argos/argos/fhe/internal/program"
@@ -40,8 +41,11 @@ type Explanation struct {
 	// Bounds maps each output to its error bound, which is 0 if it is exact.
 	Bounds map[string]float64 `json:"bounds"`
 
-	details [][2]string // of the inputs and outputs, in order
+	details []line // of the inputs and outputs, in order
 }
+
+// A line is one row of the table that [Explanation.String] prints.
+type line struct{ label, text string }
 
 // Explain plans a circuit with no server. Its arguments are those of [Plain], which it
 // runs to work out the error bounds.
@@ -50,17 +54,44 @@ func Explain(circuit Circuit, data Data, table io.Reader) (*Explanation, error) 
 	if err != nil {
 		return nil, err
 	}
+	e := explainPlan(t)
+	for _, in := range t.Inputs {
+		e.addInput(in)
+	}
+	for _, out := range result.Outputs {
+		e.addOutput(out)
+	}
+	return e, nil
+}
+
+// explainPlan fills in the parameters and the costs.
+func explainPlan(t *task) *Explanation {
 	p := t.Program
+	// The lists and maps are never nil, so that JSON has no null.
 	e := &Explanation{
-		Scheme: "CKKS", ParameterSet: p.Set.Name(), SecurityBits: 128, RingDegree: p.Set.N(),
-		ModulusBits: (p.Primes + min(len(t.Cost.Keys), 1)) * scheme.PrimeBits, PlaintextModuli: []uint64{},
-		Depth: t.Depth, Rotations: []int{}, Chunks: t.Chunks,
-		Upload: t.Cost.Upload() + int64(len(t.Encoded)), Download: t.Cost.Reply(), Keys: int64(len(t.Cost.Keys) * p.Set.KeySize(p.Primes)),
-		Ranges: map[string]string{}, Bounds: map[string]float64{},
+		Scheme:          "CKKS",
+		ParameterSet:    p.Set.Name(),
+		SecurityBits:    128,
+		RingDegree:      p.Set.N(),
+		ModulusBits:     p.Primes * scheme.PrimeBits,
+		PlaintextModuli: []uint64{},
+		Depth:           t.Depth,
+		Rotations:       []int{},
+		Chunks:          t.Chunks,
+		Upload:          t.Cost.Upload() + int64(len(t.Encoded)),
+		Download:        t.Cost.Reply(),
+		Keys:            int64(len(t.Cost.Keys) * p.Set.KeySize(p.Primes)),
+		Ranges:          map[string]string{},
+		Bounds:          map[string]float64{},
 	}
 	if !t.Graph.Approximate {
-		e.Scheme, e.PlaintextModuli = "BGV", p.Moduli()
+		e.Scheme = "BGV"
+		e.PlaintextModuli = p.Moduli()
 	}
+	if len(t.Cost.Keys) > 0 {
+		e.ModulusBits += scheme.PrimeBits
+	}
+
 	for _, s := range p.Steps {
 		if s.Op == program.Multiply {
 			e.Multiplications++
@@ -73,46 +104,60 @@ func Explain(circuit Circuit, data Data, table io.Reader) (*Explanation, error) 
 			e.Rotations = append(e.Rotations, step)
 		}
 	}
-	for _, in := range t.Inputs {
-		span, origin := in.Range.Scale(graph.Pow10(-in.Decimals)), "inferred"
-		if e.Ranges[in.Name] = finish.Decimal(span.Lo) + ":" + finish.Decimal(span.Hi); in.Declared {
-			origin = "declared"
-		}
-		e.details = append(e.details, [2]string{"input " + in.Name, fmt.Sprintf("%s range %s, %d decimals", origin, e.Ranges[in.Name], in.Decimals)})
+	return e
+}
+
+func (e *Explanation) addInput(in *compile.Input) {
+	span := in.Range.Scale(graph.Pow10(-in.Decimals))
+	e.Ranges[in.Name] = finish.Decimal(span.Lo) + ":" + finish.Decimal(span.Hi)
+
+	origin := "inferred"
+	if in.Declared {
+		origin = "declared"
 	}
-	for _, out := range result.Outputs {
-		bound := "exact: error bound 0"
-		if e.Bounds[out.Name] = out.Bound; out.Bound != 0 {
-			bound = fmt.Sprintf("error bound %g", out.Bound)
-		}
-		e.details = append(e.details, [2]string{"output " + out.Name, bound})
+	text := fmt.Sprintf("%s range %s, %d decimals", origin, e.Ranges[in.Name], in.Decimals)
+	e.details = append(e.details, line{"input " + in.Name, text})
+}
+
+func (e *Explanation) addOutput(out Output) {
+	e.Bounds[out.Name] = out.Bound
+
+	text := "exact: error bound 0"
+	if out.Bound != 0 {
+		text = fmt.Sprintf("error bound %g", out.Bound)
 	}
-	return e, nil
+	e.details = append(e.details, line{"output " + out.Name, text})
 }
 
 // String returns the explanation as a table for a terminal.
 func (e *Explanation) String() string {
-	plaintext, keys := "approximate reals, under a fresh key for each run", "none"
+	var text strings.Builder
+	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, l := range append(e.summary(), e.details...) {
+		fmt.Fprintf(w, "%s\t%s\n", safetext.Line(l.label), l.text)
+	}
+	_ = w.Flush() // a strings.Builder never fails
+	return text.String()
+}
+
+func (e *Explanation) summary() []line {
+	size := func(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+	plaintext := "approximate reals, under a fresh key for each run"
 	if len(e.PlaintextModuli) > 0 {
 		plaintext = fmt.Sprintf("exact, modulo %v", e.PlaintextModuli)
 	}
+	keys := "none"
 	if e.Keys > 0 {
-		keys = fmt.Sprintf("%s: relinearisation %t, rotations %v", humanize.IBytes(uint64(e.Keys)), e.Relinearization, e.Rotations)
+		keys = fmt.Sprintf("%s: relinearisation %t, rotations %v", size(e.Keys), e.Relinearization, e.Rotations)
 	}
-	var text strings.Builder
-	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for _, line := range append([][2]string{
+	return []line{
 		{"scheme", e.Scheme + ", " + plaintext},
 		{"parameters", fmt.Sprintf("%s: ring degree %d, %d-bit modulus", e.ParameterSet, e.RingDegree, e.ModulusBits)},
 		{"security", fmt.Sprintf("%d bits; fails with probability at most 2^-40", e.SecurityBits)},
 		{"depth", fmt.Sprint(e.Depth)},
 		{"multiplications", fmt.Sprint(e.Multiplications)},
 		{"chunks", fmt.Sprint(e.Chunks)},
-		{"traffic", fmt.Sprintf("%s up, %s down", humanize.IBytes(uint64(e.Upload)), humanize.IBytes(uint64(e.Download)))},
+		{"traffic", fmt.Sprintf("%s up, %s down", size(e.Upload), size(e.Download))},
 		{"evaluation keys", keys},
-	}, e.details...) {
-		fmt.Fprintf(w, "%s\t%s\n", safetext.Line(line[0]), line[1])
 	}
-	_ = w.Flush()
-	return text.String()
 }

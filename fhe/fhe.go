@@ -9,8 +9,8 @@
 // can be promised is refused before anything is sent.
 //
 // The server sees the compiled circuit with its constants, the parameter set, and the
-// padded number of rows. The circuit reflects each column's
-// decimals and a coarse range around its values, unless an [Input] declares them.
+// padded number of rows. The circuit reflects each column's decimals and a coarse range
+// around its values, unless an [Input] declares them.
 package fhe
 
 import (
@@ -24,6 +24,7 @@ import (
 	"github.com/argos/argos/client"
 	"github.com/argos/argos/fhe/internal/job"
 	"github.com/argos/argos/fhe/internal/program"
+	"github.com/argos/argos/fhe/internal/scheme"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice"
 	"github.com/argos/argos/transcript"
@@ -35,55 +36,84 @@ import (
 // decrypted. Whether Run fails in another way can depend on the result, for example on
 // a division by zero, so do not let the server see that.
 func Run(ctx context.Context, c *client.Client, circuit Circuit, data Data) (*Result, error) {
-	var t *task
-	var err error
-	if circuit.Table == "" {
-		if t, err = newTask(circuit, data, nil); err == nil && circuit.Precision > 0 {
-			_, err = t.result(t.Plain(nil))
-		}
-	} else {
-		// Once the server has been asked for its table, it would see a value's fault as a run that stops.
-		var parsed checked
-		if parsed, err = circuit.check(data); err == nil {
-			err = data.locate(parsed.CheckInputs(parsed.columns))
-		}
+	// What can fail on the data fails before the server is asked for anything, since the
+	// server would see a run that stops.
+	r := &run{circuit: circuit, data: data}
+	if err := r.prepare(); err != nil {
+		return nil, err
 	}
+
+	attempt := func(shards []*client.Target) error { return r.attempt(ctx, shards[0]) }
+	if err := c.Run(ctx, program.Application, circuit.Table, attempt); err != nil {
+		return nil, err
+	}
+
+	result, err := r.task.decrypt(r.seeds, r.verified.Outputs)
 	if err != nil {
 		return nil, err
 	}
-	var verified *client.Result
-	var seeds seeds
-	err = c.Run(ctx, program.Application, circuit.Table, func(shards []*client.Target) error {
-		table, err := readStatement(shards[0].Statement())
-		if err != nil {
-			return fmt.Errorf("%w: %w", verifier.ErrFailed, err)
-		}
-		if circuit.Table != "" {
-			if t, err = newTask(circuit, data, table); err != nil {
-				return err
-			}
-		}
-		seeds = newSeeds(t.Job, shards[0])
-		if verified, err = exchange(ctx, shards[0], t.Job, seeds); err == nil && verified.Inputs != nil {
-			verified.Secret, err = t.witness(seeds)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	result, err := t.decrypt(seeds, verified.Outputs)
-	if err != nil {
-		return nil, err
-	}
-	result.Receipt, result.Verdict = verified.Receipt, verified.Verdict
+	result.Receipt, result.Verdict = r.verified.Receipt, r.verified.Verdict
 	return result, nil
+}
+
+// A run is one call of [Run]. The client may make several attempts, and the last one counts.
+type run struct {
+	circuit Circuit
+	data    Data
+
+	task     *task
+	seeds    seeds
+	verified *client.Result
+}
+
+// prepare does all that needs no server. A circuit on a table cannot be compiled without
+// the table's header, so only its inputs are checked.
+func (r *run) prepare() (err error) {
+	if r.circuit.Table != "" {
+		c, err := r.circuit.check(r.data)
+		if err != nil {
+			return err
+		}
+		return r.data.locate(c.CheckInputs(c.columns))
+	}
+
+	if r.task, err = newTask(r.circuit, r.data, nil); err != nil {
+		return err
+	}
+	if r.circuit.Precision > 0 {
+		// The error bounds depend on the values, so they come from a plain evaluation.
+		_, err = r.task.result(r.task.Plain(nil))
+	}
+	return err
+}
+
+// attempt has one enclave evaluate the circuit, and keeps the outputs once they are verified.
+func (r *run) attempt(ctx context.Context, target *client.Target) error {
+	table, err := readStatement(target.Statement())
+	if err != nil {
+		return fmt.Errorf("%w: %w", verifier.ErrFailed, err)
+	}
+	if r.circuit.Table != "" {
+		if r.task, err = newTask(r.circuit, r.data, table); err != nil {
+			return err
+		}
+	}
+
+	r.seeds = newSeeds(r.task.Job, target)
+	if r.verified, err = exchange(ctx, target, r.task.Job, r.seeds); err != nil {
+		return err
+	}
+	if r.verified.Inputs != nil { // the client keeps evidence
+		r.verified.Secret, err = r.task.witness(r.seeds)
+	}
+	return err
 }
 
 // readStatement returns the header of the statement's table, or nil if it has none.
 func readStatement(s transcript.Statement) (*dataset.Header, error) {
 	if s.Scheme != program.Scheme || s.Shards > 1 {
-		return nil, fmt.Errorf("the enclave offers %.40q in %d shards, and this client speaks %q in one", s.Scheme, s.Shards, program.Scheme)
+		return nil, fmt.Errorf("the enclave offers %.40q in %d shards, and this client speaks %q in one",
+			s.Scheme, s.Shards, program.Scheme)
 	}
 	if len(s.Header) == 0 {
 		return nil, nil
@@ -106,60 +136,76 @@ func newSeeds(j *job.Job, target *client.Target) seeds {
 	return seeds{target.Seed(j.Program.Set.Name()), lattice.NewSeed()}
 }
 
+// exchange sends a job's keys and inputs, and returns the outputs once they are verified.
 func exchange(ctx context.Context, target *client.Target, j *job.Job, seeds seeds) (*client.Result, error) {
 	secret := j.Secret(seeds.Key)
-	var keys transcript.Digest
-	if len(j.Cost.Keys) > 0 {
-		name := fmt.Sprint(j.Program.Set.Name(), "/", j.Program.Primes, j.Cost.Keys)
-		if j.Graph.Approximate {
-			name += rand.Text()
-		}
-		var err error
-		if keys, err = target.UseKeys(ctx, name, func() ([][]byte, error) { return j.KeyMessages(secret), nil }); err != nil {
-			return nil, err
-		}
+	keys, err := useKeys(ctx, target, j, secret)
+	if err != nil {
+		return nil, err
 	}
+
 	x := target.Open()
-	var last job.Message
-	for last = range ahead(j.Messages(secret, keys, seeds.Coins)) {
-		if last.Last {
+	var last []byte
+	for m := range prefetch(j.Messages(secret, keys, seeds.Coins)) {
+		if m.Last {
+			last = m.Input
 			break
 		}
-		// Only the size is looked at, so that a server cannot fill the client's memory.
-		if reply, err := x.Call(ctx, last.Input); err != nil {
+		reply, err := x.Call(ctx, m.Input)
+		if err != nil {
 			return nil, err
-		} else if len(reply) != last.Reply {
-			return nil, fmt.Errorf("%w: a reply has %d bytes, and the program gives %d", verifier.ErrFailed, len(reply), last.Reply)
+		}
+		// Only the size is looked at, so that a server cannot fill the client's memory.
+		if len(reply) != m.Reply {
+			return nil, fmt.Errorf("%w: a reply has %d bytes, and the program gives %d",
+				verifier.ErrFailed, len(reply), m.Reply)
 		}
 	}
-	return x.Finish(ctx, last.Input)
+	return x.Finish(ctx, last)
 }
 
-// ahead works out each item while the one before it is in use.
-func ahead[T any](items iter.Seq[T]) iter.Seq[T] {
-	return func(yield func(T) bool) {
-		next, stop := make(chan T), make(chan struct{})
+// useKeys uploads a job's evaluation keys unless the enclave has them, and returns their
+// digest. That is zero if the job needs none.
+func useKeys(ctx context.Context, target *client.Target, j *job.Job, secret *scheme.Secret) (transcript.Digest, error) {
+	if len(j.Cost.Keys) == 0 {
+		return transcript.Digest{}, nil
+	}
+	name := fmt.Sprint(j.Program.Set.Name(), "/", j.Program.Primes, j.Cost.Keys)
+	if j.Graph.Approximate {
+		name += rand.Text() // the secret is fresh, so no earlier keys fit it
+	}
+	return target.UseKeys(ctx, name, func() ([][]byte, error) { return j.KeyMessages(secret), nil })
+}
+
+// prefetch encrypts each message while the one before it is being sent.
+func prefetch(messages iter.Seq[job.Message]) iter.Seq[job.Message] {
+	return func(yield func(job.Message) bool) {
+		next := make(chan job.Message)
+		stop := make(chan struct{})
 		go func() {
 			defer close(next)
-			for item := range items {
+			for m := range messages {
 				select {
-				case next <- item:
+				case next <- m:
 				case <-stop:
 					return
 				}
 			}
 		}()
-		for item := range next {
-			if !yield(item) {
+
+		for m := range next {
+			if !yield(m) {
 				break
 			}
 		}
 		close(stop)
 		for range next {
+			// Wait for the goroutine, which reads the caller's data.
 		}
 	}
 }
 
+// decrypt reads outputs, which must have been verified.
 func (t *task) decrypt(seeds seeds, outputs [][]byte) (*Result, error) {
 	source, err := t.Decrypt(t.Secret(seeds.Key), slices.Concat(outputs...), nil)
 	if err != nil {
@@ -178,15 +224,17 @@ func Plain(circuit Circuit, data Data, table io.Reader) (*Result, error) {
 func plain(circuit Circuit, data Data, table io.Reader) (*task, *Result, error) {
 	var header *dataset.Header
 	var columns [][]int64
-	if table != nil {
+	switch {
+	case table != nil:
 		h, cells, _, err := program.ReadTable(table)
 		if err != nil {
 			return nil, nil, err
 		}
 		header, columns = &h, cells
-	} else if circuit.Table != "" {
-		return nil, nil, fmt.Errorf("without a server, the table %q must come from its file (--table-file)", circuit.Table)
+	case circuit.Table != "":
+		return nil, nil, &job.TableFileError{Table: circuit.Table}
 	}
+
 	t, err := newTask(circuit, data, header)
 	if err != nil {
 		return nil, nil, err

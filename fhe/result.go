@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/argos/argos/fhe/internal/compile"
 	"github.com/argos/argos/fhe/internal/finish"
 	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
@@ -33,37 +34,56 @@ type Output struct {
 	Bound float64
 }
 
+// result finishes the circuit's outputs from those of the server.
 func (t *task) result(source finish.Source) (*Result, error) {
 	result := new(Result)
 	for _, r := range t.Results {
-		values, bound, err := r.Expr.Format(source, t.circuit.Precision)
+		out, err := t.output(r, source)
 		if err != nil {
-			return nil, t.data.locate(err)
-		}
-		if t.circuit.Precision > 0 && bound > t.circuit.Precision {
-			return nil, fmt.Errorf("output %.60q can be promised only to within %g, and the precision is %g; "+
-				"ask for less, or state narrower ranges", r.Name, bound, t.circuit.Precision)
-		}
-		out := Output{Name: r.Name, PerRow: r.Expr.Shape&finish.PerRow != 0, Bound: bound}
-		if r.Expr.Shape&finish.PerTableRow != 0 {
-			out.TableRows = t.Table.Rows
-		}
-		var skipped []int
-		if out.PerRow {
-			skipped = t.data.Skipped
-		}
-		width := max(out.TableRows, 1)
-		out.Values = make([]json.Number, len(values)+len(skipped)*width)
-		for i := range out.Values {
-			if len(skipped) == 0 || i/width != skipped[0] {
-				out.Values[i], values = json.Number(values[0]), values[1:]
-			} else if i%width == width-1 {
-				skipped = skipped[1:]
-			}
+			return nil, err
 		}
 		result.Outputs = append(result.Outputs, out)
 	}
 	return result, nil
+}
+
+func (t *task) output(r compile.Result, source finish.Source) (Output, error) {
+	precision := t.circuit.Precision
+	values, bound, err := r.Expr.Format(source, precision)
+	if err != nil {
+		return Output{}, t.data.locate(err)
+	}
+	if precision > 0 && bound > precision {
+		return Output{}, fmt.Errorf("output %.60q can be promised only to within %g, and the precision is %g; "+
+			"ask for less, or state narrower ranges", r.Name, bound, precision)
+	}
+
+	out := Output{Name: r.Name, PerRow: r.Expr.Shape&finish.PerRow != 0, Bound: bound}
+	if r.Expr.Shape&finish.PerTableRow != 0 {
+		out.TableRows = t.Table.Rows
+	}
+	var skipped []int
+	if out.PerRow {
+		skipped = t.data.Skipped
+	}
+	out.Values = insertSkipped(values, max(out.TableRows, 1), skipped)
+	return out, nil
+}
+
+// insertSkipped returns rows of width values each, with empty ones at the skipped positions.
+func insertSkipped(values []string, width int, skipped []int) []json.Number {
+	numbers := make([]json.Number, len(values)+len(skipped)*width)
+	for row := range len(numbers) / width {
+		if len(skipped) > 0 && row == skipped[0] {
+			skipped = skipped[1:]
+			continue
+		}
+		for k, value := range values[:width] {
+			numbers[row*width+k] = json.Number(value)
+		}
+		values = values[width:]
+	}
+	return numbers
 }
 
 const boundsKey = "$bounds"
@@ -72,23 +92,31 @@ const boundsKey = "$bounds"
 // an entry for each row, which is null, a number or a list over the table's rows. If
 // any output is inexact, "$bounds" maps the names of those to their error bounds.
 func (r *Result) MarshalJSON() ([]byte, error) {
-	member := func(object []byte, name string) []byte {
-		if len(object) > 1 {
-			object = append(object, ',')
-		}
-		key, _ := json.Marshal(name)
-		return append(append(object, key...), ':')
-	}
 	object, bounds := []byte("{"), []byte("{")
 	for _, out := range r.Outputs {
-		if object = out.appendJSON(member(object, out.Name)); out.Bound != 0 {
-			bounds = strconv.AppendFloat(member(bounds, out.Name), out.Bound, 'g', -1, 64)
+		object = appendKey(object, out.Name)
+		object = out.appendJSON(object)
+		if out.Bound != 0 {
+			bounds = appendKey(bounds, out.Name)
+			bounds = strconv.AppendFloat(bounds, out.Bound, 'g', -1, 64)
 		}
 	}
 	if len(bounds) > 1 {
-		object = append(append(member(object, boundsKey), bounds...), '}')
+		object = appendKey(object, boundsKey)
+		object = append(object, bounds...)
+		object = append(object, '}')
 	}
 	return append(object, '}'), nil
+}
+
+// appendKey starts the next member of an open object. A map would lose the outputs' order.
+func appendKey(object []byte, name string) []byte {
+	if len(object) > 1 {
+		object = append(object, ',')
+	}
+	key, _ := json.Marshal(name) // a string always encodes
+	object = append(object, key...)
+	return append(object, ':')
 }
 
 func (o Output) appendJSON(dst []byte) []byte {
@@ -98,13 +126,18 @@ func (o Output) appendJSON(dst []byte) []byte {
 	case !o.PerRow && o.TableRows == 0:
 		return append(dst, o.Values[0]...)
 	}
-	entry := Output{}
+
+	// An entry of the list is one number or, if o has both dimensions, one row's list.
+	var entry Output
 	if o.PerRow {
 		entry.TableRows = o.TableRows
 	}
 	separator := byte('[')
-	for entry.Values = range slices.Chunk(o.Values, max(entry.TableRows, 1)) {
-		dst, separator = entry.appendJSON(append(dst, separator)), ','
+	for values := range slices.Chunk(o.Values, max(entry.TableRows, 1)) {
+		entry.Values = values
+		dst = append(dst, separator)
+		dst = entry.appendJSON(dst)
+		separator = ','
 	}
 	return append(dst, ']')
 }

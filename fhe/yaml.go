@@ -28,48 +28,63 @@ func ParseCircuit(file []byte) (Circuit, error) {
 	if len(file) > maxCircuitSize {
 		return c, fmt.Errorf("a circuit file can have %d bytes", maxCircuitSize)
 	}
+	root, err := decodeDocument(file)
+	if err != nil {
+		return c, err
+	}
+	if err := visitFields(root, c.decodeField); err != nil {
+		return c, err
+	}
+	_, err = c.parse()
+	return c, err
+}
+
+// decodeDocument returns the root of a file's only document.
+func decodeDocument(file []byte) (*yaml.Node, error) {
 	if json.Valid(file) {
 		file = jsonString.ReplaceAllFunc(file, respell)
 	}
-	var document, another yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(file))
-	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-		return c, errors.New("the circuit file is empty")
-	} else if err != nil {
-		return c, fmt.Errorf("%w; indent with spaces, and quote an expression that starts with a backquote or a bracket", err)
+
+	var document yaml.Node
+	err := decoder.Decode(&document)
+	if errors.Is(err, io.EOF) {
+		return nil, errors.New("the circuit file is empty")
 	}
-	if !errors.Is(decoder.Decode(&another), io.EOF) {
-		return c, errors.New("the circuit file holds more than one document")
+	if err != nil {
+		return nil, fmt.Errorf("%w; indent with spaces, "+
+			"and quote an expression that starts with a backquote or a bracket", err)
 	}
-	err := fields(document.Content[0], func(key string, value *yaml.Node) (err error) {
-		switch strings.ToLower(key) {
-		case "version":
-			if value.Value != "1" {
-				return errors.New("this release reads circuit files of version 1")
-			}
-		case "precision":
-			return value.Decode(&c.Precision)
-		case "table":
-			return value.Decode(&c.Table)
-		case "inputs":
-			return fields(value, func(name string, value *yaml.Node) error {
-				in, err := decodeInput(name, value)
-				c.Inputs = append(c.Inputs, in)
-				return err
-			})
-		case "values":
-			c.Values, err = decodeDefinitions(value)
-		case "outputs":
-			c.Outputs, err = decodeDefinitions(value)
-		default:
-			return fmt.Errorf("%.40q is none of version, precision, table, inputs, values and outputs", key)
+	if err := decoder.Decode(new(yaml.Node)); !errors.Is(err, io.EOF) {
+		return nil, errors.New("the circuit file holds more than one document")
+	}
+	return document.Content[0], nil
+}
+
+func (c *Circuit) decodeField(key string, value *yaml.Node) (err error) {
+	switch strings.ToLower(key) {
+	case "version":
+		if value.Value != "1" {
+			return errors.New("this release reads circuit files of version 1")
 		}
-		return err
-	})
-	if err == nil {
-		_, err = c.parse()
+	case "precision":
+		return value.Decode(&c.Precision)
+	case "table":
+		return value.Decode(&c.Table)
+	case "inputs":
+		return visitFields(value, func(name string, value *yaml.Node) error {
+			in, err := decodeInput(name, value)
+			c.Inputs = append(c.Inputs, in)
+			return err
+		})
+	case "values":
+		c.Values, err = decodeDefinitions(value)
+	case "outputs":
+		c.Outputs, err = decodeDefinitions(value)
+	default:
+		return fmt.Errorf("%.40q is none of version, precision, table, inputs, values and outputs", key)
 	}
-	return c, err
+	return err
 }
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
@@ -89,8 +104,9 @@ type lineError struct {
 
 func (e *lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.err) }
 
-// fields visits a mapping in order, and gives errors their line. Null is an empty mapping.
-func fields(mapping *yaml.Node, visit func(key string, value *yaml.Node) error) error {
+// visitFields visits a mapping in order, and gives an error the line of the innermost
+// field. Null is an empty mapping.
+func visitFields(mapping *yaml.Node, visit func(key string, value *yaml.Node) error) error {
 	if mapping.Kind != yaml.MappingNode && mapping.Tag != "!!null" {
 		return &lineError{mapping.Line, errors.New(`expected lines of "name: value"`)}
 	}
@@ -104,9 +120,12 @@ func fields(mapping *yaml.Node, visit func(key string, value *yaml.Node) error) 
 			return &lineError{key.Line, fmt.Errorf("%.60q appears twice", key.Value)}
 		}
 		seen[key.Value] = true
-		if err := visit(key.Value, value); errors.As(err, new(*lineError)) {
+
+		err := visit(key.Value, value)
+		if _, located := errors.AsType[*lineError](err); located {
 			return err
-		} else if err != nil {
+		}
+		if err != nil {
 			return &lineError{key.Line, err}
 		}
 	}
@@ -134,8 +153,8 @@ func decodeInput(name string, mapping *yaml.Node) (Input, error) {
 	if strings.Contains(name, "..") {
 		in = Input{Columns: []string{name}}
 	}
-	whole := false
-	err := fields(mapping, func(key string, value *yaml.Node) error {
+	whole := false // "decimals: 0", which an Input cannot tell from no decimals at all
+	err := visitFields(mapping, func(key string, value *yaml.Node) error {
 		items, err := texts(value)
 		switch strings.ToLower(key) {
 		case "column", "columns":
@@ -155,14 +174,15 @@ func decodeInput(name string, mapping *yaml.Node) (Input, error) {
 	if whole {
 		in.Type = "integer"
 	}
-	if err == nil {
-		_, err = in.parse()
+	if err != nil {
+		return in, err
 	}
+	_, err = in.parse()
 	return in, err
 }
 
 func decodeDefinitions(mapping *yaml.Node) (definitions []string, err error) {
-	err = fields(mapping, func(name string, value *yaml.Node) error {
+	err = visitFields(mapping, func(name string, value *yaml.Node) error {
 		items, err := texts(value)
 		if err != nil {
 			return err

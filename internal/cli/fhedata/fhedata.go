@@ -1,4 +1,5 @@
-// Package fhedata reads a circuit's input from a user's table.
+// Package fhedata makes a circuit's input. [Read] takes it from a user's table, and parses
+// only the columns in use. [Sample] makes it up from the declared ranges.
 package fhedata
 
 import (
@@ -29,12 +30,14 @@ func Read(r *table.Reader, circuit fhe.Circuit, skipMissing bool) (fhe.Data, err
 	if err != nil {
 		return fhe.Data{}, err
 	}
+
 	data := fhe.Data{Skipped: numbers.Skipped, Lines: numbers.Lines}
 	for _, name := range header {
 		data.Columns = append(data.Columns, fhe.Column{Name: name})
 	}
 	for k, c := range numbers.Columns {
-		data.Columns[used[k]] = fhe.Column{Name: header[used[k]], Values: c.Values, Decimals: c.Scale, Rounded: c.Rounded}
+		i := used[k]
+		data.Columns[i] = fhe.Column{Name: header[i], Values: c.Values, Decimals: c.Scale, Rounded: c.Rounded}
 	}
 	return data, nil
 }
@@ -46,7 +49,8 @@ func findColumns(r *table.Reader, selected []int, circuit fhe.Circuit) (header [
 	for _, i := range selected {
 		header = append(header, r.Names[i])
 	}
-	for renamed := map[int]bool{}; ; {
+	renamed := map[int]bool{} // each column once, so that the loop ends
+	for {
 		used, err = circuit.Columns(header)
 		missing, ok := errors.AsType[*fhe.ColumnError](err)
 		if !ok {
@@ -60,6 +64,7 @@ func findColumns(r *table.Reader, selected []int, circuit fhe.Circuit) (header [
 		if i < 0 || renamed[i] {
 			return nil, nil, err
 		}
-		header[i], renamed[i] = missing.Name, true
+		header[i] = missing.Name
+		renamed[i] = true
 	}
 }

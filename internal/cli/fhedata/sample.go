@@ -15,69 +15,106 @@ import (
 // maxCells bounds a sample, which is held in memory.
 const maxCells = 1 << 26
 
+// An UndeclaredError says that a sample needs a range for a column, and has none.
+type UndeclaredError struct{ Column string }
+
+func (e *UndeclaredError) Error() string {
+	return fmt.Sprintf("column %.60q has no declared range", e.Column)
+}
+
+// A RowsError says that a sample was asked for with Rows outside [1, Max].
+type RowsError struct{ Rows, Max int }
+
+func (e *RowsError) Error() string { return fmt.Sprintf("cannot make a sample of %d rows", e.Rows) }
+
 // Sample makes up rows for a circuit whose columns all have declared ranges. They take
 // the two ends of each range in turn.
 func Sample(circuit fhe.Circuit, rows int) (fhe.Data, error) {
-	var names []string
-	ranges := map[string]string{}
+	names, ranges := declaredRanges(circuit)
+	used, err := circuit.Columns(names)
+	if missing, ok := errors.AsType[*fhe.ColumnError](err); ok {
+		return fhe.Data{}, &UndeclaredError{Column: missing.Name}
+	}
+	if err != nil {
+		return fhe.Data{}, err
+	}
+	if maxRows := maxCells / (len(used) + 1); rows < 1 || rows > maxRows {
+		return fhe.Data{}, &RowsError{Rows: rows, Max: maxRows}
+	}
+
+	names = append(names, "") // a table has at least one column
+	low, high := make([]string, len(names)), make([]string, len(names))
+	for _, i := range used {
+		span := ranges[names[i]]
+		if span == "" {
+			return fhe.Data{}, &UndeclaredError{Column: names[i]}
+		}
+		low[i], high[i], _ = strings.Cut(span, ":")
+	}
+	return Read(table.FromRows("the declared ranges", names, alternate(low, high, rows)), circuit, false)
+}
+
+// alternate returns a source of that many rows, which are low and high in turn and end with low.
+func alternate(low, high []string, rows int) func() ([]string, error) {
+	return func() ([]string, error) {
+		rows--
+		switch {
+		case rows < 0:
+			return nil, io.EOF
+		case rows%2 == 0:
+			return low, nil
+		}
+		return high, nil
+	}
+}
+
+// declaredRanges returns the declared columns in order, and the last range that each was
+// given, which is "" if it has none.
+func declaredRanges(circuit fhe.Circuit) (names []string, ranges map[string]string) {
+	ranges = map[string]string{}
 	for _, in := range circuit.Inputs {
-		for _, name := range declared(in) {
-			if _, seen := ranges[name]; !seen {
-				names, ranges[name] = append(names, name), ""
+		for _, name := range columnNames(in) {
+			_, seen := ranges[name]
+			if !seen {
+				names = append(names, name)
 			}
-			if in.Range != "" {
+			if !seen || in.Range != "" {
 				ranges[name] = in.Range
 			}
 		}
 	}
-	used, err := circuit.Columns(names)
-	if missing, ok := errors.AsType[*fhe.ColumnError](err); ok {
-		return fhe.Data{}, undeclared(missing.Name)
-	} else if err != nil {
-		return fhe.Data{}, err
-	}
-	if most := maxCells / (len(used) + 1); rows < 1 || rows > most {
-		return fhe.Data{}, fmt.Errorf("--rows takes 1 to %d for this circuit", most)
-	}
-	names = append(names, "") // a table has at least one column
-	ends := [2][]string{make([]string, len(names)), make([]string, len(names))}
-	for _, i := range used {
-		if ranges[names[i]] == "" {
-			return fhe.Data{}, undeclared(names[i])
-		}
-		ends[0][i], ends[1][i], _ = strings.Cut(ranges[names[i]], ":")
-	}
-	return Read(table.FromRows("the declared ranges", names, func() ([]string, error) {
-		if rows--; rows < 0 {
-			return nil, io.EOF
-		}
-		return ends[rows%2], nil
-	}), circuit, false)
-}
-
-func undeclared(name string) error {
-	return fmt.Errorf("column %.60q has no declared range: give --range or --input", name)
+	return names, ranges
 }
 
 // numbered matches a run such as p0..p63. Any other run needs a file's header.
 var numbered = regexp.MustCompile(`^(.*?)(\d{1,4}) *\.\. *(.*?)(\d{1,4})$`)
 
-// declared returns the names of an input's columns.
-func declared(in fhe.Input) (names []string) {
+// columnNames returns the names of an input's columns.
+func columnNames(in fhe.Input) []string {
 	if len(in.Columns) == 0 {
 		return []string{in.Name}
 	}
-	for _, name := range in.Columns {
-		run := numbered.FindStringSubmatch(name)
-		if run == nil || run[1] != run[3] {
-			names = append(names, strings.Trim(name, "`"))
-			continue
-		}
-		first, _ := strconv.Atoi(run[2])
-		last, _ := strconv.Atoi(run[4])
-		for i := first; i <= last; i++ {
-			names = append(names, fmt.Sprintf("%s%0*d", run[1], len(run[2]), i))
-		}
+	var names []string
+	for _, text := range in.Columns {
+		names = append(names, expand(text)...)
+	}
+	return names
+}
+
+// expand returns the names in a numbered run, or else the one name, without its backquotes.
+func expand(text string) []string {
+	match := numbered.FindStringSubmatch(text)
+	if match == nil || match[1] != match[3] { // the two ends have different prefixes
+		return []string{strings.Trim(text, "`")}
+	}
+	prefix := match[1]
+	digits := len(match[2]) // p08..p11 keeps its leading zero
+	first, _ := strconv.Atoi(match[2])
+	last, _ := strconv.Atoi(match[4])
+
+	var names []string
+	for i := first; i <= last; i++ {
+		names = append(names, fmt.Sprintf("%s%0*d", prefix, digits, i))
 	}
 	return names
 }
