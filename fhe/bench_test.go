@@ -32,8 +32,9 @@ func BenchmarkTable(b *testing.B) {
 	}
 	query := func(variant int) [][]byte {
 		c := Circuit{
-			Inputs: []Input{{Name: "q", Columns: []string{"p0..p63"}, Range: "0:16"}},
-			Values: []string{"gap=q-table.p0..p63"}, Outputs: []string{fmt.Sprint("dot(gap,gap)+", variant)},
+			Inputs:  []Input{{Name: "q", Columns: []string{"p0..p63"}, Range: "0:16"}},
+			Values:  []string{"gap=q-table.p0..p63"},
+			Outputs: []string{fmt.Sprint("dot(gap,gap)+", variant)},
 		}
 		return enclave.prepare(b, must(newTask(c, data, enclave.table)), seeds{})
 	}
@@ -55,7 +56,8 @@ func BenchmarkTable(b *testing.B) {
 
 // BenchmarkEvaluate is the enclave's time for 100,000 rows.
 func BenchmarkEvaluate(b *testing.B) {
-	data := Data{Columns: []Column{column("a", 1e5, func(int) int64 { return rand.Int64N(256) }), column("b", 1e5, func(int) int64 { return rand.Int64N(256) })}}
+	value := func(int) int64 { return rand.Int64N(256) }
+	data := dataOf(column("a", 1e5, value), column("b", 1e5, value))
 	for _, text := range []string{"sum(a)", "sum(a*b)", "(a+b)^8", "sum(a>100)", "mean(sigmoid(a/16-8))"} {
 		b.Run(text, func(b *testing.B) {
 			enclave := newLocal(nil)

@@ -13,40 +13,43 @@ import (
 )
 
 var small = Data{Columns: []Column{
-	{Name: "a", Values: []int64{1, -2, 3}}, {Name: "b", Values: []int64{10, 20, 40}},
+	{Name: "a", Values: []int64{1, -2, 3}},
+	{Name: "b", Values: []int64{10, 20, 40}},
 	{Name: "Price (€)", Values: []int64{150, 225, -5}, Decimals: 2},
 }}
 
 func outputs(texts ...string) Circuit { return Circuit{Outputs: texts} }
 
 func TestLanguage(t *testing.T) {
-	for text, want := range map[string]string{
-		"y=-a^2+2^3^2":                    `[511,508,503]`,
-		"y=A*`price (€)`":                 `[1.5,-4.5,-0.15]`,
-		"y=sum(a+1)*count()":              `15`,
-		"y=2^3-1":                         `7`,
-		"y=count()":                       `3`,
-		"y=sum(1)+sum(2*3)":               `21`,
-		"y=a-a":                           `[0,0,0]`,
-		"y=a^0+b*2^-2":                    `[3.5,6,11]`,
-		"y=b^20":                          `[100000000000000000000,104857600000000000000000000,109951162777600000000000000000000]`,
-		"y=mean(a)":                       `0.6666666666667,"$bounds":{"y":1e-13}`,
-		"y=sum(b*(a>0))/count(a>0)":       `25,"$bounds":{"y":1e-11}`,
-		"y=(b-mean(b))/sqrt(var(b))":      `[-0.872871560944,-0.218217890236,1.09108945118],"$bounds":{"y":1e-12}`,
-		"y=if(a<0 or not b<40, 1, b)":     `[10,1,1]`,
-		"y=abs(a)+max(a,2)-min(a,0)":      `[3,6,6]`,
-		"y=dot(a,b)":                      `90`,
-		"y=dot(a..b,[2,0.5])+sum([a,b])":  `[18,24,69]`,
-		"y=sigmoid(a)>0.5":                `[1,0,1]`,
-		"y=max(sum(a),sum(b))":            `70`,
-		"y=log(b/10)":                     `[0,0.69314718056,1.38629436112],"$bounds":{"y":1e-12}`,
-		"y=`Price (€)`>=1.5 and sum(a)>1": `[1,1,0]`,
+	for _, c := range []struct{ text, want string }{
+		{"y=-a^2+2^3^2", `[511,508,503]`},
+		{"y=A*`price (€)`", `[1.5,-4.5,-0.15]`},
+		{"y=sum(a+1)*count()", `15`},
+		{"y=2^3-1", `7`},
+		{"y=count()", `3`},
+		{"y=sum(1)+sum(2*3)", `21`},
+		{"y=a-a", `[0,0,0]`},
+		{"y=a^0+b*2^-2", `[3.5,6,11]`},
+		{"y=b^20", `[100000000000000000000,104857600000000000000000000,109951162777600000000000000000000]`},
+		{"y=mean(a)", `0.6666666666667,"$bounds":{"y":1e-13}`},
+		{"y=sum(b*(a>0))/count(a>0)", `25,"$bounds":{"y":1e-11}`},
+		{"y=(b-mean(b))/sqrt(var(b))", `[-0.872871560944,-0.218217890236,1.09108945118],"$bounds":{"y":1e-12}`},
+		{"y=if(a<0 or not b<40, 1, b)", `[10,1,1]`},
+		{"y=abs(a)+max(a,2)-min(a,0)", `[3,6,6]`},
+		{"y=dot(a,b)", `90`},
+		{"y=dot(a..b,[2,0.5])+sum([a,b])", `[18,24,69]`},
+		{"y=sigmoid(a)>0.5", `[1,0,1]`},
+		{"y=max(sum(a),sum(b))", `70`},
+		{"y=log(b/10)", `[0,0.69314718056,1.38629436112],"$bounds":{"y":1e-12}`},
+		{"y=`Price (€)`>=1.5 and sum(a)>1", `[1,1,0]`},
 	} {
-		result, err := Plain(outputs(text), small, nil)
+		result, err := Plain(outputs(c.text), small, nil)
 		if err != nil {
-			t.Errorf("%s: %v", text, err)
-		} else if got := string(must(result.MarshalJSON())); got != `{"y":`+want+"}" {
-			t.Errorf("%s gives %s, want %s", text, got, want)
+			t.Errorf("%s: %v", c.text, err)
+			continue
+		}
+		if got := string(must(result.MarshalJSON())); got != `{"y":`+c.want+"}" {
+			t.Errorf("%s gives %s, want %s", c.text, got, c.want)
 		}
 	}
 }
@@ -60,41 +63,48 @@ func TestAnOutputNeverHidesAColumn(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	declared := func(in Input) Circuit { return Circuit{Inputs: []Input{in}, Outputs: []string{"a+b+`Price (€)`"}} }
-	for want, c := range map[string]Circuit{
-		"no outputs":                                   {},
-		`no column "c"`:                                outputs("a+c"),
-		"defined twice":                                outputs("y=a", "y=b"),
-		"reserved":                                     outputs("`$bounds`=a"),
-		"no function \"median\"":                       outputs("median(a)"),
-		"arguments of cov is 2, not 1":                 outputs("cov(a)"),
-		"a single number, at position 1":               outputs("sum(sum(a))"),
-		"not a column, at position 2":                  outputs("a/b"),
-		"division by zero, at position 2":              outputs("a/(1-1)"),
-		"division by zero, at position 7":              outputs("sum(a)/sum(a>5)"),
-		"constant whole number":                        outputs("a^0.5"),
-		"at most 1024":                                 outputs("a^5000"),
-		"more than 16384 bits":                         outputs("a+((9^1000)^1000)^1000"),
-		"too wide":                                     outputs("b^200"),
-		"too deep":                                     {Inputs: []Input{{Name: "a", Range: "-2:3"}}, Outputs: []string{"((((((a>0)*a>1)*b>1)*b>1)*b>1)*b>1)*b>1"}},
-		"cannot be a list":                             outputs("a..b"),
-		"2 items and the other has 3":                  outputs("dot(a..b,[1,2,3])"),
-		"comes before":                                 outputs("sum(b..a)"),
-		"joins comparisons":                            outputs("a and b"),
-		"compared with a sum":                          outputs("a>mean(a)"),
-		"a comparison allows 1024":                     outputs("a*b*b>3"),
-		"both compare columns":                         outputs("sum((a>0)*exp(a))"),
-		"row 2: the function has no finite value":      outputs("log(a)"),
-		"state a narrower range":                       outputs("sum(log(a))"),
-		"row 3: the argument is 3, outside its stated": outputs("sum(exp(a,-2,2))"),
-		"none was named":                               outputs("a*table.w"),
-		"only to within":                               {Outputs: []string{"sum(sin(b))"}, Precision: 1e-12},
-		`row 3: column "b" is 40, outside its declared range 0:39`: declared(Input{Name: "b", Range: "0:39"}),
-		`row 1: column "Price (€)" is 1.5, and is declared an`:     declared(Input{Name: "Price (€)", Type: "integer"}),
-		"the lower first": declared(Input{Name: "a", Range: "5:1"}),
-		`no column "z"`:   declared(Input{Name: "z", Range: "0:1"}),
+	deep := Circuit{
+		Inputs:  []Input{{Name: "a", Range: "-2:3"}},
+		Outputs: []string{"((((((a>0)*a>1)*b>1)*b>1)*b>1)*b>1)*b>1"},
+	}
+	for _, c := range []struct {
+		want    string
+		circuit Circuit
+	}{
+		{"no outputs", Circuit{}},
+		{`no column "c"`, outputs("a+c")},
+		{"defined twice", outputs("y=a", "y=b")},
+		{"reserved", outputs("`$bounds`=a")},
+		{"no function \"median\"", outputs("median(a)")},
+		{"arguments of cov is 2, not 1", outputs("cov(a)")},
+		{"a single number, at position 1", outputs("sum(sum(a))")},
+		{"not a column, at position 2", outputs("a/b")},
+		{"division by zero, at position 2", outputs("a/(1-1)")},
+		{"division by zero, at position 7", outputs("sum(a)/sum(a>5)")},
+		{"constant whole number", outputs("a^0.5")},
+		{"at most 1024", outputs("a^5000")},
+		{"more than 16384 bits", outputs("a+((9^1000)^1000)^1000")},
+		{"too wide", outputs("b^200")},
+		{"too deep", deep},
+		{"cannot be a list", outputs("a..b")},
+		{"2 items and the other has 3", outputs("dot(a..b,[1,2,3])")},
+		{"comes before", outputs("sum(b..a)")},
+		{"joins comparisons", outputs("a and b")},
+		{"compared with a sum", outputs("a>mean(a)")},
+		{"a comparison allows 1024", outputs("a*b*b>3")},
+		{"both compare columns", outputs("sum((a>0)*exp(a))")},
+		{"row 2: the function has no finite value", outputs("log(a)")},
+		{"state a narrower range", outputs("sum(log(a))")},
+		{"row 3: the argument is 3, outside its stated", outputs("sum(exp(a,-2,2))")},
+		{"none was named", outputs("a*table.w")},
+		{"only to within", Circuit{Outputs: []string{"sum(sin(b))"}, Precision: 1e-12}},
+		{`row 3: column "b" is 40, outside its declared range 0:39`, declared(Input{Name: "b", Range: "0:39"})},
+		{`row 1: column "Price (€)" is 1.5, and is declared an`, declared(Input{Name: "Price (€)", Type: "integer"})},
+		{"the lower first", declared(Input{Name: "a", Range: "5:1"})},
+		{`no column "z"`, declared(Input{Name: "z", Range: "0:1"})},
 	} {
-		if _, err := Plain(c, small, nil); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: got %v, want %q", c.Outputs, err, want)
+		if _, err := Plain(c.circuit, small, nil); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%q: got %v, want %q", c.circuit.Outputs, err, c.want)
 		}
 	}
 }
@@ -119,9 +129,15 @@ func TestCompilerKeepsCircuitsCheap(t *testing.T) {
 		}
 	}
 	table := tableFile(small.Columns[0], small.Columns[1])
-	for text, want := range map[string][]int{"a*table.b": {}, "dot(a..b,table.a..b)": {1}, "sum((a..b-table.a..b)^2)": {1}} {
-		if e := must(Explain(outputs(text), small, bytes.NewReader(table))); !slices.Equal(e.Rotations, want) || e.Relinearization {
-			t.Errorf("%s needs rotations %v and relinearisation %t, want only %v", text, e.Rotations, e.Relinearization, want)
+	for text, want := range map[string][]int{
+		"a*table.b":                {},
+		"dot(a..b,table.a..b)":     {1},
+		"sum((a..b-table.a..b)^2)": {1},
+	} {
+		e := must(Explain(outputs(text), small, bytes.NewReader(table)))
+		if !slices.Equal(e.Rotations, want) || e.Relinearization {
+			t.Errorf("%s needs rotations %v and relinearisation %t, want only %v",
+				text, e.Rotations, e.Relinearization, want)
 		}
 	}
 }
@@ -130,8 +146,12 @@ func TestDeclaredInputsLeaveNoTraceInTheRequest(t *testing.T) {
 	inputs := []Input{{Name: "n", Range: "-100:100", Type: "integer"}, {Name: "x", Range: "0:8", Type: "decimal"}}
 	for _, text := range []string{"sum(n*x)/count()+var(x)", "sum(n>3)*sum(x)", "sum(n*sigmoid(x))"} {
 		c := Circuit{Inputs: inputs, Outputs: []string{text}, Precision: 1}
-		one := Data{Columns: []Column{{Name: "n", Values: []int64{0, 0}}, {Name: "x", Values: []int64{1, 1}}}}
-		other := Data{Columns: []Column{column("n", 900, func(i int) int64 { return int64(i%201 - 100) }), column("x", 900, func(i int) int64 { return int64(i) })}, Skipped: []int{4}}
+		one := dataOf(repeated("n", 2, 0), repeated("x", 2, 1))
+		other := dataOf(
+			column("n", 900, func(i int) int64 { return int64(i%201 - 100) }),
+			column("x", 900, func(i int) int64 { return int64(i) }),
+		)
+		other.Skipped = []int{4}
 		other.Columns[1].Decimals = 7
 		if !bytes.Equal(request(must(newTask(c, one, nil))), request(must(newTask(c, other, nil)))) {
 			t.Errorf("the request for %s depends on the data", text)
@@ -141,10 +161,16 @@ func TestDeclaredInputsLeaveNoTraceInTheRequest(t *testing.T) {
 
 func TestInferredRangesAreCoarse(t *testing.T) {
 	for want, values := range map[string][]int64{
-		"0:15": {5}, "-16:15": {-1, 1}, "-64:-1": {-40}, "0:127": {100}, "1920:2047": {2007, 2009}, "2048:8191": {2700, 6300},
+		"0:15":      {5},
+		"-16:15":    {-1, 1},
+		"-64:-1":    {-40},
+		"0:127":     {100},
+		"1920:2047": {2007, 2009},
+		"2048:8191": {2700, 6300},
 		"-9223372036854775808:9223372036854775807": {math.MinInt64, math.MaxInt64},
 	} {
-		if got := must(Explain(outputs("x"), Data{Columns: []Column{{Name: "x", Values: values}}}, nil)).Ranges["x"]; got != want {
+		e := must(Explain(outputs("x"), dataOf(Column{Name: "x", Values: values}), nil))
+		if got := e.Ranges["x"]; got != want {
 			t.Errorf("%v has the range %s, want %s", values, got, want)
 		}
 	}
@@ -156,11 +182,17 @@ func TestSkippedRowsArePadding(t *testing.T) {
 		data.Skipped = append(data.Skipped, row)
 	}
 	c := Circuit{Inputs: []Input{{Name: "a", Range: "0:9"}}, Outputs: []string{"sum((a+1)^2)", "a"}}
-	task, full := must(newTask(c, data, nil)), must(newTask(c, Data{Columns: []Column{column("a", 40000, func(int) int64 { return 9 })}}, nil))
+	task := must(newTask(c, data, nil))
 	result, _, err := newLocal(nil).run(t, task, 1)
-	if rows := must(result, err).Outputs[1].Values; result.Outputs[0].Values[0] != "55" || len(rows) != 40000 || rows[4] != "4" || rows[5] != "" {
-		t.Errorf("the sum is %s, and there are %d rows", result.Outputs[0].Values, len(rows))
+	if err != nil {
+		t.Fatal(err)
 	}
+	total, rows := result.Outputs[0].Values, result.Outputs[1].Values
+	if total[0] != "55" || len(rows) != 40000 || rows[4] != "4" || rows[5] != "" {
+		t.Errorf("the sum is %s, and there are %d rows", total, len(rows))
+	}
+
+	full := must(newTask(c, dataOf(repeated("a", 40000, 9)), nil))
 	if !bytes.Equal(request(task), request(full)) {
 		t.Error("the request shows that rows were skipped")
 	}
@@ -171,7 +203,8 @@ func TestVarianceOfASmallSpreadAboutALargeMean(t *testing.T) {
 	x.Decimals = 6
 	want := cov(whole("", x), whole("", x))
 	for _, in := range []Input{{Name: "x"}, {Name: "x", Range: "0:2e9"}} {
-		result, _, err := newLocal(nil).run(t, must(newTask(Circuit{Inputs: []Input{in}, Outputs: []string{"var(x)"}}, Data{Columns: []Column{x}}, nil)), 1)
+		c := Circuit{Inputs: []Input{in}, Outputs: []string{"var(x)"}}
+		result, _, err := newLocal(nil).run(t, must(newTask(c, dataOf(x), nil)), 1)
 		if out := must(result, err).Outputs[0]; agree(out, want.values) != nil || out.Bound > 1e-18 {
 			t.Errorf("got %s ± %g, want %s", out.Values, out.Bound, want.values[0].FloatString(24))
 		}
@@ -256,13 +289,19 @@ func FuzzCircuit(f *testing.F) {
 }
 
 func TestQueriesArePadded(t *testing.T) {
-	enclave, c := newLocal(tableFile(small.Columns[1])), Circuit{Inputs: []Input{{Name: "a", Range: "-2:3"}}, Outputs: []string{"y=a*table.b", "s=sum(y+a)"}}
-	three := must(newTask(c, Data{Columns: []Column{{Name: "a", Values: []int64{1, -2}}}, Skipped: []int{1}}, enclave.table))
-	four := must(newTask(c, Data{Columns: []Column{{Name: "a", Values: []int64{0, 0, 0, 0}}}}, enclave.table))
+	enclave := newLocal(tableFile(small.Columns[1]))
+	c := Circuit{Inputs: []Input{{Name: "a", Range: "-2:3"}}, Outputs: []string{"y=a*table.b", "s=sum(y+a)"}}
+	data := Data{Columns: []Column{{Name: "a", Values: []int64{1, -2}}}, Skipped: []int{1}}
+	three := must(newTask(c, data, enclave.table))
+	four := must(newTask(c, dataOf(repeated("a", 4, 0)), enclave.table))
+	if !bytes.Equal(request(three), request(four)) {
+		t.Error("the request of three queries differs from that of four")
+	}
+
 	result, _, err := enclave.run(t, three, 1)
 	got := string(must(must(result, err).MarshalJSON()))
-	if want := `{"y":[[10,20,40],null,[-20,-40,-80]],"s":[73,null,-146]}`; got != want || !bytes.Equal(request(three), request(four)) {
-		t.Errorf("got %s, want %s from the request of four queries", got, want)
+	if want := `{"y":[[10,20,40],null,[-20,-40,-80]],"s":[73,null,-146]}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

@@ -66,15 +66,18 @@ func (l local) run(t testing.TB, task *task, seed byte) (_ *Result, share float6
 	t.Helper()
 	s := seeds{lattice.Seed{seed}, lattice.Seed{seed, 1}}
 	reply := slices.Concat(l.exchange(t, l.prepare(t, task, s))...)
-	source := must(task.Decrypt(task.Secret(s.Key), reply, func(output int, phase []int64) {
-		if !task.Graph.Approximate {
-			bound := task.Openings[output].Noise
-			share = max(share, float64(max(slices.Max(phase), -slices.Min(phase)))/bound)
-			if share > 1 || bound >= float64(scheme.Prime(0)/2) {
-				t.Fatalf("%q: the noise is %g of its bound 2^%.1f", task.circuit.Outputs, share, math.Log2(bound))
-			}
+	checkNoise := func(output int, phase []int64) {
+		if task.Graph.Approximate {
+			return
 		}
-	}))
+		bound := task.Openings[output].Noise
+		noise := max(slices.Max(phase), -slices.Min(phase))
+		share = max(share, float64(noise)/bound)
+		if share > 1 || bound >= float64(scheme.Prime(0)/2) {
+			t.Fatalf("%q: the noise is %g of its bound 2^%.1f", task.circuit.Outputs, share, math.Log2(bound))
+		}
+	}
+	source := must(task.Decrypt(task.Secret(s.Key), reply, checkNoise))
 	result, err := task.result(source)
 	return result, share, err
 }
@@ -82,7 +85,12 @@ func (l local) run(t testing.TB, task *task, seed byte) (_ *Result, share float6
 func tableFile(columns ...Column) []byte {
 	h := dataset.Header{Kind: dataset.Table}
 	for _, c := range columns {
-		h.Columns = append(h.Columns, dataset.Column{Name: c.Name, Scale: uint8(c.Decimals), Min: slices.Min(c.Values), Max: slices.Max(c.Values)})
+		h.Columns = append(h.Columns, dataset.Column{
+			Name:  c.Name,
+			Scale: uint8(c.Decimals),
+			Min:   slices.Min(c.Values),
+			Max:   slices.Max(c.Values),
+		})
 	}
 	var records []dataset.Record
 	for i := range columns[0].Values {
@@ -103,8 +111,15 @@ func column(name string, rows int, value func(i int) int64) Column {
 	return c
 }
 
+func repeated(name string, rows int, value int64) Column {
+	return Column{Name: name, Values: slices.Repeat([]int64{value}, rows)}
+}
+
+func dataOf(columns ...Column) Data { return Data{Columns: columns} }
+
 func (c Column) at(row int) *big.Rat {
-	return new(big.Rat).SetFrac(big.NewInt(c.Values[row]), new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(c.Decimals)), nil))
+	denominator := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(c.Decimals)), nil)
+	return new(big.Rat).SetFrac(big.NewInt(c.Values[row]), denominator)
 }
 
 // agree requires an output to be exact, or within its bound.

@@ -32,6 +32,28 @@ func zip(format string, a, b term, op func(z, x, y *big.Rat) *big.Rat) term {
 	return out
 }
 
+func plus(a, b term) term  { return zip("(%s+%s)", a, b, (*big.Rat).Add) }
+func minus(a, b term) term { return zip("(%s-%s)", a, b, (*big.Rat).Sub) }
+func times(a, b term) term { return zip("(%s*%s)", a, b, (*big.Rat).Mul) }
+func over(a, b term) term  { return zip("(%s/%s)", a, b, (*big.Rat).Quo) }
+
+// holds reports whether a comparison is true of two numbers, given their Cmp.
+func holds(op string, order int) bool {
+	switch op {
+	case "<":
+		return order < 0
+	case "<=":
+		return order <= 0
+	case "==":
+		return order == 0
+	case "!=":
+		return order != 0
+	case ">=":
+		return order >= 0
+	}
+	return order > 0
+}
+
 func sum(a term) term {
 	total := new(big.Rat)
 	for _, x := range a.values {
@@ -41,12 +63,14 @@ func sum(a term) term {
 }
 
 func mean(a term) term {
-	return term{"mean(" + a.text + ")", zip("%s%s", sum(a), number(fmt.Sprint(len(a.values))), (*big.Rat).Quo).values}
+	n := number(fmt.Sprint(len(a.values)))
+	return term{"mean(" + a.text + ")", over(sum(a), n).values}
 }
 
 func cov(a, b term) term {
-	products := zip("%s%s", zip("%s%s", a, mean(a), (*big.Rat).Sub), zip("%s%s", b, mean(b), (*big.Rat).Sub), (*big.Rat).Mul)
-	return term{"cov(" + a.text + "," + b.text + ")", zip("%s%s", sum(products), number(fmt.Sprint(len(a.values)-1)), (*big.Rat).Quo).values}
+	products := times(minus(a, mean(a)), minus(b, mean(b)))
+	freedom := number(fmt.Sprint(len(a.values) - 1))
+	return term{"cov(" + a.text + "," + b.text + ")", over(sum(products), freedom).values}
 }
 
 type generator struct {
@@ -57,8 +81,20 @@ type generator struct {
 
 func choose[T any](r *rand.Rand, options ...T) T { return options[r.IntN(len(options))] }
 
-func (g *generator) constant() term {
-	return number(choose(g.Rand, "1", "-1", "2", "3", "-7", "17", "5000", "-123456789", "0.5", "-0.001", "2.718281828", "1e9"))
+var constants = []string{"1", "-1", "2", "3", "-7", "17", "5000", "-123456789", "0.5", "-0.001", "2.718281828", "1e9"}
+
+func (g *generator) constant() term { return number(choose(g.Rand, constants...)) }
+
+func (g *generator) comparison() term {
+	op := choose(g.Rand, "<", "<=", "==", "!=", ">=", ">")
+	left := choose(g.Rand, g.small...)
+	right := choose(g.Rand, append(g.small, number("2"))...)
+	return zip("(%s"+op+"%s)", left, right, func(z, x, y *big.Rat) *big.Rat {
+		if holds(op, x.Cmp(y)) {
+			z.SetInt64(1)
+		}
+		return z
+	})
 }
 
 // column returns a term that varies with the rows.
@@ -66,40 +102,43 @@ func (g *generator) column(depth int) term {
 	if depth == 0 {
 		return choose(g.Rand, g.leaves...)
 	}
-	a, b := g.column(depth-1), g.column(g.IntN(depth))
+	a := g.column(depth - 1)
+	b := g.column(g.IntN(depth))
 	switch g.IntN(11) {
 	case 0:
 		b = g.constant()
 	case 1:
-		return zip("(%s/%s)", a, g.constant(), (*big.Rat).Quo)
+		return over(a, g.constant())
 	case 2:
-		return zip("(%s^2%.0s)", a, a, (*big.Rat).Mul)
+		return term{"(" + a.text + "^2)", times(a, a).values}
 	case 3:
 		b = mean(choose(g.Rand, g.leaves...))
 	case 4, 5:
 		if g.compare {
-			op := choose(g.Rand, "<", "<=", "==", "!=", ">=", ">")
-			b = zip("(%s"+op+"%s)", choose(g.Rand, g.small...), choose(g.Rand, append(g.small, number("2"))...), func(z, x, y *big.Rat) *big.Rat {
-				c := x.Cmp(y)
-				if map[string]bool{"<": c < 0, "<=": c <= 0, "==": c == 0, "!=": c != 0, ">=": c >= 0, ">": c > 0}[op] {
-					z.SetInt64(1)
-				}
-				return z
-			})
+			b = g.comparison()
 		}
 	}
 	switch g.IntN(4) {
 	case 0:
-		return zip("(%s+%s)", a, b, (*big.Rat).Add)
+		return plus(a, b)
 	case 1:
-		return zip("(%s-%s)", b, a, (*big.Rat).Sub)
+		return minus(b, a)
 	}
-	return zip("(%s*%s)", a, b, (*big.Rat).Mul)
+	return times(a, b)
 }
 
 func (g *generator) output(a term) term {
-	return choose(g.Rand, func() term { return a }, func() term { return sum(a) }, func() term { return mean(a) },
-		func() term { return cov(a, a) }, func() term { return cov(a, g.column(0)) })()
+	switch g.IntN(5) {
+	case 0:
+		return a
+	case 1:
+		return sum(a)
+	case 2:
+		return mean(a)
+	case 3:
+		return cov(a, a)
+	}
+	return cov(a, g.column(0))
 }
 
 // randomColumn draws from ranges that stress the encoding, often at their very ends.
@@ -108,14 +147,33 @@ func randomColumn(r *rand.Rand, name string, rows int, small bool) (Column, Inpu
 		lo, hi   int64
 		decimals int
 	}
-	k := choose(r, kind{0, 100, 0}, kind{-1 << 31, 1 << 31, 0}, kind{-5000, -4000, 0}, kind{-9999, 9999, 2}, kind{1, 99, 12},
-		kind{1e15, 1e15 + 2000, 6}, kind{-1e18, 1e18, 17}, kind{math.MaxInt64 - 9, math.MaxInt64, 0}, kind{math.MinInt64, math.MinInt64 + 9, 0})
+	k := choose(r,
+		kind{0, 100, 0},
+		kind{-1 << 31, 1 << 31, 0},
+		kind{-5000, -4000, 0},
+		kind{-9999, 9999, 2},
+		kind{1, 99, 12},
+		kind{1e15, 1e15 + 2000, 6},
+		kind{-1e18, 1e18, 17},
+		kind{math.MaxInt64 - 9, math.MaxInt64, 0},
+		kind{math.MinInt64, math.MinInt64 + 9, 0},
+	)
 	if small {
 		k = choose(r, kind{0, 3, 0}, kind{-2, 4, 0})
 	}
 	pattern := r.IntN(4)
 	c := column(name, rows, func(int) int64 {
-		return []int64{k.lo, k.hi, choose(r, k.lo, k.hi), k.lo + r.Int64N(k.hi-k.lo+1)}[pattern]
+		eitherEnd := choose(r, k.lo, k.hi)
+		uniform := k.lo + r.Int64N(k.hi-k.lo+1)
+		switch pattern {
+		case 0:
+			return k.lo
+		case 1:
+			return k.hi
+		case 2:
+			return eitherEnd
+		}
+		return uniform
 	})
 	c.Decimals = k.decimals
 	in := Input{Columns: []string{name}}
@@ -162,26 +220,36 @@ func check(t *testing.T, seed int, c Circuit, data Data, table []byte, want term
 	return len(results) == 2
 }
 
+// property tries n random circuits, and requires half of them to run encrypted.
 func property(t *testing.T, n int, accepted func(seed int, r *rand.Rand) bool) {
+	total := n * *circuits
+	if testing.Short() {
+		total = n / 3
+	}
 	ran := 0
-	for seed := range n * *circuits {
+	for seed := range total {
 		if accepted(seed, rand.New(rand.NewPCG(uint64(seed), uint64(n)))) {
 			ran++
 		}
 	}
-	if t.Logf("%d of %d circuits ran encrypted", ran, n**circuits); ran < n**circuits/2 {
+	t.Logf("%d of %d circuits ran encrypted", ran, total)
+	if ran < total/2 {
 		t.Error("that is too few")
 	}
 }
 
 func TestRandomCircuitsAreExactOrWithinTheirBounds(t *testing.T) {
+	t.Parallel()
 	property(t, 80, func(seed int, r *rand.Rand) bool {
-		g, rows := &generator{Rand: r, compare: seed%4 == 0}, choose(r, 2, 3, 50, 50, 50, 50, 50, 50, 4096, 4097)
+		g := &generator{Rand: r, compare: seed%4 == 0}
+		rows := choose(r, 2, 3, 50, 50, 50, 50, 50, 50, 4096, 4097)
 		var c Circuit
 		var data Data
 		for i, name := range []string{"a", "b", "c", "d"} {
 			values, in := randomColumn(r, name, rows, i >= 2)
-			c.Inputs, data.Columns, g.leaves = append(c.Inputs, in), append(data.Columns, values), append(g.leaves, whole("", values))
+			c.Inputs = append(c.Inputs, in)
+			data.Columns = append(data.Columns, values)
+			g.leaves = append(g.leaves, whole("", values))
 		}
 		g.small = g.leaves[2:4:4]
 		return check(t, seed, c, data, nil, g.output(g.column(1+r.IntN(3))))
@@ -189,8 +257,10 @@ func TestRandomCircuitsAreExactOrWithinTheirBounds(t *testing.T) {
 }
 
 func TestRandomCircuitsOnATable(t *testing.T) {
+	t.Parallel()
 	property(t, 40, func(seed int, r *rand.Rand) bool {
-		g, rows := &generator{Rand: r, compare: seed%4 == 0}, choose(r, 3, 70, 70, 70, 70, 8193)
+		g := &generator{Rand: r, compare: seed%4 == 0}
+		rows := choose(r, 3, 70, 70, 70, 70, 8193)
 		var c Circuit
 		var data Data
 		var table []Column
@@ -198,34 +268,51 @@ func TestRandomCircuitsOnATable(t *testing.T) {
 		for i, name := range []string{"a", "b", "c"} {
 			values, _ := randomColumn(r, name, rows, i == 2)
 			query, in := randomColumn(r, name, 1, i == 2)
-			c.Inputs, data.Columns, table = append(c.Inputs, in), append(data.Columns, query), append(table, values)
-			queries, g.small = append(queries, whole("", query)), []term{whole("table.", values), whole("", query)}
-			g.leaves = append(g.leaves, g.small[0], zip("(%s*%s)", g.small[0], queries[i], (*big.Rat).Mul), zip("(%s-%s)", queries[i], g.small[0], (*big.Rat).Sub))
+			c.Inputs = append(c.Inputs, in)
+			data.Columns = append(data.Columns, query)
+			table = append(table, values)
+
+			stored, asked := whole("table.", values), whole("", query)
+			queries = append(queries, asked)
+			g.leaves = append(g.leaves, stored, times(stored, asked), minus(asked, stored))
+			g.small = []term{stored, asked} // the last pair stays, which is the small one
 		}
-		a := zip("(%s+%s)", g.column(1+r.IntN(2)), choose(r, queries...), (*big.Rat).Add)
+		a := plus(g.column(1+r.IntN(2)), choose(r, queries...))
 		return check(t, seed, c, data, tableFile(table...), g.output(a))
 	})
 }
 
 func TestRandomSmoothCircuits(t *testing.T) {
-	functions := map[string]func(float64) float64{
-		"sigmoid": func(x float64) float64 { return 1 / (1 + math.Exp(-x)) },
-		"tanh":    math.Tanh, "exp": math.Exp, "log": math.Log, "sqrt": math.Sqrt, "sin": math.Sin, "cos": math.Cos,
+	t.Parallel()
+	functions := []struct {
+		name string
+		at   func(float64) float64
+	}{
+		{"sigmoid", func(x float64) float64 { return 1 / (1 + math.Exp(-x)) }},
+		{"tanh", math.Tanh},
+		{"exp", math.Exp},
+		{"log", math.Log},
+		{"sqrt", math.Sqrt},
+		{"sin", math.Sin},
+		{"cos", math.Cos},
 	}
-	names := []string{"sigmoid", "tanh", "exp", "log", "sqrt", "sin", "cos"}
 	property(t, 14, func(seed int, r *rand.Rand) bool {
-		name, rows, centre := names[seed%len(names)], choose(r, 2, 300, 300, 9000), choose[int64](r, 0, 1e9)
+		f := functions[seed%len(functions)]
+		rows := choose(r, 2, 300, 300, 9000)
+		centre := choose[int64](r, 0, 1e9)
 		x := column("x", rows, func(int) int64 { return centre*1000 + choose(r, 1000, 2000, 1000+r.Int64N(1000)) })
 		x.Decimals = 3
 		w, in := randomColumn(r, "w", rows, r.IntN(2) == 0)
 		c := Circuit{Inputs: []Input{in, {Name: "x", Range: fmt.Sprintf("%d:%d", centre+1, centre+2)}}}
-		argument := zip("%s-%s", whole("", x), number(fmt.Sprint(centre)), (*big.Rat).Sub)
-		y := zip(name+choose(r, "(%s%.0s)", "(%s%.0s, 1, 2)"), argument, argument, func(z, x, _ *big.Rat) *big.Rat {
-			f, _ := x.Float64()
-			return z.SetFloat64(functions[name](f))
-		})
+
+		argument := minus(whole("", x), number(fmt.Sprint(centre)))
+		y := term{text: f.name + "(" + argument.text + choose(r, ")", ", 1, 2)")}
+		for _, value := range argument.values {
+			at, _ := value.Float64()
+			y.values = append(y.values, new(big.Rat).SetFloat64(f.at(at)))
+		}
 		g := &generator{Rand: r, leaves: []term{whole("", w), whole("", x)}}
-		y = choose(r, y, zip("%s*%s", y, g.column(0), (*big.Rat).Mul), zip("%s+%s", y, g.column(0), (*big.Rat).Add))
-		return check(t, seed, c, Data{Columns: []Column{x, w}}, nil, g.output(y))
+		y = choose(r, y, times(y, g.column(0)), plus(y, g.column(0)))
+		return check(t, seed, c, dataOf(x, w), nil, g.output(y))
 	})
 }

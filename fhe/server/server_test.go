@@ -29,7 +29,8 @@ func table(values ...int64) []byte {
 	for _, x := range values {
 		records = append(records, dataset.Record{Value: dataset.AppendNumbers(nil, []int64{x})})
 	}
-	return must(dataset.Encode(dataset.Header{Kind: dataset.Table, Columns: []dataset.Column{{Name: "w", Max: 100}}}, dataset.Salt{}, records))
+	header := dataset.Header{Kind: dataset.Table, Columns: []dataset.Column{{Name: "w", Max: 100}}}
+	return must(dataset.Encode(header, dataset.Salt{}, records))
 }
 
 var (
@@ -37,8 +38,15 @@ var (
 	withTable = must(Load(bytes.NewReader(table(1, 2, 3))))
 	set       = scheme.Sets[1]
 	secret    = set.NewSecret(lattice.Seed{1}, 2)
-	input     = secret.AppendResidues(nil, lattice.NewStream(lattice.Seed{2}, ""), set.Lane(scheme.PlainPrimes(20)[0]), slices.Repeat([]uint64{3}, set.N()))
+	input     = encrypt(3)
 )
+
+// encrypt returns a ciphertext with x in every slot.
+func encrypt(x uint64) []byte {
+	coins := lattice.NewStream(lattice.Seed{2}, "")
+	lane := set.Lane(scheme.PlainPrimes(20)[0])
+	return secret.AppendResidues(nil, coins, lane, slices.Repeat([]uint64{x}, set.N()))
+}
 
 func call(v enclave.Version, inputs ...[]byte) (reply []byte, err error) {
 	x := v.Open().(*exchange)
@@ -54,7 +62,8 @@ func call(v enclave.Version, inputs ...[]byte) (reply []byte, err error) {
 }
 
 func key(step, remaining int) []byte {
-	return secret.AppendKey(program.KeyHeader{Set: set, Primes: 2, Step: step, Remaining: remaining}.Append(nil), step)
+	header := program.KeyHeader{Set: set, Primes: 2, Step: step, Remaining: remaining}
+	return secret.AppendKey(header.Append(nil), step)
 }
 
 func digest(key []byte) transcript.Digest {
@@ -63,19 +72,43 @@ func digest(key []byte) transcript.Digest {
 
 var relinearization = key(0, 0)
 
+// A draft is a request before it is encoded.
+type draft struct {
+	program.Program
+	keys   transcript.Digest
+	chunks int
+}
+
 // square is the request for sum(x²) over two chunks, after a change to it.
-func square(change func(*program.Program, *program.Request)) []byte {
-	p := &program.Program{
-		Set: set, Primes: 2, PlainWidth: 20, Lanes: 1, Inputs: 1,
-		Steps:   []program.Step{{Op: program.Load}, {Op: program.Multiply, Args: []int{0, 0}}},
-		Outputs: []program.Output{{Step: 1, Sum: true}},
+func square(change func(*draft)) []byte {
+	d := &draft{
+		Program: program.Program{
+			Set:        set,
+			Primes:     2,
+			PlainWidth: 20,
+			Lanes:      1,
+			Inputs:     1,
+			Steps:      []program.Step{{Op: program.Load}, {Op: program.Multiply, Args: []int{0, 0}}},
+			Outputs:    []program.Output{{Step: 1, Sum: true}},
+		},
+		keys:   digest(relinearization),
+		chunks: 2,
 	}
-	r := program.Request{Keys: digest(relinearization), Chunks: 2}
 	if change != nil {
-		change(p, &r)
+		change(d)
 	}
-	r.Program = p.Marshal()
-	return r.Append(nil)
+	return program.Request{Keys: d.keys, Chunks: d.chunks, Program: d.Marshal()}.Append(nil)
+}
+
+// deepen adds n relinearisations under the largest parameters, and perhaps outputs them.
+func (d *draft) deepen(n int, outputs bool) {
+	d.Set, d.Primes = scheme.Sets[3], 17
+	for range n {
+		d.Steps = append(d.Steps, program.Step{Op: program.Relinearize, Args: []int{1}})
+		if outputs {
+			d.Outputs = append(d.Outputs, program.Output{Step: len(d.Steps) - 1})
+		}
+	}
 }
 
 func TestTheStreamMayBeCutAnywhere(t *testing.T) {
@@ -95,86 +128,100 @@ func TestTheStreamMayBeCutAnywhere(t *testing.T) {
 func TestKeysAreNamedByWhatWasUploaded(t *testing.T) {
 	other := slices.Clone(relinearization)
 	other[10] ^= 1
-	request := square(func(_ *program.Program, r *program.Request) { r.Keys = digest(other) })
+	request := square(func(d *draft) { d.keys = digest(other) })
 	if _, err := call(bare, request); !errors.Is(err, enclave.ErrKeysMissing) {
 		t.Fatalf("before the upload: %v", err)
 	}
 	before := must(call(bare, relinearization))
 	before = append(before, must(call(bare, square(nil), input, input))...)
 	must(call(bare, other))
-	if !bytes.Equal(must(call(bare, square(nil), input, input)), before) || bytes.Equal(must(call(bare, request, input, input)), before) {
+	after := must(call(bare, square(nil), input, input))
+	withOther := must(call(bare, request, input, input))
+	if !bytes.Equal(after, before) || bytes.Equal(withOther, before) {
 		t.Error("one client's keys were used for another")
 	}
+}
+
+func messages(inputs ...[]byte) [][]byte { return inputs }
+
+func changed(change func(*draft)) [][]byte { return messages(square(change)) }
+
+func withSteps(steps ...program.Step) [][]byte {
+	return changed(func(d *draft) { d.Steps = append(d.Steps, steps...) })
+}
+
+func op(op program.Op, args ...int) program.Step { return program.Step{Op: op, Args: args} }
+
+func combine(primes int, constant scheme.Constant, args ...int) program.Step {
+	return program.Step{
+		Op:       program.Combine,
+		Primes:   primes,
+		Args:     args,
+		Weights:  [][]scheme.Constant{make([]scheme.Constant, len(args))},
+		Constant: []scheme.Constant{constant},
+	}
+}
+
+// unreduced sets the last coefficient of a message to 2^48 − 1.
+func unreduced(data []byte) []byte {
+	return slices.Concat(data[:len(data)-6], bytes.Repeat([]byte{0xff}, 6))
 }
 
 func TestBadMessagesAreRefused(t *testing.T) {
 	must(call(bare, relinearization))
 	must(call(bare, key(1, 0)))
-	steps := func(steps ...program.Step) [][]byte {
-		return [][]byte{square(func(p *program.Program, _ *program.Request) { p.Steps = append(p.Steps, steps...) })}
+	manyChunks := func(d *draft) {
+		d.deepen(10, false)
+		d.chunks = 1000
 	}
-	changed := func(change func(p *program.Program, r *program.Request)) [][]byte { return [][]byte{square(change)} }
-	combine := func(primes int, constant scheme.Constant, args ...int) program.Step {
-		return program.Step{Op: program.Combine, Primes: primes, Args: args, Weights: [][]scheme.Constant{make([]scheme.Constant, len(args))}, Constant: []scheme.Constant{constant}}
-	}
-	unreduced := func(data []byte) []byte { return slices.Concat(data[:len(data)-6], bytes.Repeat([]byte{0xff}, 6)) }
-	deep := func(n int, outputs bool) func(*program.Program, *program.Request) {
-		return func(p *program.Program, _ *program.Request) {
-			p.Set, p.Primes = scheme.Sets[3], 17
-			for range n {
-				if p.Steps = append(p.Steps, program.Step{Op: program.Relinearize, Args: []int{1}}); outputs {
-					p.Outputs = append(p.Outputs, program.Output{Step: len(p.Steps) - 1})
-				}
-			}
-		}
-	}
-	for name, c := range map[string]struct {
+	manyOutputs := square(func(d *draft) { d.Outputs = make([]program.Output, 400) })
+	for _, c := range []struct {
+		name   string
 		inputs [][]byte
 		want   string
 	}{
-		"empty":            {[][]byte{nil}, "not an FHE request"},
-		"next version":     {[][]byte{{2, 2}}, "version 1"},
-		"cut request":      {[][]byte{square(nil)[:50]}, "truncated"},
-		"too much":         {[][]byte{square(nil), input, input, {0}}, "bytes follow"},
-		"too much at once": {[][]byte{slices.Concat(square(nil), input, input, []byte{0})}, "bytes follow"},
-		"unreduced input":  {[][]byte{square(nil), unreduced(input)}, "malformed polynomial"},
-		"unreduced key":    {[][]byte{unreduced(relinearization)}, "malformed polynomial"},
-		"cut key":          {[][]byte{relinearization[:len(relinearization)-1]}, "wrong length"},
-		"keys disordered":  {[][]byte{key(1, 1), key(0, 0)}, "does not follow"},
-		"key after last":   {[][]byte{relinearization, key(1, 0)}, "does not follow"},
-		"odd rotation":     {[][]byte{key(3, 0)}, "rotates by 3"},
-		"huge keys":        {[][]byte{{1, 1, 15, 17, 0, 9}}, "the limit is"},
-		"keyless set":      {[][]byte{{1, 1, 12, 1, 0, 0}}, "no evaluation keys"},
-		"other key":        {changed(func(_ *program.Program, r *program.Request) { r.Keys = digest(key(1, 0)) }), "lack the one"},
-		"no key":           {changed(func(_ *program.Program, r *program.Request) { r.Keys = transcript.Digest{} }), "must name"},
-		"keys' parameters": {changed(func(p *program.Program, _ *program.Request) { p.Primes = 3 }), "other parameters"},
-		"insecure":         {changed(func(p *program.Program, _ *program.Request) { p.Primes = 4 }), "no built-in"},
-		"plain modulus":    {changed(func(p *program.Program, _ *program.Request) { p.PlainWidth = 21 }), "no built-in"},
-		"no chunks":        {changed(func(_ *program.Program, r *program.Request) { r.Chunks = 0 }), "no input"},
-		"stray output":     {changed(func(p *program.Program, _ *program.Request) { p.Outputs[0].Step = 2 }), "names no step"},
-		"no table":         {changed(func(p *program.Program, _ *program.Request) { p.Plain = p.Steps[:1] }), "table step 0"},
-		"unknown op":       {steps(program.Step{Op: 99, Args: []int{0}}), "step 2"},
-		"forward":          {steps(program.Step{Op: program.Rescale, Args: []int{2}}), "step 2"},
-		"stray input":      {steps(program.Step{Op: program.Load, Index: 1}), "step 2"},
-		"three parts":      {steps(program.Step{Op: program.Multiply, Args: []int{1, 1}}), "step 2"},
-		"last prime":       {steps(program.Step{Op: program.Rescale, Args: []int{0}}, program.Step{Op: program.Rescale, Args: []int{2}}), "step 3"},
-		"primes regained":  {steps(program.Step{Op: program.Rescale, Args: []int{0}}, combine(2, scheme.Constant{}, 2)), "step 3"},
-		"second encoding":  {steps(combine(2, scheme.Constant{Mantissa: 1, Shift: 1})), "normal form"},
-		"work":             {changed(deep(1000, false)), "units of work for one chunk"},
-		"memory":           {changed(deep(100, true)), "bytes of memory"},
-		"work in all": {changed(func(p *program.Program, r *program.Request) {
-			deep(10, false)(p, r)
-			r.Chunks = 1000
-		}), "units of work, and"},
-		"reply": {changed(func(p *program.Program, _ *program.Request) { p.Outputs = make([]program.Output, 1000) }), "in one reply"},
-		"replies of one call": {[][]byte{slices.Concat(square(func(p *program.Program, _ *program.Request) {
-			p.Outputs = make([]program.Output, 400)
-		}), input, input)}, "one call completes"},
+		{"empty", [][]byte{nil}, "not an FHE request"},
+		{"next version", messages([]byte{2, 2}), "version 1"},
+		{"cut request", messages(square(nil)[:50]), "truncated"},
+		{"too much", messages(square(nil), input, input, []byte{0}), "bytes follow"},
+		{"too much at once", messages(slices.Concat(square(nil), input, input, []byte{0})), "bytes follow"},
+		{"unreduced input", messages(square(nil), unreduced(input)), "malformed polynomial"},
+
+		{"unreduced key", messages(unreduced(relinearization)), "malformed polynomial"},
+		{"cut key", messages(relinearization[:len(relinearization)-1]), "wrong length"},
+		{"keys disordered", messages(key(1, 1), key(0, 0)), "does not follow"},
+		{"key after last", messages(relinearization, key(1, 0)), "does not follow"},
+		{"odd rotation", messages(key(3, 0)), "rotates by 3"},
+		{"huge keys", messages([]byte{1, 1, 15, 17, 0, 9}), "the limit is"},
+		{"keyless set", messages([]byte{1, 1, 12, 1, 0, 0}), "no evaluation keys"},
+		{"other key", changed(func(d *draft) { d.keys = digest(key(1, 0)) }), "lack the one"},
+		{"no key", changed(func(d *draft) { d.keys = transcript.Digest{} }), "must name"},
+		{"keys' parameters", changed(func(d *draft) { d.Primes = 3 }), "other parameters"},
+
+		{"insecure", changed(func(d *draft) { d.Primes = 4 }), "no built-in"},
+		{"plain modulus", changed(func(d *draft) { d.PlainWidth = 21 }), "no built-in"},
+		{"no chunks", changed(func(d *draft) { d.chunks = 0 }), "no input"},
+		{"stray output", changed(func(d *draft) { d.Outputs[0].Step = 2 }), "names no step"},
+		{"no table", changed(func(d *draft) { d.Plain = d.Steps[:1] }), "table step 0"},
+		{"unknown op", withSteps(op(99, 0)), "step 2"},
+		{"forward", withSteps(op(program.Rescale, 2)), "step 2"},
+		{"stray input", withSteps(program.Step{Op: program.Load, Index: 1}), "step 2"},
+		{"three parts", withSteps(op(program.Multiply, 1, 1)), "step 2"},
+		{"last prime", withSteps(op(program.Rescale, 0), op(program.Rescale, 2)), "step 3"},
+		{"primes regained", withSteps(op(program.Rescale, 0), combine(2, scheme.Constant{}, 2)), "step 3"},
+		{"second encoding", withSteps(combine(2, scheme.Constant{Mantissa: 1, Shift: 1})), "normal form"},
+
+		{"work", changed(func(d *draft) { d.deepen(1000, false) }), "units of work for one chunk"},
+		{"memory", changed(func(d *draft) { d.deepen(100, true) }), "bytes of memory"},
+		{"work in all", changed(manyChunks), "units of work, and"},
+		{"reply", changed(func(d *draft) { d.Outputs = make([]program.Output, 1000) }), "in one reply"},
+		{"replies of one call", messages(slices.Concat(manyOutputs, input, input)), "one call completes"},
 	} {
 		if _, err := call(bare, c.inputs...); err == nil || !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%s: got %v, want %q", name, err, c.want)
+			t.Errorf("%s: got %v, want %q", c.name, err, c.want)
 		}
 	}
+
 	if !heldMemory.TryAcquire(4 * program.MaxState) {
 		t.Fatal("refused exchanges kept memory")
 	}
@@ -186,10 +233,13 @@ func TestBadMessagesAreRefused(t *testing.T) {
 
 // column is the request for the table's column times the input.
 func column() []byte {
-	return slices.Concat(square(func(p *program.Program, r *program.Request) {
-		p.Plain, p.Steps[1] = p.Steps[:1:1], program.Step{Op: program.Matrix, Args: []int{0}, Columns: []int{0}}
-		r.Keys, r.Chunks = transcript.Digest{}, 1
-	}), input)
+	request := square(func(d *draft) {
+		d.Plain = []program.Step{{Op: program.Load}}
+		d.Steps[1] = program.Step{Op: program.Matrix, Args: []int{0}, Columns: []int{0}}
+		d.keys = transcript.Digest{}
+		d.chunks = 1
+	})
+	return slices.Concat(request, input)
 }
 
 func TestTablesDoNotShareEncodings(t *testing.T) {
@@ -201,11 +251,13 @@ func TestTablesDoNotShareEncodings(t *testing.T) {
 }
 
 func TestLoadRefusesWhatIsNoValidTable(t *testing.T) {
-	good, cell := table(1, 77, 3), dataset.AppendNumbers(nil, []int64{77})
+	good := table(1, 77, 3)
+	cell := dataset.AppendNumbers(nil, []int64{77})
+	records := []dataset.Record{{Value: []byte{1}}}
 	for want, file := range map[string][]byte{
 		"range":           bytes.Replace(good, cell, dataset.AppendNumbers(nil, []int64{101}), 1),
 		"invalid dataset": good[:len(good)-1],
-		"needs a table":   must(dataset.Encode(dataset.Header{Kind: dataset.Indexed}, dataset.Salt{}, []dataset.Record{{Value: []byte{1}}})),
+		"needs a table":   must(dataset.Encode(dataset.Header{Kind: dataset.Indexed}, dataset.Salt{}, records)),
 	} {
 		if _, err := Load(bytes.NewReader(file)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -238,7 +290,10 @@ func FuzzProgram(f *testing.F) {
 			request.Keys = digest(relinearization)
 		}
 		reply, err := call(withTable, request.Append(nil), input)
-		if err == nil && int64(len(reply)) != cost.Reply() || err != nil && !strings.Contains(err.Error(), "keys") {
+		if err != nil && strings.Contains(err.Error(), "keys") {
+			return // it needs other keys than those that were uploaded
+		}
+		if err != nil || int64(len(reply)) != cost.Reply() {
 			t.Fatalf("an accepted program gave %d bytes of %d: %v", len(reply), cost.Reply(), err)
 		}
 	})

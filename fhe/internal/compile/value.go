@@ -115,7 +115,9 @@ func constantFactor(x *big.Rat, err float64) *finish.Expr {
 
 // finishedRows reports whether v holds a function that the client applies to each row.
 func (c *compiler) finishedRows(v value) bool {
-	return slices.ContainsFunc(v.parts(), func(p part) bool { return p.factor != nil && p.factor.Shape&c.summed() != 0 })
+	return slices.ContainsFunc(v.parts(), func(p part) bool {
+		return p.factor != nil && p.factor.Shape&c.summed() != 0
+	})
 }
 
 // mayApproximate reports whether another pass could put functions on the server.
