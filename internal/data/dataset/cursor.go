@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 
 	"github.com/argos/argos/transcript"
@@ -34,9 +35,10 @@ func (c *cursor) at(bucket uint32) []byte {
 
 // pass moves on if the cursor stands on bucket.
 func (c *cursor) pass(bucket uint32) (err error) {
-	if c.bucket == bucket {
-		c.bucket, c.data, _, err = c.next(nil)
+	if c.bucket != bucket {
+		return nil
 	}
+	c.bucket, c.data, _, err = c.next(nil)
 	return err
 }
 
@@ -63,12 +65,17 @@ func newUpdate(delta io.Reader, from *preamble) (*update, error) {
 }
 
 func (u *update) advance() (err error) {
-	if u.bucket = u.d.bucket(u.span()); u.bucket == endMark {
+	u.bucket = u.d.bucket(u.span())
+	if u.bucket == endMark {
 		u.trailer, err = u.d.trailer(&u.preamble)
 		return err
 	}
-	if bytes.Equal(u.d.block(&u.old, maxBucket), u.d.block(&u.new, maxBucket)) {
+	before := u.d.block(&u.old, maxBucket)
+	after := u.d.block(&u.new, maxBucket)
+	if bytes.Equal(before, after) {
 		u.d.fail(invalid("the delta lists bucket %d, but does not change it", u.bucket))
 	}
 	return u.d.err
 }
+
+func (u *update) wrongBase() error { return fmt.Errorf("%w: %v", ErrWrongBase, u.base) }

@@ -95,47 +95,86 @@ func diff(old, new []byte) ([]byte, error) {
 }
 
 func TestRoundTripAndShards(t *testing.T) {
+	t.Parallel()
+	sizes := []int{0, 1, 2, 1000}
+	if !testing.Short() {
+		sizes = append(sizes, buckets, buckets+1)
+	}
 	for _, h := range kinds {
-		for _, n := range []int{0, 1, 2, 1000, buckets, buckets + 1} {
+		for _, n := range sizes {
 			records := sample(h, n, 0)
 			file := encode(t, h, records)
-			whole, content := read(t, file)
-			if len(content) != n || whole.Header.Records != uint64(n) {
-				t.Fatalf("%v: %d of %d records", h.Kind, len(content), n)
-			}
-			for i, r := range records {
-				if !h.Kind.HasKeys() {
-					r.Index = uint64(i)
-				}
-				if content[name(&r)] != string(r.Value) {
-					t.Fatalf("%v: record %d differs", h.Kind, i)
-				}
-			}
-			if s, err := Stat(bytes.NewReader(file), int64(len(file))); err != nil || s.Commitment != whole.Commitment() {
-				t.Fatalf("Stat: %v, %v", s, err)
-			}
-			if h.Kind == Table {
-				continue
-			}
-			union := map[string]string{}
-			for i, shard := range split(t, file, 3) {
-				s, part := read(t, shard)
-				if s.Commitment() != whole.Commitment() {
-					t.Fatalf("%v: shard %d has another commitment", h.Kind, i)
-				}
-				maps.Copy(union, part)
-				for j, r := range records[:min(n, 1000)] {
-					if h.Kind == Keyed && (s.Header.ShardOfKey(r.Key, 3) == uint32(i)) != (part[name(&r)] != "") ||
-						h.Kind == Indexed && (s.Header.ShardOfIndex(uint64(j), 3) == uint32(i)) != (part[fmt.Sprint("@", j)] != "") {
-						t.Fatalf("%v: record %d is not in its shard", h.Kind, j)
-					}
-				}
-			}
-			if !maps.Equal(union, content) {
-				t.Fatalf("%v: the shards of %d records are not the whole", h.Kind, n)
+			checkRoundTrip(t, h, records, file)
+			if h.Kind != Table {
+				checkShards(t, h, records, file)
 			}
 		}
 	}
+}
+
+func checkRoundTrip(t *testing.T, h Header, records []Record, file []byte) {
+	t.Helper()
+	whole, content := read(t, file)
+	if n := len(records); len(content) != n || whole.Header.Records != uint64(n) {
+		t.Fatalf("%v: %d of %d records", h.Kind, len(content), n)
+	}
+	for i, r := range records {
+		if !h.Kind.HasKeys() {
+			r.Index = uint64(i)
+		}
+		if content[name(&r)] != string(r.Value) {
+			t.Fatalf("%v: record %d differs", h.Kind, i)
+		}
+	}
+	if s, err := Stat(bytes.NewReader(file), int64(len(file))); err != nil || s.Commitment != whole.Commitment() {
+		t.Fatalf("Stat: %v, %v", s, err)
+	}
+}
+
+func checkShards(t *testing.T, h Header, records []Record, file []byte) {
+	t.Helper()
+	whole, content := read(t, file)
+	union := map[string]string{}
+	for i, shard := range split(t, file, 3) {
+		s, part := read(t, shard)
+		if s.Commitment() != whole.Commitment() {
+			t.Fatalf("%v: shard %d has another commitment", h.Kind, i)
+		}
+		maps.Copy(union, part)
+		if h.Kind == Set {
+			continue // a client cannot tell the shard of a salted key
+		}
+		for j, r := range records[:min(len(records), 1000)] {
+			home := s.Header.ShardOfKey(r.Key, 3)
+			if h.Kind == Indexed {
+				r.Index = uint64(j)
+				home = s.Header.ShardOfIndex(r.Index, 3)
+			}
+			if held := part[name(&r)] != ""; held != (home == uint32(i)) {
+				t.Fatalf("%v: record %d is not in its shard", h.Kind, j)
+			}
+		}
+	}
+	if !maps.Equal(union, content) {
+		t.Fatalf("%v: the shards of %d records are not the whole", h.Kind, len(records))
+	}
+}
+
+func applyChanges(t *testing.T, content map[string]string, changes []Change) map[string]string {
+	t.Helper()
+	content = maps.Clone(content)
+	for _, c := range changes {
+		if c.Old != nil {
+			if content[name(c.Old)] != string(c.Old.Value) {
+				t.Fatal("a change misstates the old value")
+			}
+			delete(content, name(c.Old))
+		}
+		if c.New != nil {
+			content[name(c.New)] = string(c.New.Value)
+		}
+	}
+	return content
 }
 
 func checkDelta(t *testing.T, old, new []byte) {
@@ -151,34 +190,29 @@ func checkDelta(t *testing.T, old, new []byte) {
 		if err != nil || next.Commitment() != want.Commitment() {
 			t.Fatalf("Update: %v", err)
 		}
-		got := maps.Clone(content)
-		for _, c := range changes {
-			if c.Old != nil {
-				if got[name(c.Old)] != string(c.Old.Value) {
-					t.Fatal("a change misstates the old value")
-				}
-				delete(got, name(c.Old))
-			}
-			if c.New != nil {
-				got[name(c.New)] = string(c.New.Value)
-			}
-		}
-		if !maps.Equal(got, wantContent) {
+		if !maps.Equal(applyChanges(t, content, changes), wantContent) {
 			t.Fatal("the changes do not give the new content")
 		}
 	}
 	var applied bytes.Buffer
-	if _, err := Apply(&applied, bytes.NewReader(old), bytes.NewReader(delta)); err != nil || !bytes.Equal(applied.Bytes(), new) {
+	_, err = Apply(&applied, bytes.NewReader(old), bytes.NewReader(delta))
+	if err != nil || !bytes.Equal(applied.Bytes(), new) {
 		t.Fatalf("Apply does not give the new file: %v", err)
 	}
-	if s, err := Stat(bytes.NewReader(delta), int64(len(delta))); err != nil || !s.Delta || s.Base != base.Commitment() || s.Commitment != want.Commitment() {
+	s, err := Stat(bytes.NewReader(delta), int64(len(delta)))
+	if err != nil || !s.Delta || s.Base != base.Commitment() || s.Commitment != want.Commitment() {
 		t.Fatalf("Stat: %v, %v", s, err)
 	}
 }
 
 func TestDelta(t *testing.T) {
+	t.Parallel()
+	sizes := [][2]int{{0, 0}, {0, 50}, {50, 0}, {900, 1000}, {1000, 900}}
+	if !testing.Short() {
+		sizes = append(sizes, [2]int{70001, 70000})
+	}
 	for _, h := range kinds {
-		for _, n := range [][2]int{{0, 0}, {0, 50}, {50, 0}, {900, 1000}, {1000, 900}, {70001, 70000}} {
+		for _, n := range sizes {
 			checkDelta(t, encode(t, h, sample(h, n[0], 0)), encode(t, h, sample(h, n[1], 1)))
 		}
 		if h.Kind != Table {
@@ -193,7 +227,8 @@ func TestDelta(t *testing.T) {
 func TestNoDelta(t *testing.T) {
 	resalted, _ := Encode(set, Salt{9}, nil)
 	wider, lower := table, keyed
-	wider.Columns, lower.Normalize = []Column{{Name: "x", Scale: 1, Min: -6, Max: 1 << 40}}, "lower"
+	wider.Columns = []Column{{Name: "x", Scale: 1, Min: -6, Max: 1 << 40}}
+	lower.Normalize = "lower"
 	for i, pair := range [][2][]byte{
 		{encode(t, set, nil), resalted},
 		{encode(t, keyed, nil), encode(t, set, nil)},
@@ -216,7 +251,8 @@ func TestCommitment(t *testing.T) {
 	if same.Commitment() != s.Commitment() || same.Header.Columns[0].Name != "NAME" {
 		t.Error("row order or the case of a name changed the commitment, or the spelling is lost")
 	}
-	if _, err := ParseHeader(keyed.Marshal(), Header{Key: "ID", Columns: []Column{{Name: "Fame"}}}.Spelling()); err == nil {
+	renamed := Header{Key: "ID", Columns: []Column{{Name: "Fame"}}}
+	if _, err := ParseHeader(keyed.Marshal(), renamed.Spelling()); err == nil {
 		t.Error("a spelling renamed a column")
 	}
 	a, _ := read(t, encode(t, set, nil))

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 )
@@ -22,6 +21,7 @@ var (
 // or gives another value.
 type Change struct{ Old, New *Record }
 
+// leadsTo reports whether a delta can turn p's version into next's.
 func (p *preamble) leadsTo(next *preamble) bool {
 	return p.Header.sameRules(next.Header) && p.Salt == next.Salt &&
 		p.Shard.Index == next.Shard.Index && p.Shard.Count == next.Shard.Count && p.span() == next.span()
@@ -53,9 +53,14 @@ func (s *State) Update(delta io.Reader) (*State, []Change, error) {
 // follow checks a delta, and visits each bucket while u stands on it.
 func (s *State) follow(u *update, visit func(before, after content) error) (*State, error) {
 	if u.base != s.Commitment() {
-		return nil, fmt.Errorf("%w: %v", ErrWrongBase, u.base)
+		return nil, u.wrongBase()
 	}
-	next := &State{preamble: u.preamble, leaves: slices.Clone(s.leaves), longest: slices.Clone(s.longest), sum: s.sum}
+	next := &State{
+		preamble: u.preamble,
+		leaves:   slices.Clone(s.leaves),
+		longest:  slices.Clone(s.longest),
+		sum:      s.sum,
+	}
 	for {
 		if err := u.advance(); err != nil {
 			return nil, err
@@ -63,6 +68,7 @@ func (s *State) follow(u *update, visit func(before, after content) error) (*Sta
 		if u.bucket == endMark {
 			return next, next.check(u.trailer)
 		}
+
 		if leaf(u.bucket, u.old.Bytes()) != s.leaves[u.bucket] {
 			return nil, invalid("the delta misstates the old content of bucket %d", u.bucket)
 		}
@@ -74,6 +80,7 @@ func (s *State) follow(u *update, visit func(before, after content) error) (*Sta
 		if err != nil {
 			return nil, err
 		}
+
 		next.sum.records -= before.sum.records
 		next.sum.bytes -= before.sum.bytes
 		next.add(u.bucket, u.new.Bytes(), after.sum)
@@ -99,29 +106,38 @@ func (p *preamble) content(bucket uint32, data []byte) (c content, err error) {
 
 // appendChanges merges two sorted lists, and copies the records that differ.
 func appendChanges(changes []Change, before, after []Record) []Change {
-	take := func(list *[]Record) *Record {
-		r := (*list)[0]
-		*list = (*list)[1:]
-		r.Key, r.Value = bytes.Clone(r.Key), bytes.Clone(r.Value)
-		return &r
-	}
-	for len(before)+len(after) > 0 {
-		order := cmp.Compare(len(after), len(before))
-		if len(before) > 0 && len(after) > 0 {
-			order = cmp.Or(bytes.Compare(before[0].Hash[:], after[0].Hash[:]), cmp.Compare(before[0].Index, after[0].Index))
-		}
-		switch {
+	for len(before) > 0 || len(after) > 0 {
+		switch order := compareHeads(before, after); {
 		case order < 0:
-			changes = append(changes, Change{Old: take(&before)})
+			changes = append(changes, Change{Old: before[0].clone()})
+			before = before[1:]
 		case order > 0:
-			changes = append(changes, Change{New: take(&after)})
-		case bytes.Equal(before[0].Value, after[0].Value):
-			before, after = before[1:], after[1:]
+			changes = append(changes, Change{New: after[0].clone()})
+			after = after[1:]
 		default:
-			changes = append(changes, Change{take(&before), take(&after)})
+			if !bytes.Equal(before[0].Value, after[0].Value) {
+				changes = append(changes, Change{Old: before[0].clone(), New: after[0].clone()})
+			}
+			before, after = before[1:], after[1:]
 		}
 	}
 	return changes
+}
+
+// compareHeads orders two lists by their first records. An empty list comes last.
+func compareHeads(a, b []Record) int {
+	switch {
+	case len(a) == 0:
+		return 1
+	case len(b) == 0:
+		return -1
+	}
+	return cmp.Or(bytes.Compare(a[0].Hash[:], b[0].Hash[:]), cmp.Compare(a[0].Index, b[0].Index))
+}
+
+func (r Record) clone() *Record {
+	r.Key, r.Value = bytes.Clone(r.Key), bytes.Clone(r.Value)
+	return &r
 }
 
 // Diff validates two files, and writes the delta from old to new. It fails with
@@ -142,17 +158,29 @@ func Diff(delta io.Writer, old, new io.ReaderAt, oldSize, newSize int64) error {
 	if !from.leadsTo(&to.preamble) {
 		return ErrNoDelta
 	}
+
 	e := newEncoder(delta, deltaMagic, &to.preamble)
 	e.write(base.Commitment[:])
-	for bucket := min(from.bucket, to.bucket); bucket != endMark; bucket = min(from.bucket, to.bucket) {
-		if before, after := from.at(bucket), to.at(bucket); !bytes.Equal(before, after) {
-			err = e.bucket(bucket, before, after)
-		}
-		if err = cmp.Or(err, from.pass(bucket), to.pass(bucket)); err != nil {
+	for from.bucket != endMark || to.bucket != endMark {
+		if err := diffBucket(e, from, to); err != nil {
 			return err
 		}
 	}
 	return e.close(&to.preamble, to.trailer)
+}
+
+// diffBucket writes the next bucket of either file if it differs, and moves past it.
+func diffBucket(e *encoder, from, to *cursor) error {
+	bucket := min(from.bucket, to.bucket)
+	if before, after := from.at(bucket), to.at(bucket); !bytes.Equal(before, after) {
+		if err := e.bucket(bucket, before, after); err != nil {
+			return err
+		}
+	}
+	if err := from.pass(bucket); err != nil {
+		return err
+	}
+	return to.pass(bucket)
 }
 
 // Apply writes the file that a delta turns old into, validating all three. The
@@ -169,32 +197,52 @@ func Apply(file io.Writer, old, delta io.Reader) (*State, error) {
 	if err := u.advance(); err != nil {
 		return nil, err
 	}
-	next, e := newState(u.preamble), newEncoder(file, fileMagic, &u.preamble)
-	for bucket := min(from.bucket, u.bucket); bucket != endMark; bucket = min(from.bucket, u.bucket) {
-		data := from.at(bucket)
-		if bucket == u.bucket {
-			if !bytes.Equal(data, u.old.Bytes()) {
-				return nil, fmt.Errorf("%w: %v", ErrWrongBase, u.base)
-			}
-			data = u.new.Bytes()
-		}
-		t, err := next.scan(bucket, data, nil)
-		if err == nil && len(data) > 0 {
-			next.add(bucket, data, t)
-			err = e.bucket(bucket, data)
-		}
-		if err == nil && bucket == u.bucket {
-			err = u.advance()
-		}
-		if err = cmp.Or(err, from.pass(bucket)); err != nil {
+
+	next := newState(u.preamble)
+	e := newEncoder(file, fileMagic, &u.preamble)
+	for from.bucket != endMark || u.bucket != endMark {
+		if err := applyBucket(e, next, from, u); err != nil {
 			return nil, err
 		}
 	}
+
 	if u.base != from.trailer.commitment {
-		return nil, fmt.Errorf("%w: %v", ErrWrongBase, u.base)
+		return nil, u.wrongBase()
 	}
 	if err := next.check(u.trailer); err != nil {
 		return nil, err
 	}
 	return next, e.close(&u.preamble, u.trailer)
+}
+
+// applyBucket writes the new content of the next bucket that the old file or the
+// delta has, and moves past it.
+func applyBucket(e *encoder, next *State, from *cursor, u *update) error {
+	bucket := min(from.bucket, u.bucket)
+	changed := bucket == u.bucket
+	data := from.at(bucket)
+	if changed {
+		if !bytes.Equal(data, u.old.Bytes()) {
+			return u.wrongBase()
+		}
+		data = u.new.Bytes()
+	}
+
+	t, err := next.scan(bucket, data, nil)
+	if err != nil {
+		return err
+	}
+	if len(data) > 0 {
+		next.add(bucket, data, t)
+		if err := e.bucket(bucket, data); err != nil {
+			return err
+		}
+	}
+
+	if changed {
+		if err := u.advance(); err != nil {
+			return err
+		}
+	}
+	return from.pass(bucket)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"strings"
 
 	"golang.org/x/crypto/cryptobyte"
 
@@ -57,10 +58,14 @@ func (p *preamble) marshal() []byte {
 
 func parsePreamble(s cryptobyte.String) (p preamble, err error) {
 	var header, spelling []byte
-	var n uint32
-	ok := s.ReadUint32(&n) && s.ReadBytes(&header, int(n)) && s.ReadUint32(&n) && s.ReadBytes(&spelling, int(n)) &&
-		s.CopyBytes(p.Salt[:]) && s.ReadUint32(&p.Shard.Index) && s.ReadUint32(&p.Shard.Count) &&
-		s.ReadUint64(&p.Shard.Records) && s.ReadUint64(&p.Shard.Bytes) && s.Empty()
+	ok := readBlock(&s, &header) &&
+		readBlock(&s, &spelling) &&
+		s.CopyBytes(p.Salt[:]) &&
+		s.ReadUint32(&p.Shard.Index) &&
+		s.ReadUint32(&p.Shard.Count) &&
+		s.ReadUint64(&p.Shard.Records) &&
+		s.ReadUint64(&p.Shard.Bytes) &&
+		s.Empty()
 	if !ok {
 		return p, invalid("the preamble is damaged")
 	}
@@ -70,32 +75,52 @@ func parsePreamble(s cryptobyte.String) (p preamble, err error) {
 	return p, p.validate()
 }
 
+func readBlock(s *cryptobyte.String, block *[]byte) bool {
+	var length uint32
+	return s.ReadUint32(&length) && s.ReadBytes(block, int(length))
+}
+
+// validate checks the salt and the shard against a valid header.
 func (p *preamble) validate() error {
 	h, s := p.Header, p.Shard
-	if (h.Kind == Set) == (p.Salt == Salt{}) {
+	salted := p.Salt != Salt{}
+	if salted != (h.Kind == Set) {
 		return invalid("a private set must have a salt, and nothing else may")
 	}
 	if s.Index >= s.Count || s.Count > MaxShards || h.Kind == Table && s.Count != 1 {
 		return invalid("a %v dataset has no shard %d of %d", h.Kind, s.Index, s.Count)
 	}
-	ok := s.Records <= h.Records && s.Bytes <= s.Records*uint64(h.MaxValue) && (h.Kind == Set || s.Bytes <= h.Bytes)
-	if s.Count == 1 {
-		ok = ok && s.Records == h.Records && (h.Kind == Set || s.Bytes == h.Bytes)
-	}
-	if !h.Kind.HasKeys() {
-		first, end := h.Span(s.Index, s.Count)
-		ok = ok && s.Records == end-first
-	}
-	if !ok {
+	if !p.countsAgree() {
 		return invalid("the shard's counts do not match the header's")
 	}
 	return nil
+}
+
+func (p *preamble) countsAgree() bool {
+	h, s := p.Header, p.Shard
+	whole := s.Count == 1
+	if s.Records > h.Records || whole && s.Records != h.Records {
+		return false
+	}
+	if s.Bytes > s.Records*uint64(h.MaxValue) {
+		return false
+	}
+	// A Set's header does not show its Bytes.
+	if h.Kind != Set && (s.Bytes > h.Bytes || whole && s.Bytes != h.Bytes) {
+		return false
+	}
+	if h.Kind.HasKeys() {
+		return true
+	}
+	first, end := h.Span(s.Index, s.Count)
+	return s.Records == end-first
 }
 
 func (p *preamble) checksum(commitment transcript.Digest) transcript.Digest {
 	return hash(labelChecksum, commitment[:], p.marshal())
 }
 
+// A trailer is the end of the frame, without its checksum.
 type trailer struct {
 	siblings   []transcript.Digest
 	commitment transcript.Digest
@@ -110,16 +135,9 @@ type decoder struct {
 
 func newDecoder(r io.Reader, magic string) (*decoder, preamble, error) {
 	d := &decoder{r: bufio.NewReaderSize(r, bufferSize)}
-	found, err := d.r.Peek(len(magic))
-	switch name := len(magic) - len("1\n"); {
-	case err != nil && !errors.Is(err, io.EOF):
+	if err := d.readMagic(magic); err != nil {
 		return nil, preamble{}, err
-	case err != nil || string(found[:name]) != magic[:name]:
-		return nil, preamble{}, invalid("not an %s file (argos dataset build makes one)", bytes.TrimSpace([]byte(magic[:name])))
-	case string(found) != magic:
-		return nil, preamble{}, invalid("format version %q needs a newer Argos", bytes.TrimSpace(found[name:]))
 	}
-	d.read(make([]byte, len(magic)))
 	data := d.block(new(bytes.Buffer), maxPreamble)
 	if d.err != nil {
 		return nil, preamble{}, d.err
@@ -128,6 +146,25 @@ func newDecoder(r io.Reader, magic string) (*decoder, preamble, error) {
 	return d, p, err
 }
 
+// readMagic tells a later version of the format from some other file.
+func (d *decoder) readMagic(magic string) error {
+	found, err := d.r.Peek(len(magic))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	name := strings.TrimSuffix(magic, "1\n")
+	version, named := strings.CutPrefix(string(found), name)
+	if len(found) < len(magic) || !named {
+		return invalid("not an %s file (argos dataset build makes one)", strings.TrimSpace(name))
+	}
+	if string(found) != magic {
+		return invalid("format version %q needs a newer Argos", strings.TrimSpace(version))
+	}
+	_, err = d.r.Discard(len(magic))
+	return err
+}
+
+// fail keeps the first error that is not nil.
 func (d *decoder) fail(err error) {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = invalid("the file is cut short")
@@ -148,6 +185,12 @@ func (d *decoder) uint32() uint32 {
 	var b [4]byte
 	d.read(b[:])
 	return binary.BigEndian.Uint32(b[:])
+}
+
+func (d *decoder) uint64() uint64 {
+	var b [8]byte
+	d.read(b[:])
+	return binary.BigEndian.Uint64(b[:])
 }
 
 func (d *decoder) digest() (digest transcript.Digest) {
@@ -224,6 +267,8 @@ func (e *encoder) write(p []byte) {
 }
 
 func (e *encoder) uint32(n uint32) { e.write(binary.BigEndian.AppendUint32(e.w.AvailableBuffer(), n)) }
+
+func (e *encoder) uint64(n uint64) { e.write(binary.BigEndian.AppendUint64(e.w.AvailableBuffer(), n)) }
 
 func (e *encoder) block(data []byte) {
 	e.uint32(uint32(len(data)))

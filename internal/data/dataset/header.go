@@ -1,14 +1,12 @@
 // Package dataset is the file format that carries data into an enclave, and the
-// commitment to it.
+// commitment to it. A [Reader] validates a file and computes the commitment from
+// its bytes. What it leaves behind, a [State], is enough to check a delta.
+// [Writer], [Split], [Diff] and [Apply] make files, shards and deltas. Every input
+// is treated as hostile, and every content has one encoding.
 //
 // A dataset is a public [Header] and a list of records, spread over 65,536 fixed
-// buckets whose hashes are the leaves of a Merkle tree. A [Reader] validates a
-// file and computes the commitment from its bytes. What it leaves behind, a
-// [State], is enough to check a delta. [Writer], [Split], [Diff] and [Apply]
-// make files, shards and deltas.
-//
-// Every input is treated as hostile, and every content has one encoding.
-// docs/datasets.md specifies each byte.
+// buckets whose hashes are the leaves of a Merkle tree. docs/datasets.md
+// specifies each byte.
 package dataset
 
 import (
@@ -54,10 +52,17 @@ const (
 )
 
 func (k Kind) String() string {
-	if k < Keyed || k > Table {
-		return fmt.Sprintf("kind %d", uint8(k))
+	switch k {
+	case Keyed:
+		return "pir-keyed"
+	case Indexed:
+		return "pir-index"
+	case Set:
+		return "psi"
+	case Table:
+		return "table"
 	}
-	return [...]string{"pir-keyed", "pir-index", "psi", "table"}[k-Keyed]
+	return fmt.Sprintf("kind %d", uint8(k))
 }
 
 // HasKeys reports whether records are placed by key rather than by position.
@@ -141,42 +146,74 @@ func (h Header) Spelling() []byte {
 // ParseHeader reads the results of [Header.Marshal] and [Header.Spelling]. With
 // an empty spelling, names are in lower case.
 func ParseHeader(data, spelling []byte) (Header, error) {
-	var (
-		h                Header
-		version, repeats uint8
-		columns          uint16
-	)
 	s := cryptobyte.String(data)
+	var version uint8
 	if s.ReadUint8(&version) && version != headerVersion {
 		return Header{}, invalid("header version %d needs a newer Argos", version)
 	}
-	ok := s.ReadUint8((*uint8)(&h.Kind)) && s.ReadUint64(&h.Records) && s.ReadUint64(&h.Bytes) &&
-		s.ReadUint32(&h.MaxValue) && s.ReadUint8(&repeats) && readText(&s, &h.Normalize) &&
-		readText(&s, &h.Region) && readText(&s, &h.Key) && s.ReadUint16(&columns)
-	h.Repeats = repeats == 1
-	for ; ok && columns > 0; columns-- {
-		var c Column
-		var low, high uint64
-		ok = readText(&s, &c.Name) &&
-			(h.Kind != Table || s.ReadUint8(&c.Scale) && s.ReadUint64(&low) && s.ReadUint64(&high))
-		c.Min, c.Max = int64(low), int64(high)
-		h.Columns = append(h.Columns, c)
-	}
-	if s = spelling; len(s) > 0 {
-		for _, name := range h.names() {
-			ok = ok && readText(&s, name)
-		}
-	}
-	if !ok {
+	var h Header
+	if !h.readFields(&s) || !h.readColumns(&s) || !h.readSpelling(spelling) {
 		return Header{}, invalid("the header is cut short")
 	}
 	if err := h.Validate(); err != nil {
 		return Header{}, err
 	}
+	// This also finds bytes left over, and a spelling that changes more than case.
 	if !bytes.Equal(h.Marshal(), data) || !bytes.Equal(h.Spelling(), spelling) {
 		return Header{}, invalid("the header is not in its canonical form")
 	}
 	return h, nil
+}
+
+func (h *Header) readFields(s *cryptobyte.String) bool {
+	var repeats uint8
+	ok := s.ReadUint8((*uint8)(&h.Kind)) &&
+		s.ReadUint64(&h.Records) &&
+		s.ReadUint64(&h.Bytes) &&
+		s.ReadUint32(&h.MaxValue) &&
+		s.ReadUint8(&repeats) &&
+		readText(s, &h.Normalize) &&
+		readText(s, &h.Region) &&
+		readText(s, &h.Key)
+	h.Repeats = repeats == 1
+	return ok
+}
+
+func (h *Header) readColumns(s *cryptobyte.String) bool {
+	var count uint16
+	if !s.ReadUint16(&count) {
+		return false
+	}
+	for range count {
+		var c Column
+		if !readText(s, &c.Name) {
+			return false
+		}
+		if h.Kind == Table && !c.readRange(s) {
+			return false
+		}
+		h.Columns = append(h.Columns, c)
+	}
+	return true
+}
+
+func (c *Column) readRange(s *cryptobyte.String) bool {
+	var low, high uint64
+	ok := s.ReadUint8(&c.Scale) && s.ReadUint64(&low) && s.ReadUint64(&high)
+	c.Min, c.Max = int64(low), int64(high)
+	return ok
+}
+
+func (h *Header) readSpelling(s cryptobyte.String) bool {
+	if s.Empty() {
+		return true
+	}
+	for _, name := range h.names() {
+		if !readText(&s, name) {
+			return false
+		}
+	}
+	return true
 }
 
 // Validate checks the header's limits, and that its fields suit its kind.
@@ -190,16 +227,41 @@ func (h Header) Validate() error {
 		return invalid("%d columns; the limit is %d", len(h.Columns), MaxColumns)
 	case len(h.Normalize) > MaxName || len(h.Region) > MaxName:
 		return invalid("the header's normalisation rule is too long")
-	case h.Kind != Keyed && h.Key != "",
-		h.Kind == Set && h.Bytes != 0,
-		len(h.Columns) == 0 && h.Repeats,
-		len(h.Columns) == 0 && h.Kind != Indexed && h.MaxValue != 0,
-		h.Kind == Indexed && len(h.Columns) != 0,
-		h.Kind == Table && int(h.MaxValue) != 8*len(h.Columns),
-		!h.Kind.HasKeys() && (h.Repeats || h.Normalize != "" || h.Region != "" ||
-			h.MaxValue == 0 || h.Bytes != h.Records*uint64(h.MaxValue)):
+	case !h.suitsKind():
 		return invalid("the header's fields do not suit a %v dataset", h.Kind)
 	}
+	if err := h.checkNames(); err != nil {
+		return err
+	}
+	return h.checkRanges()
+}
+
+func (h *Header) suitsKind() bool {
+	switch h.Kind {
+	case Keyed:
+		return h.suitsKeys()
+	case Set:
+		return h.suitsKeys() && h.Key == "" && h.Bytes == 0
+	case Indexed:
+		return h.suitsPositions() && len(h.Columns) == 0
+	case Table:
+		return h.suitsPositions() && int(h.MaxValue) == 8*len(h.Columns)
+	}
+	return false
+}
+
+// suitsKeys requires that keys without columns have no values.
+func (h *Header) suitsKeys() bool { return len(h.Columns) > 0 || !h.Repeats && h.MaxValue == 0 }
+
+// suitsPositions requires values of one size, and nothing that concerns keys.
+func (h *Header) suitsPositions() bool {
+	if h.Key != "" || h.Repeats || h.Normalize != "" || h.Region != "" {
+		return false
+	}
+	return h.MaxValue > 0 && h.Bytes == h.Records*uint64(h.MaxValue)
+}
+
+func (h *Header) checkNames() error {
 	seen := make(map[string]bool)
 	for _, name := range h.names() {
 		lower := strings.ToLower(*name)
@@ -209,10 +271,16 @@ func (h Header) Validate() error {
 		if seen[lower] {
 			return invalid("the column name %q is empty or repeated", *name)
 		}
-		seen[lower], seen[""] = true, true
+		seen[lower] = true
+		seen[""] = true // only the first name, the key's, may be empty
 	}
+	return nil
+}
+
+func (h *Header) checkRanges() error {
 	for _, c := range h.Columns {
-		if c.Scale > MaxScale || c.Min > c.Max || h.Kind != Table && c != (Column{Name: c.Name}) {
+		hasRange := c != Column{Name: c.Name}
+		if c.Scale > MaxScale || c.Min > c.Max || hasRange && h.Kind != Table {
 			return invalid("column %q has an impossible range or scale", c.Name)
 		}
 	}
@@ -231,10 +299,16 @@ func (h *Header) names() []*string {
 // sameRules reports whether every record that is valid under h, within o's
 // MaxValue, is also valid under o and lies in the same bucket.
 func (h Header) sameRules(o Header) bool {
-	return h.Kind == o.Kind && h.Repeats == o.Repeats && h.Normalize == o.Normalize && h.Region == o.Region &&
-		slices.EqualFunc(h.Columns, o.Columns, func(a, b Column) bool { a.Name = b.Name; return a == b }) &&
-		(h.Kind.HasKeys() || h.MaxValue == o.MaxValue && h.shift() == o.shift())
+	if h.Kind != o.Kind || h.Repeats != o.Repeats || h.Normalize != o.Normalize || h.Region != o.Region {
+		return false
+	}
+	if !slices.EqualFunc(h.Columns, o.Columns, sameRange) {
+		return false
+	}
+	return h.Kind.HasKeys() || h.MaxValue == o.MaxValue && h.shift() == o.shift()
 }
+
+func sameRange(a, b Column) bool { return a.Scale == b.Scale && a.Min == b.Min && a.Max == b.Max }
 
 func addText(b *cryptobyte.Builder, text string) {
 	b.AddUint8(uint8(len(text)))

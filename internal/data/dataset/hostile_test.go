@@ -20,9 +20,11 @@ type forgedBucket struct {
 // operator could. With a base, it makes a delta.
 func forge(p preamble, base *State, siblings []transcript.Digest, content ...forgedBucket) []byte {
 	var out bytes.Buffer
-	s, magic := newState(p), fileMagic
+	s := newState(p)
+	magic := fileMagic
 	if base != nil {
-		s.leaves, magic = slices.Clone(base.leaves), deltaMagic
+		s.leaves = slices.Clone(base.leaves)
+		magic = deltaMagic
 	}
 	e := newEncoder(&out, magic, &p)
 	if base != nil {
@@ -50,10 +52,13 @@ func whole(h Header, records, bytes uint64, longest uint32) preamble {
 func stored(key, value string) []byte { return AppendCell(AppendCell(nil, key), value) }
 
 func TestIllFormedContent(t *testing.T) {
-	home, good := bucketOf(KeyHash([]byte("k"))), stored("k", "\x01v")
+	home := bucketOf(KeyHash([]byte("k")))
+	good := stored("k", "\x01v")
+	tooLow := AppendNumbers(nil, []int64{-6})
 	repeats := keyed
 	repeats.Repeats = true
-	if _, err := Load(bytes.NewReader(forge(whole(keyed, 1, 2, 2), nil, nil, forgedBucket{home, nil, good}))); err != nil {
+	honest := forge(whole(keyed, 1, 2, 2), nil, nil, forgedBucket{home, nil, good})
+	if _, err := Load(bytes.NewReader(honest)); err != nil {
 		t.Fatal(err)
 	}
 	for _, c := range []struct {
@@ -75,7 +80,7 @@ func TestIllFormedContent(t *testing.T) {
 		{"wrong size", whole(indexed, 1, 4, 4), []forgedBucket{{0, nil, []byte("abcdefgh")}}},
 		{"wrong size", whole(indexed, 1, 4, 4), []forgedBucket{{1, nil, []byte("abcd")}}},
 		{"header's counts", whole(indexed, 2, 8, 4), []forgedBucket{{1, nil, []byte("abcd")}}},
-		{"outside the header's range", whole(table, 1, 8, 8), []forgedBucket{{0, nil, AppendNumbers(nil, []int64{-6})}}},
+		{"outside the header's range", whole(table, 1, 8, 8), []forgedBucket{{0, nil, tooLow}}},
 		{"must have a salt", whole(set, 0, 0, 0), nil},
 	} {
 		_, err := Load(bytes.NewReader(forge(c.p, nil, nil, c.content...)))
@@ -101,7 +106,8 @@ func TestShardCannotOmitRecords(t *testing.T) {
 	if s, _ := read(t, forge(p, nil, c.trailer.siblings, content[1:]...)); s.Commitment() == c.state.Commitment() {
 		t.Error("an incomplete shard has the whole's commitment")
 	}
-	if _, err := Load(bytes.NewReader(forge(p, nil, c.trailer.siblings, forgedBucket{0, nil, content[0].new}))); err == nil || !strings.Contains(err.Error(), "out of place") {
+	foreign := forge(p, nil, c.trailer.siblings, forgedBucket{0, nil, content[0].new})
+	if _, err := Load(bytes.NewReader(foreign)); err == nil || !strings.Contains(err.Error(), "out of place") {
 		t.Errorf("a bucket of another shard gave %v", err)
 	}
 }
@@ -114,7 +120,8 @@ func TestDeltaIsNotTrusted(t *testing.T) {
 	base, _ := read(t, file)
 	other, _ := read(t, encode(t, keyed, sample(keyed, 1, 0)))
 	a, b := stored("k", "\x01a"), stored("k", "\x01b")
-	if _, changes, err := base.Update(bytes.NewReader(forge(base.preamble, base, nil, forgedBucket{home, a, b}))); err != nil || len(changes) != 1 {
+	honest := forge(base.preamble, base, nil, forgedBucket{home, a, b})
+	if _, changes, err := base.Update(bytes.NewReader(honest)); err != nil || len(changes) != 1 {
 		t.Fatal(err)
 	}
 	wider := base.preamble
@@ -138,7 +145,11 @@ func TestDeltaIsNotTrusted(t *testing.T) {
 }
 
 func damaged(data []byte) (all [][]byte) {
-	for i := range data {
+	step := 1
+	if testing.Short() {
+		step = 5
+	}
+	for i := 0; i < len(data); i += step {
 		flipped := bytes.Clone(data)
 		flipped[i] ^= 0x20 // also the case of a letter
 		all = append(all, flipped, data[:i])
@@ -147,6 +158,7 @@ func damaged(data []byte) (all [][]byte) {
 }
 
 func TestAnyDamageIsFound(t *testing.T) {
+	t.Parallel()
 	old := encode(t, set, sample(set, 1, 0))
 	base, _ := read(t, old)
 	delta, _ := diff(old, encode(t, set, sample(set, 2, 0)))
@@ -176,7 +188,8 @@ func FuzzLoad(f *testing.F) {
 			records = append(records, Record{Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value)})
 			return nil
 		})
-		if again, _ := Encode(r.Header, r.Salt, records); err == nil && r.Shard.Count == 1 && !bytes.Equal(again, file) {
+		again, _ := Encode(r.Header, r.Salt, records)
+		if err == nil && r.Shard.Count == 1 && !bytes.Equal(again, file) {
 			t.Error("one content has two files")
 		}
 	})

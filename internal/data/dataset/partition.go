@@ -2,7 +2,6 @@ package dataset
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -47,9 +46,11 @@ func NewPartition(whole io.Reader, files []io.WriterAt) (*Partition, error) {
 	case len(files) < 1 || len(files) > MaxShards:
 		return nil, fmt.Errorf("the number of shards must be from 1 to %d", MaxShards)
 	}
+
 	s := &splitter{files: files}
 	for i := range files {
-		s.open(fileMagic, preamble{r.Header, Shard{Index: uint32(i), Count: uint32(len(files))}, r.Salt})
+		shard := Shard{Index: uint32(i), Count: uint32(len(files))}
+		s.open(fileMagic, preamble{Header: r.Header, Shard: shard, Salt: r.Salt})
 	}
 	for {
 		bucket, data, t, err := r.next(nil)
@@ -81,12 +82,15 @@ func (p *Partition) Update(delta io.Reader, deltas []io.WriterAt) (*Partition, e
 	}
 	s := &splitter{files: deltas}
 	for _, part := range p.parts {
-		next := preamble{u.Header, part.Shard, u.Salt}
+		next := preamble{Header: u.Header, Shard: part.Shard, Salt: u.Salt}
+		// A delta from another version is for follow to refuse.
 		if u.base == p.Commitment() && !part.leadsTo(&next) {
 			return nil, ErrNoDelta
 		}
-		s.open(deltaMagic, next).write(u.base[:])
+		e := s.open(deltaMagic, next)
+		e.write(u.base[:])
 	}
+
 	next, err := p.whole.follow(u, func(before, after content) error {
 		return s.bucket(u.bucket, before.sum, after.sum, u.old.Bytes(), u.new.Bytes())
 	})
@@ -101,12 +105,14 @@ type splitter struct {
 	files    []io.WriterAt
 	parts    []preamble
 	encoders []*encoder
-	at       int
+	at       int // the shard of the last bucket
 }
 
+// open starts the next shard's file.
 func (s *splitter) open(magic string, p preamble) *encoder {
 	e := newEncoder(io.NewOffsetWriter(s.files[len(s.parts)], 0), magic, &p)
-	s.parts, s.encoders = append(s.parts, p), append(s.encoders, e)
+	s.parts = append(s.parts, p)
+	s.encoders = append(s.encoders, e)
 	return e
 }
 
@@ -130,11 +136,14 @@ func (s *splitter) close(whole *State) (*Partition, error) {
 			}
 			t.siblings = append(t.siblings, known[sibling])
 		}
-		if err := errors.Join(s.encoders[i].close(&p, t), rewrite(s.files[i], &p)); err != nil {
+		if err := s.encoders[i].close(&p, t); err != nil {
+			return nil, err
+		}
+		if err := rewrite(s.files[i], &p); err != nil {
 			return nil, err
 		}
 	}
-	return &Partition{whole, s.parts}, nil
+	return &Partition{whole: whole, parts: s.parts}, nil
 }
 
 // A partition is stored in the frame of a file:
@@ -148,7 +157,8 @@ func (p *Partition) MarshalBinary() ([]byte, error) {
 	e := newEncoder(&out, partitionMagic, &p.whole.preamble)
 	e.uint32(uint32(len(p.parts)))
 	for _, part := range p.parts {
-		e.write(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, part.Shard.Records), part.Shard.Bytes))
+		e.uint64(part.Shard.Records)
+		e.uint64(part.Shard.Bytes)
 	}
 	for bucket, leaf := range p.whole.leaves {
 		if leaf != (transcript.Digest{}) {
@@ -168,31 +178,37 @@ func (p *Partition) UnmarshalBinary(data []byte) error {
 	if err != nil {
 		return err
 	}
-	state, count := newState(whole), d.uint32()
+	count := d.uint32()
 	if whole.Shard.Count != 1 || count < 1 || count > MaxShards {
 		return invalid("the partition has an impossible number of shards")
 	}
+
+	state := newState(whole)
 	parts := make([]preamble, count)
 	for i := range parts {
-		var counts [16]byte
-		d.read(counts[:])
-		shard := Shard{uint32(i), count, binary.BigEndian.Uint64(counts[:]), binary.BigEndian.Uint64(counts[8:])}
-		parts[i] = preamble{whole.Header, shard, whole.Salt}
+		shard := Shard{Index: uint32(i), Count: count}
+		shard.Records = d.uint64()
+		shard.Bytes = d.uint64()
+		parts[i] = preamble{Header: whole.Header, Shard: shard, Salt: whole.Salt}
 		d.fail(parts[i].validate())
 		state.sum.records += shard.Records
 		state.sum.bytes += shard.Bytes
 	}
 	for bucket := d.bucket(everything); bucket != endMark; bucket = d.bucket(everything) {
-		if state.leaves[bucket], state.longest[bucket] = d.digest(), d.uint32(); state.leaves[bucket] == (transcript.Digest{}) {
+		state.leaves[bucket] = d.digest()
+		state.longest[bucket] = d.uint32()
+		if state.leaves[bucket] == (transcript.Digest{}) {
 			d.fail(invalid("bucket %d is empty", bucket))
 		}
 	}
+
 	t, err := d.trailer(&whole)
-	if err == nil {
-		err = state.check(t)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		p.whole, p.parts = state, parts
+	if err := state.check(t); err != nil {
+		return err
 	}
-	return err
+	*p = Partition{whole: state, parts: parts}
+	return nil
 }

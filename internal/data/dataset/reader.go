@@ -47,18 +47,18 @@ func (r *Reader) Read(visit func(Record) error) (*State, error) {
 // next returns the next bucket with records, or endMark once the whole file
 // has been checked. The data is valid until the next call.
 func (r *Reader) next(visit func(Record) error) (bucket uint32, data []byte, t tally, err error) {
-	if bucket = r.d.bucket(r.span()); bucket == endMark {
-		if r.trailer, err = r.d.trailer(&r.preamble); err == nil {
-			err = r.state.check(r.trailer)
-		}
-		return endMark, nil, t, err
+	bucket = r.d.bucket(r.span())
+	if bucket == endMark {
+		return endMark, nil, tally{}, r.finish()
 	}
-	if data = r.d.block(&r.buffer, maxBucket); len(data) == 0 {
+	data = r.d.block(&r.buffer, maxBucket)
+	if len(data) == 0 {
 		r.d.fail(invalid("bucket %d is empty", bucket))
 	}
 	if r.d.err != nil {
-		return 0, nil, t, r.d.err
+		return 0, nil, tally{}, r.d.err
 	}
+
 	sum := r.state.sum
 	t, err = r.scan(bucket, data, func(record Record) error {
 		sum.records++
@@ -73,6 +73,14 @@ func (r *Reader) next(visit func(Record) error) (bucket uint32, data []byte, t t
 	})
 	r.state.add(bucket, data, t)
 	return bucket, data, t, err
+}
+
+// finish reads the trailer, and checks the content against it.
+func (r *Reader) finish() (err error) {
+	if r.trailer, err = r.d.trailer(&r.preamble); err != nil {
+		return err
+	}
+	return r.state.check(r.trailer)
 }
 
 // Load validates a whole file, and keeps none of its records.
@@ -96,21 +104,30 @@ type Summary struct {
 // Stat reads only the two ends of a file or a delta. It checks the checksum but
 // not the content, so the result is a claim: use [Load] before vouching for it.
 func Stat(file io.ReaderAt, size int64) (Summary, error) {
-	var s Summary
-	start, magic := make([]byte, len(deltaMagic)), fileMagic
-	if n, _ := file.ReadAt(start, 0); string(start[:n]) == deltaMagic {
-		s.Delta, magic = true, deltaMagic
+	s := Summary{Delta: isDelta(file)}
+	magic := fileMagic
+	if s.Delta {
+		magic = deltaMagic
 	}
 	d, p, err := newDecoder(io.NewSectionReader(file, 0, math.MaxInt64), magic)
 	if err != nil {
 		return s, err
 	}
+	s.preamble = p
 	if s.Delta {
 		s.Base = d.digest()
 	}
-	length := int64(len(p.span().siblings(everything))+2) * int64(len(s.Commitment))
+
+	digests := len(p.span().siblings(everything)) + 2 // with the commitment and the checksum
+	length := int64(digests * len(s.Commitment))
 	d.r.Reset(io.NewSectionReader(file, max(0, size-length), length))
 	t, err := d.trailer(&p)
-	s.preamble, s.Commitment = p, t.commitment
+	s.Commitment = t.commitment
 	return s, err
+}
+
+func isDelta(file io.ReaderAt) bool {
+	start := make([]byte, len(deltaMagic))
+	n, _ := file.ReadAt(start, 0) // the decoder meets any error again
+	return string(start[:n]) == deltaMagic
 }

@@ -31,11 +31,12 @@ func KeyHash(key []byte) [32]byte { return Salt{}.KeyHash(key) }
 // KeyHash returns the Hash of the record with this key. A Set's is salted, so
 // that the sizes of its shards say nothing about its items.
 func (s Salt) KeyHash(key []byte) [32]byte {
-	var buffer [160]byte
+	var buffer [160]byte // keeps most keys off the heap
 	if s == (Salt{}) {
-		return sha256.Sum256(append(label(buffer[:0], labelKey), key...))
+		return sha256.Sum256(append(appendLabel(buffer[:0], labelKey), key...))
 	}
-	return sha256.Sum256(append(append(label(buffer[:0], labelItem), s[:]...), key...))
+	prefix := append(appendLabel(buffer[:0], labelItem), s[:]...)
+	return sha256.Sum256(append(prefix, key...))
 }
 
 // AppendCell appends text, after its length, to a value. A row is one cell for
@@ -48,7 +49,8 @@ func AppendCell[Text string | []byte](value []byte, text Text) []byte {
 // CutCell undoes [AppendCell]. It refuses a length that is not in its shortest form.
 func CutCell(data []byte) (cell, rest []byte, ok bool) {
 	length, size := binary.Uvarint(data)
-	if size <= 0 || size > 1 && data[size-1] == 0 || length > uint64(len(data)-size) {
+	padded := size > 1 && data[size-1] == 0
+	if size <= 0 || padded || length > uint64(len(data)-size) {
 		return nil, nil, false
 	}
 	end := size + int(length)
@@ -74,6 +76,7 @@ func (h Header) Rows(value []byte) ([][]string, error) {
 	return rows, nil
 }
 
+// validRows reports whether value is one row or, with Repeats, several in order.
 func (h *Header) validRows(value []byte) bool {
 	var previous []byte
 	for {
@@ -88,8 +91,11 @@ func (h *Header) validRows(value []byte) bool {
 		if bytes.Compare(previous, row) > 0 {
 			return false
 		}
-		if len(rest) == 0 || !h.Repeats || len(row) == 0 {
-			return len(rest) == 0
+		if len(rest) == 0 {
+			return true
+		}
+		if !h.Repeats || len(row) == 0 {
+			return false
 		}
 		previous, value = row, rest
 	}
@@ -120,27 +126,32 @@ type tally struct {
 // scan validates the content of one bucket, and passes each record to visit
 // unless that is nil.
 func (p *preamble) scan(bucket uint32, data []byte, visit func(Record) error) (tally, error) {
-	if !p.Header.Kind.HasKeys() {
-		return p.scanPositions(bucket, data, visit)
+	if p.Header.Kind.HasKeys() {
+		return p.scanKeys(bucket, data, visit)
 	}
+	return p.scanPositions(bucket, data, visit)
+}
+
+func (p *preamble) scanKeys(bucket uint32, data []byte, visit func(Record) error) (tally, error) {
 	var t tally
 	var previous [32]byte
 	for len(data) > 0 {
-		var r Record
-		var ok bool
-		if r.Key, data, ok = CutCell(data); ok {
-			r.Value, data, ok = CutCell(data)
-		}
-		if !ok || len(r.Key) == 0 || len(r.Key) > MaxKey ||
-			len(r.Value) > int(p.Header.MaxValue) || !p.Header.validRows(r.Value) {
+		key, value, rest, ok := p.Header.cutRecord(data)
+		if !ok {
 			return t, invalid("bucket %d holds a damaged or ill-formed record", bucket)
 		}
-		r.Hash = p.Salt.KeyHash(r.Key)
-		if bucketOf(r.Hash) != bucket || t.records > 0 && bytes.Compare(previous[:], r.Hash[:]) >= 0 {
+		data = rest
+
+		r := Record{Hash: p.Salt.KeyHash(key), Key: key, Value: value}
+		ascending := t.records == 0 || bytes.Compare(previous[:], r.Hash[:]) < 0
+		if bucketOf(r.Hash) != bucket || !ascending {
 			return t, invalid("bucket %d holds a damaged, repeated or misplaced key", bucket)
 		}
 		previous = r.Hash
-		t = tally{t.records + 1, t.bytes + uint64(len(r.Value)), max(t.longest, uint32(len(r.Value)))}
+
+		t.records++
+		t.bytes += uint64(len(value))
+		t.longest = max(t.longest, uint32(len(value)))
 		if visit != nil {
 			if err := visit(r); err != nil {
 				return t, err
@@ -150,10 +161,23 @@ func (p *preamble) scan(bucket uint32, data []byte, visit func(Record) error) (t
 	return t, nil
 }
 
+// cutRecord cuts a key and a value that suit h from the start of data.
+func (h *Header) cutRecord(data []byte) (key, value, rest []byte, ok bool) {
+	key, rest, ok = CutCell(data)
+	if !ok || len(key) == 0 || len(key) > MaxKey {
+		return nil, nil, nil, false
+	}
+	value, rest, ok = CutCell(rest)
+	if !ok || len(value) > int(h.MaxValue) || !h.validRows(value) {
+		return nil, nil, nil, false
+	}
+	return key, value, rest, true
+}
+
 func (p *preamble) scanPositions(bucket uint32, data []byte, visit func(Record) error) (tally, error) {
 	h := &p.Header
 	index, end := h.firstIndex(bucket), h.firstIndex(bucket+1)
-	t := tally{end - index, uint64(len(data)), h.MaxValue}
+	t := tally{records: end - index, bytes: uint64(len(data)), longest: h.MaxValue}
 	if t.bytes != t.records*uint64(h.MaxValue) {
 		return t, invalid("bucket %d has the wrong size for the header's counts", bucket)
 	}

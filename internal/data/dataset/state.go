@@ -36,14 +36,20 @@ func (s *State) Commitment() transcript.Digest { return transcript.Commit(s.Head
 // Statement returns an enclave's statement for this version.
 func (s *State) Statement(application, scheme string, layout []byte) transcript.Statement {
 	return transcript.Statement{
-		Application: application, Scheme: scheme, Layout: layout,
-		Header: s.Header.Marshal(), Root: s.Root, Shard: s.Shard.Index, Shards: s.Shard.Count,
+		Application: application,
+		Scheme:      scheme,
+		Layout:      layout,
+		Header:      s.Header.Marshal(),
+		Root:        s.Root,
+		Shard:       s.Shard.Index,
+		Shards:      s.Shard.Count,
 	}
 }
 
 // add accounts for the content of a bucket that was empty.
 func (s *State) add(bucket uint32, data []byte, t tally) {
-	s.leaves[bucket], s.longest[bucket] = leaf(bucket, data), t.longest
+	s.leaves[bucket] = leaf(bucket, data)
+	s.longest[bucket] = t.longest
 	s.sum.records += t.records
 	s.sum.bytes += t.bytes
 }
@@ -62,11 +68,18 @@ func (s *State) check(t trailer) error {
 	if s.Commitment() != t.commitment {
 		return invalid("the content does not match its commitment: the file is damaged")
 	}
-	longest := slices.Max(s.longest)
-	exact := s.Shard.Count == 1 && s.Header.Kind.HasKeys()
-	if s.sum.records != s.Shard.Records || s.sum.bytes != s.Shard.Bytes ||
-		longest > s.Header.MaxValue || exact && longest != s.Header.MaxValue {
+	if s.sum.records != s.Shard.Records || s.sum.bytes != s.Shard.Bytes || !s.longestAgrees() {
 		return invalid("the content does not match the header's counts")
 	}
 	return nil
+}
+
+// longestAgrees compares the longest value with the header's. A shard need not
+// hold it, and a dataset without keys has a MaxValue even if it is empty.
+func (s *State) longestAgrees() bool {
+	longest := slices.Max(s.longest)
+	if s.Shard.Count == 1 && s.Header.Kind.HasKeys() {
+		return longest == s.Header.MaxValue
+	}
+	return longest <= s.Header.MaxValue
 }

@@ -26,11 +26,16 @@ const (
 	labelChecksum = "argos/v1/dataset/checksum"
 )
 
-func label(dst []byte, name string) []byte { return append(append(dst, byte(len(name))), name...) }
+// appendLabel appends a hash's label after its length.
+func appendLabel(dst []byte, name string) []byte {
+	dst = append(dst, byte(len(name)))
+	return append(dst, name...)
+}
 
+// hash needs no more lengths, because the label decides that of fixed.
 func hash(name string, fixed, variable []byte) (d transcript.Digest) {
 	h := sha256.New()
-	h.Write(append(label(make([]byte, 0, 64), name), fixed...))
+	h.Write(append(appendLabel(make([]byte, 0, 64), name), fixed...))
 	h.Write(variable)
 	h.Sum(d[:0])
 	return d
@@ -64,14 +69,18 @@ func (s span) halves() (span, span) {
 
 func (s span) holds(bucket uint32) bool { return s.start <= bucket && bucket < s.end }
 
+func (s span) overlaps(tree span) bool { return max(s.start, tree.start) < min(s.end, tree.end) }
+
+func (s span) covers(tree span) bool { return s.start <= tree.start && tree.end <= s.end }
+
 // siblings lists, from left to right, the largest subtrees of tree that lie
 // outside s. They follow from s alone, so a sibling's hash can never stand in
 // for a bucket of s: a shard that gives the right root is complete.
 func (s span) siblings(tree span) []span {
 	switch {
-	case max(s.start, tree.start) >= min(s.end, tree.end):
+	case !s.overlaps(tree):
 		return []span{tree}
-	case s.start <= tree.start && tree.end <= s.end:
+	case s.covers(tree):
 		return nil
 	}
 	left, right := tree.halves()
@@ -90,11 +99,11 @@ func root(leaves []transcript.Digest, tree span) transcript.Digest {
 // root hashes tree from the leaves inside s, and consumes the hashes of its siblings.
 func (s span) root(leaves []transcript.Digest, tree span, siblings *[]transcript.Digest) transcript.Digest {
 	switch {
-	case max(s.start, tree.start) >= min(s.end, tree.end):
+	case !s.overlaps(tree):
 		sibling := (*siblings)[0]
 		*siblings = (*siblings)[1:]
 		return sibling
-	case s.start <= tree.start && tree.end <= s.end:
+	case s.covers(tree):
 		return root(leaves, tree)
 	}
 	left, right := tree.halves()
@@ -104,7 +113,10 @@ func (s span) root(leaves []transcript.Digest, tree span, siblings *[]transcript
 func bucketOf(keyHash [32]byte) uint32 { return uint32(binary.BigEndian.Uint16(keyHash[:])) }
 
 // shift is the base-2 logarithm of the number of positions in a bucket.
-func (h *Header) shift() int { return max(0, bits.Len64(max(h.Records, 1)-1)-bucketBits) }
+func (h *Header) shift() int {
+	lastIndex := max(h.Records, 1) - 1
+	return max(0, bits.Len64(lastIndex)-bucketBits)
+}
 
 func (h *Header) firstIndex(bucket uint32) uint64 { return min(uint64(bucket)<<h.shift(), h.Records) }
 

@@ -2,7 +2,6 @@ package dataset
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"slices"
 )
@@ -12,9 +11,9 @@ type Writer struct {
 	file   io.WriterAt
 	e      *encoder
 	state  *State
-	bucket uint32
-	data   []byte
-	added  uint64
+	bucket uint32 // the one being filled
+	data   []byte // its content so far
+	added  uint64 // records
 }
 
 // NewWriter starts a file. If the kind has keys, the writer works out the
@@ -27,11 +26,16 @@ func NewWriter(file io.WriterAt, h Header, salt Salt) (*Writer, error) {
 			h.MaxValue = MaxValue
 		}
 	}
-	p := preamble{h, Shard{0, 1, h.Records, h.Bytes}, salt}
-	if err := errors.Join(h.Validate(), p.validate()); err != nil {
+	if err := h.Validate(); err != nil {
 		return nil, err
 	}
-	return &Writer{file: file, e: newEncoder(io.NewOffsetWriter(file, 0), fileMagic, &p), state: newState(p)}, nil
+
+	p := preamble{Header: h, Shard: Shard{Count: 1, Records: h.Records, Bytes: h.Bytes}, Salt: salt}
+	if err := p.validate(); err != nil {
+		return nil, err
+	}
+	e := newEncoder(io.NewOffsetWriter(file, 0), fileMagic, &p)
+	return &Writer{file: file, e: e, state: newState(p)}, nil
 }
 
 // Add appends a record. If the kind has keys, records must come in the order of
@@ -54,12 +58,15 @@ func (w *Writer) Add(r Record) error {
 		}
 		w.bucket = bucket
 	}
+
 	if h.Kind.HasKeys() {
-		w.data = AppendCell(AppendCell(w.data, r.Key), r.Value)
+		w.data = AppendCell(w.data, r.Key)
+		w.data = AppendCell(w.data, r.Value)
 	} else {
 		w.data = append(w.data, r.Value...)
 	}
-	if w.added++; len(w.data) > maxBucket {
+	w.added++
+	if len(w.data) > maxBucket {
 		return invalid("bucket %d is over the limit of %d bytes", bucket, maxBucket)
 	}
 	return nil
@@ -84,10 +91,12 @@ func (w *Writer) Close() (*State, error) {
 	if err := w.flush(); err != nil {
 		return nil, err
 	}
+
 	s := w.state
 	s.Shard.Records, s.Shard.Bytes = s.sum.records, s.sum.bytes
 	if s.Header.Kind.HasKeys() {
-		s.Header.Records, s.Header.MaxValue = s.sum.records, slices.Max(s.longest)
+		s.Header.Records = s.sum.records
+		s.Header.MaxValue = slices.Max(s.longest)
 	}
 	if s.Header.Kind == Keyed {
 		s.Header.Bytes = s.sum.bytes
@@ -95,6 +104,7 @@ func (w *Writer) Close() (*State, error) {
 	if err := s.validate(); err != nil {
 		return nil, err
 	}
+
 	s.seal(nil)
 	if err := w.e.close(&s.preamble, trailer{commitment: s.Commitment()}); err != nil {
 		return nil, err
@@ -138,6 +148,8 @@ type Buffer []byte
 
 // WriteAt implements [io.WriterAt].
 func (b *Buffer) WriteAt(p []byte, offset int64) (int, error) {
-	*b = append(*b, make([]byte, max(0, int(offset)+len(p)-len(*b)))...)
+	if missing := int(offset) + len(p) - len(*b); missing > 0 {
+		*b = append(*b, make([]byte, missing)...)
+	}
 	return copy((*b)[offset:], p), nil
 }

@@ -1,6 +1,7 @@
 // Package publication is a publisher's signed word that a dataset's name stands
-// for a commitment, until a time. It is a signed note (golang.org/x/mod/sumdb/note)
-// with this text:
+// for a commitment, until a time. [Publication.Sign] makes one, and [Open] and
+// [OpenChain] check them. It is a signed note (golang.org/x/mod/sumdb/note) with
+// this text:
 //
 //	argos publication v1
 //	name oui
@@ -67,7 +68,12 @@ func (p Publication) Hash() transcript.Digest {
 // Next returns the publication that follows p. The zero Publication comes
 // before version 1.
 func (p Publication) Next(name string, commitment transcript.Digest, expires time.Time) Publication {
-	next := Publication{Name: name, Version: p.Version + 1, Commitment: commitment, Expires: expires.UTC().Truncate(time.Second)}
+	next := Publication{
+		Name:       name,
+		Version:    p.Version + 1,
+		Commitment: commitment,
+		Expires:    expires.UTC().Truncate(time.Second),
+	}
 	if p.Version > 0 {
 		next.Previous = p.Hash()
 	}
@@ -85,29 +91,47 @@ func (p Publication) Sign(key note.Signer) ([]byte, error) {
 	return note.Sign(&note.Note{Text: p.text()}, key)
 }
 
+// parseText accepts only the one text that a valid publication has.
 func parseText(text string) (Publication, error) {
-	var p Publication
-	var commitment, expires, previous string
-	_, err := fmt.Sscanf(text, format, &p.Name, &p.Version, &commitment, &expires, &previous)
-	err = errors.Join(err, p.Commitment.UnmarshalText([]byte(commitment)),
-		p.Expires.UnmarshalText([]byte(expires)), p.Previous.UnmarshalText([]byte(previous)))
-	if err != nil || p.text() != text || !validName.MatchString(p.Name) ||
-		p.Version == 0 || (p.Version == 1) != (p.Previous == transcript.Digest{}) {
+	p, err := scanFields(text)
+	if err != nil || p.text() != text {
+		return Publication{}, ErrMalformed
+	}
+	hasPrevious := p.Previous != transcript.Digest{}
+	if !validName.MatchString(p.Name) || p.Version == 0 || hasPrevious != (p.Version > 1) {
 		return Publication{}, ErrMalformed
 	}
 	return p, nil
 }
 
+func scanFields(text string) (p Publication, err error) {
+	var commitment, expires, previous string
+	if _, err := fmt.Sscanf(text, format, &p.Name, &p.Version, &commitment, &expires, &previous); err != nil {
+		return p, err
+	}
+	if err := p.Commitment.UnmarshalText([]byte(commitment)); err != nil {
+		return p, err
+	}
+	if err := p.Expires.UnmarshalText([]byte(expires)); err != nil {
+		return p, err
+	}
+	err = p.Previous.UnmarshalText([]byte(previous))
+	return p, err
+}
+
 // Parse reads a note without checking who signed it. It is for servers, which
 // only pass notes on.
 func Parse(signed []byte) (Publication, error) {
-	if len(signed) <= maxNote {
-		_, err := note.Open(signed, nil)
-		if unverified, ok := errors.AsType[*note.UnverifiedNoteError](err); ok {
-			return parseText(unverified.Note.Text)
-		}
+	if len(signed) > maxNote {
+		return Publication{}, ErrMalformed
 	}
-	return Publication{}, ErrMalformed
+	// Given no keys, Open returns a well-formed note inside this error.
+	_, err := note.Open(signed, nil)
+	unverified, ok := errors.AsType[*note.UnverifiedNoteError](err)
+	if !ok {
+		return Publication{}, ErrMalformed
+	}
+	return parseText(unverified.Note.Text)
 }
 
 // Open reads a note, and checks that key signed it. The caller still has to
@@ -126,7 +150,8 @@ func Open(signed []byte, key note.Verifier) (Publication, error) {
 // CheckTime fails if p has expired at the given time.
 func (p Publication) CheckTime(at time.Time) error {
 	if !at.Before(p.Expires) {
-		return fmt.Errorf("%w: version %d of %s held until %s", ErrExpired, p.Version, p.Name, p.Expires.Format(time.RFC3339))
+		return fmt.Errorf("%w: version %d of %s held until %s",
+			ErrExpired, p.Version, p.Name, p.Expires.Format(time.RFC3339))
 	}
 	return nil
 }
@@ -152,7 +177,8 @@ func Split(chain []byte) (notes [][]byte) {
 		if end == 0 {
 			end = len(chain)
 		}
-		notes, chain = append(notes, chain[:end:end]), chain[end:]
+		notes = append(notes, chain[:end:end])
+		chain = chain[end:]
 	}
 	return notes
 }
@@ -163,18 +189,29 @@ func Split(chain []byte) (notes [][]byte) {
 func OpenChain(chain []byte, key note.Verifier) ([]Publication, error) {
 	var all []Publication
 	for i, signed := range Split(chain) {
-		p, err := Open(signed, key)
-		if err == nil && i > 0 {
-			if err = p.CheckAfter(all[i-1]); err == nil && p.Version != all[i-1].Version+1 {
-				err = fmt.Errorf("%w: version %d follows version %d", ErrGap, p.Version, all[i-1].Version)
-			}
-		}
+		p, err := openNext(signed, key, all)
 		if err != nil {
 			return all, fmt.Errorf("note %d of the chain: %w", i+1, err)
 		}
 		all = append(all, p)
 	}
 	return all, nil
+}
+
+// openNext opens a note that must directly follow the last of before, if any.
+func openNext(signed []byte, key note.Verifier, before []Publication) (Publication, error) {
+	p, err := Open(signed, key)
+	if err != nil || len(before) == 0 {
+		return p, err
+	}
+	last := before[len(before)-1]
+	if err := p.CheckAfter(last); err != nil {
+		return Publication{}, err
+	}
+	if p.Version != last.Version+1 {
+		return Publication{}, fmt.Errorf("%w: version %d follows version %d", ErrGap, p.Version, last.Version)
+	}
+	return p, nil
 }
 
 // ParseKey reads a public key, as argos key create prints it.

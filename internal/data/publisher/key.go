@@ -1,5 +1,6 @@
 // Package publisher keeps the files of someone who signs: the key, which
-// auditors use too, and the record of what it has published.
+// auditors use too, and the record of what it has published. Call [CreateKey] or
+// [LoadKey], and then [Key.Publish], which signs no version twice.
 package publisher
 
 import (
@@ -30,21 +31,34 @@ func CreateKey(path, name string) (*Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := note.NewSigner(private); err != nil || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' }) {
+	hasControl := strings.ContainsFunc(name, func(r rune) bool { return r < ' ' })
+	if _, err := note.NewSigner(private); err != nil || hasControl {
 		return nil, fmt.Errorf("%q cannot name a key: use no spaces and no +", name)
 	}
+
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
 		return nil, fmt.Errorf("%s exists, and a key is never overwritten: choose another name", path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	_, err = f.WriteString(private + "\n")
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+	if err := writeAndClose(f, private+"\n"); err != nil {
 		os.Remove(path)
 		return nil, err
 	}
 	return LoadKey(path)
+}
+
+func writeAndClose(f *os.File, text string) error {
+	defer f.Close()
+	if _, err := f.WriteString(text); err != nil {
+		return err
+	}
+	if err := f.Sync(); err != nil {
+		return err
+	}
+	return f.Close()
 }
 
 // LoadKey reads a file that [CreateKey] wrote.
@@ -58,9 +72,18 @@ func LoadKey(path string) (*Key, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a private key: argos key create makes one", path)
 	}
-	// The form is PRIVATE+KEY+name+hash+base64(algorithm, seed), and NewSigner
-	// has checked it.
-	seed, _ := base64.StdEncoding.DecodeString(strings.SplitN(private, "+", 5)[4])
-	public, err := note.NewEd25519VerifierKey(signer.Name(), ed25519.NewKeyFromSeed(seed[1:]).Public().(ed25519.PublicKey))
-	return &Key{signer, public, path}, err
+	public, err := note.NewEd25519VerifierKey(signer.Name(), publicKey(private))
+	if err != nil {
+		return nil, err
+	}
+	return &Key{Signer: signer, Public: public, path: path}, nil
+}
+
+// publicKey is given a key that [note.NewSigner] has accepted, so its form is
+// PRIVATE+KEY+name+hash+base64(algorithm, seed).
+func publicKey(private string) ed25519.PublicKey {
+	fields := strings.SplitN(private, "+", 5)
+	decoded, _ := base64.StdEncoding.DecodeString(fields[4])
+	seed := decoded[1:]
+	return ed25519.NewKeyFromSeed(seed).Public().(ed25519.PublicKey)
 }

@@ -20,9 +20,11 @@ func TestVersionsAreNeverReused(t *testing.T) {
 	stranger, _ := CreateKey(filepath.Join(dir, "stranger"), "me")
 	publish := func(k *Key, name, file string, others []byte, want uint64) []byte {
 		t.Helper()
-		p, chain, err := k.Publish(name, filepath.Join(dir, file), transcript.Digest{file[0]}, time.Now().Add(time.Hour), others)
+		expires := time.Now().Add(time.Hour)
+		p, chain, err := k.Publish(name, filepath.Join(dir, file), transcript.Digest{file[0]}, expires, others)
 		verifier, _ := publication.ParseKey(k.Public)
-		if all, chainErr := publication.OpenChain(chain, verifier); err != nil || chainErr != nil || p.Version != want || len(all) != int(want) {
+		all, chainErr := publication.OpenChain(chain, verifier)
+		if err != nil || chainErr != nil || p.Version != want || len(all) != int(want) {
 			t.Fatalf("version %d, want %d: %v, %v", p.Version, want, err, chainErr)
 		}
 		return chain
@@ -36,7 +38,8 @@ func TestVersionsAreNeverReused(t *testing.T) {
 	publish(key, "oui", "e", served, 3)
 	os.Remove(key.ledgerPath("oui"))
 	publish(key, "oui", "f", nil, 1)
-	if _, _, err := key.Publish("oui", filepath.Join(dir, "g"), transcript.Digest{}, time.Now(), served); !errors.Is(err, publication.ErrFork) {
+	_, _, err = key.Publish("oui", filepath.Join(dir, "g"), transcript.Digest{}, time.Now(), served)
+	if !errors.Is(err, publication.ErrFork) {
 		t.Errorf("two first versions gave %v", err)
 	}
 }

@@ -39,35 +39,50 @@ func (k *Key) ledgerPath(name string) string { return k.path + "." + url.PathEsc
 // follows the latest that this key is known to have signed: in a ledger beside
 // the key, at ChainPath, or in others, such as a server's chain. Notes of other
 // keys and names are ignored, so others need not be trusted.
-func (k *Key) Publish(name, datasetPath string, commitment transcript.Digest, expires time.Time, others []byte) (publication.Publication, []byte, error) {
+func (k *Key) Publish(
+	name, datasetPath string, commitment transcript.Digest, expires time.Time, others []byte,
+) (publication.Publication, []byte, error) {
 	notes := publication.Split(others)
 	for _, path := range []string{k.ledgerPath(name), ChainPath(datasetPath)} {
-		chain, err := os.ReadFile(path)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		saved, err := readNotes(path)
+		if err != nil {
 			return publication.Publication{}, nil, err
 		}
-		for _, signed := range publication.Split(chain) {
-			if _, err := publication.Parse(signed); err != nil {
-				return publication.Publication{}, nil, fmt.Errorf("%s: %w", path, err)
-			}
-			notes = append(notes, signed)
-		}
+		notes = append(notes, saved...)
 	}
 	last, chain, err := k.history(name, notes)
 	if err != nil {
 		return publication.Publication{}, nil, err
 	}
+
 	next := last.Next(name, commitment, expires)
 	signed, err := next.Sign(k)
 	if err != nil {
 		return next, nil, err
 	}
 	chain = append(chain, signed...)
+
 	// The ledger goes first: after a crash, a version is unused but not reused.
 	if err := atomicfile.WriteFile(k.ledgerPath(name), chain, 0o644); err != nil {
-		return next, nil, fmt.Errorf("the record of signed versions is kept beside the key, so its folder must be writable: %w", err)
+		return next, nil, fmt.Errorf(
+			"the record of signed versions is kept beside the key, so its folder must be writable: %w", err)
 	}
 	return next, chain, atomicfile.WriteFile(ChainPath(datasetPath), chain, 0o644)
+}
+
+// readNotes returns the notes of a chain file, which may be absent but not damaged.
+func readNotes(path string) ([][]byte, error) {
+	chain, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	notes := publication.Split(chain)
+	for _, signed := range notes {
+		if _, err := publication.Parse(signed); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return notes, nil
 }
 
 // history returns the key's latest publication of name, and the longest
@@ -77,20 +92,24 @@ func (k *Key) history(name string, notes [][]byte) (last publication.Publication
 	if err != nil {
 		return last, nil, err
 	}
-	signed, hashes := make(map[uint64][]byte), make(map[uint64]transcript.Digest)
+
+	signed := make(map[uint64][]byte) // by version
+	hashes := make(map[uint64]transcript.Digest)
 	for _, text := range notes {
 		p, err := publication.Open(text, verifier)
 		if err != nil || p.Name != name {
 			continue
 		}
 		if hash, ok := hashes[p.Version]; ok && hash != p.Hash() {
-			return last, nil, fmt.Errorf("%w: there are two of version %d of %s; publish under a new key", publication.ErrFork, p.Version, name)
+			return last, nil, fmt.Errorf("%w: there are two of version %d of %s; publish under a new key",
+				publication.ErrFork, p.Version, name)
 		}
 		signed[p.Version], hashes[p.Version] = text, p.Hash()
 		if p.Version > last.Version {
 			last = p
 		}
 	}
+
 	var run [][]byte
 	for version := last.Version; signed[version] != nil; version-- {
 		run = append(run, signed[version])
