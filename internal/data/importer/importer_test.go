@@ -18,7 +18,13 @@ import (
 
 func job(t testing.TB, text string) (*Job, *dataset.Buffer) {
 	file := new(dataset.Buffer)
-	return &Job{Source: strings.NewReader(text), Name: "in.csv", Size: int64(len(text)), Output: file, TempDir: t.TempDir()}, file
+	return &Job{
+		Source:  strings.NewReader(text),
+		Name:    "in.csv",
+		Size:    int64(len(text)),
+		Output:  file,
+		TempDir: t.TempDir(),
+	}, file
 }
 
 func content(t *testing.T, file []byte) map[string][][]string {
@@ -28,10 +34,11 @@ func content(t *testing.T, file []byte) map[string][][]string {
 		t.Fatal(err)
 	}
 	rows := map[string][][]string{}
-	if _, err := r.Read(func(record dataset.Record) (err error) {
+	_, err = r.Read(func(record dataset.Record) (err error) {
 		rows[string(record.Key)], err = r.Header.Rows(record.Value)
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		t.Fatal(err)
 	}
 	return rows
@@ -40,17 +47,21 @@ func content(t *testing.T, file []byte) map[string][][]string {
 func TestDuplicates(t *testing.T) {
 	const text = "k,v\na,2\nb,9\n A ,1\na,2\na,3\n"
 	for d, want := range map[Duplicates][2]string{
-		First:  {"map[a:[[2]] b:[[9]]]", "map[a:[[2]] b:[[9]]]"},
-		Last:   {"map[a:[[3]] b:[[9]]]", "map[a:[[3]] b:[[9]]]"},
-		All:    {"map[a:[[1] [2] [2] [3]] b:[[9]]]", "map[a:[[1] [2] [3]] b:[[9]]]"},
-		Refuse: {`in.csv, line 4: the key "a" repeats that of line 2 (such rows: 3)`, "line 4: the item repeats that of line 2, with another label (such rows: 2)"},
+		First: {"map[a:[[2]] b:[[9]]]", "map[a:[[2]] b:[[9]]]"},
+		Last:  {"map[a:[[3]] b:[[9]]]", "map[a:[[3]] b:[[9]]]"},
+		All:   {"map[a:[[1] [2] [2] [3]] b:[[9]]]", "map[a:[[1] [2] [3]] b:[[9]]]"},
+		Refuse: {
+			`in.csv, line 4: the key "a" repeats that of line 2 (such rows: 3)`,
+			"line 4: the item repeats that of line 2, with another label (such rows: 2)",
+		},
 	} {
 		for i, run := range []func(*Job) (*dataset.State, error){
 			func(j *Job) (*dataset.State, error) {
 				return j.Keyed(KeyedOptions{Key: "k", Rule: "lower", Duplicates: d})
 			},
 			func(j *Job) (*dataset.State, error) {
-				return j.Set(SetOptions{Items: items.Options{Labels: []string{"v"}, Rule: "lower"}, Duplicates: d, Salt: dataset.Salt{1}})
+				o := items.Options{Labels: []string{"v"}, Rule: "lower"}
+				return j.Set(SetOptions{Items: o, Duplicates: d, Salt: dataset.Salt{1}})
 			},
 		} {
 			j, file := job(t, text)
@@ -67,6 +78,7 @@ func TestDuplicates(t *testing.T) {
 }
 
 func TestSpillingChangesNothing(t *testing.T) {
+	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 2))
 	var rows []string
 	for i := range 3000 {
@@ -97,7 +109,8 @@ func TestSpillingChangesNothing(t *testing.T) {
 }
 
 func TestIndexedFromPipe(t *testing.T) {
-	want, _ := dataset.Encode(dataset.Header{Kind: dataset.Indexed}, dataset.Salt{}, []dataset.Record{{Value: []byte("ab")}, {Value: []byte("cd")}})
+	records := []dataset.Record{{Value: []byte("ab")}, {Value: []byte("cd")}}
+	want, _ := dataset.Encode(dataset.Header{Kind: dataset.Indexed}, dataset.Salt{}, records)
 	for _, size := range []int64{4, -1} {
 		j, file := job(t, "abcd")
 		j.Size = size
@@ -114,8 +127,11 @@ func (endless) Read(p []byte) (int, error) {
 }
 
 func TestHugeSetIsRefusedEarly(t *testing.T) {
+	t.Parallel()
 	j, _ := job(t, "")
-	j.Source, j.Name, j.Size = io.LimitReader(endless{}, 1<<26), "-", 1<<40
+	j.Source = io.LimitReader(endless{}, 1<<26)
+	j.Name = "-"
+	j.Size = 1 << 40
 	tooBig := errors.New("too big")
 	_, err := j.Set(SetOptions{Salt: dataset.Salt{1}, Check: func(items uint64, _ int) error {
 		if items > 1<<37 {
@@ -129,6 +145,7 @@ func TestHugeSetIsRefusedEarly(t *testing.T) {
 }
 
 func TestDebianOUI(t *testing.T) {
+	t.Parallel()
 	text, err := os.ReadFile("/usr/share/ieee-data/oui.csv")
 	if err != nil {
 		t.Skip("Debian's ieee-data is not installed")
@@ -143,7 +160,8 @@ func TestDebianOUI(t *testing.T) {
 		t.Fatalf("%v, %v", err, got["080030"])
 	}
 	for _, r := range records[1:] {
-		if !slices.ContainsFunc(got[r[1]], func(row []string) bool { return slices.Equal(row, []string{r[0], r[2], r[3]}) }) {
+		want := []string{r[0], r[2], r[3]}
+		if !slices.ContainsFunc(got[r[1]], func(row []string) bool { return slices.Equal(row, want) }) {
 			t.Fatalf("%q came back as %q", r, got[r[1]])
 		}
 	}

@@ -22,14 +22,19 @@ const (
 // as 8 bytes, then the key and the value as cells.
 type entry []byte
 
-func (e entry) hash() []byte { return e[:32] }
-func (e entry) line() int    { return int(binary.BigEndian.Uint64(e[32:])) }
+const (
+	lineOffset  = 32
+	cellsOffset = lineOffset + 8
+)
+
+func (e entry) hash() []byte { return e[:lineOffset] }
+func (e entry) line() int    { return int(binary.BigEndian.Uint64(e[lineOffset:])) }
 
 // compare orders entries by hash, then by line.
-func (e entry) compare(other entry) int { return bytes.Compare(e[:40], other[:40]) }
+func (e entry) compare(other entry) int { return bytes.Compare(e[:cellsOffset], other[:cellsOffset]) }
 
 func (e entry) record() dataset.Record {
-	key, rest, _ := dataset.CutCell(e[40:])
+	key, rest, _ := dataset.CutCell(e[cellsOffset:])
 	value, _, _ := dataset.CutCell(rest)
 	return dataset.Record{Hash: [32]byte(e), Key: key, Value: value}
 }
@@ -40,15 +45,16 @@ type sorter struct {
 	dir     string
 	runSize int
 
-	arena []byte
+	arena []byte // the entries of the current run
 	slots []slot
 	spill *Scratch
 	ends  []int64 // of each run in spill
 	count uint64
 }
 
+// A slot is the place of one entry in the arena.
 type slot struct {
-	prefix     uint64
+	prefix     uint64 // of the hash, which settles most comparisons
 	start, end uint32
 }
 
@@ -57,10 +63,18 @@ func (s *sorter) add(hash [32]byte, line int, key string, value []byte) error {
 		s.arena = make([]byte, 0, s.runSize+runBuffer) // pages cost nothing until they are used
 	}
 	start := len(s.arena)
-	s.arena = binary.BigEndian.AppendUint64(append(s.arena, hash[:]...), uint64(line))
-	s.arena = dataset.AppendCell(dataset.AppendCell(s.arena, key), value)
-	s.slots = append(s.slots, slot{binary.BigEndian.Uint64(hash[:]), uint32(start), uint32(len(s.arena))})
-	if s.count++; len(s.arena) < s.runSize {
+	s.arena = append(s.arena, hash[:]...)
+	s.arena = binary.BigEndian.AppendUint64(s.arena, uint64(line))
+	s.arena = dataset.AppendCell(s.arena, key)
+	s.arena = dataset.AppendCell(s.arena, value)
+	s.slots = append(s.slots, slot{
+		prefix: binary.BigEndian.Uint64(hash[:]),
+		start:  uint32(start),
+		end:    uint32(len(s.arena)),
+	})
+	s.count++
+
+	if len(s.arena) < s.runSize {
 		return nil
 	}
 	return s.flush()
@@ -81,25 +95,37 @@ func (s *sorter) sortRun(visit func(entry) error) error {
 	return nil
 }
 
-func (s *sorter) flush() (err error) {
+// flush moves the current run to the temporary file, each entry after its
+// 32-bit length.
+func (s *sorter) flush() error {
 	if s.spill == nil {
-		if s.spill, err = NewScratch(s.dir); err != nil {
+		spill, err := NewScratch(s.dir)
+		if err != nil {
 			return err
 		}
+		s.spill = spill
 	}
+
 	w := bufio.NewWriterSize(s.spill, 1<<20)
-	if err := s.sortRun(func(e entry) error {
-		_, err := w.Write(append(binary.BigEndian.AppendUint32(w.AvailableBuffer(), uint32(len(e))), e...))
+	err := s.sortRun(func(e entry) error {
+		length := binary.BigEndian.AppendUint32(w.AvailableBuffer(), uint32(len(e)))
+		_, err := w.Write(append(length, e...))
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	if err := w.Flush(); err != nil {
 		return err
 	}
+
 	end, err := s.spill.Seek(0, io.SeekCurrent)
-	s.ends, s.arena, s.slots = append(s.ends, end), s.arena[:0], s.slots[:0]
-	return err
+	if err != nil {
+		return err
+	}
+	s.ends = append(s.ends, end)
+	s.arena, s.slots = s.arena[:0], s.slots[:0]
+	return nil
 }
 
 // each visits every entry in order. An entry is valid only during the call.
@@ -111,31 +137,43 @@ func (s *sorter) each(visit func(entry) error) error {
 		return err
 	}
 	s.arena, s.slots = nil, nil
-	var runs runHeap
-	var start int64
-	for _, end := range s.ends {
-		if end > start {
-			r := &run{r: bufio.NewReaderSize(io.NewSectionReader(s.spill, start, end-start), runBuffer)}
-			if err := r.advance(); err != nil {
-				return err
-			}
-			heap.Push(&runs, r)
-		}
-		start = end
+
+	runs, err := s.openRuns()
+	if err != nil {
+		return err
 	}
 	for len(runs) > 0 {
 		if err := visit(runs[0].head); err != nil {
 			return err
 		}
-		if err := runs[0].advance(); errors.Is(err, io.EOF) {
-			heap.Pop(&runs)
-		} else if err != nil {
-			return err
-		} else {
+		switch err := runs[0].advance(); {
+		case err == nil:
 			heap.Fix(&runs, 0)
+		case errors.Is(err, io.EOF):
+			heap.Pop(&runs)
+		default:
+			return err
 		}
 	}
 	return nil
+}
+
+// openRuns returns the runs that are not empty, each on its first entry.
+func (s *sorter) openRuns() (runHeap, error) {
+	var runs runHeap
+	var start int64
+	for _, end := range s.ends {
+		if end == start {
+			continue
+		}
+		r := &run{r: bufio.NewReaderSize(io.NewSectionReader(s.spill, start, end-start), runBuffer)}
+		if err := r.advance(); err != nil {
+			return nil, err
+		}
+		heap.Push(&runs, r)
+		start = end
+	}
+	return runs, nil
 }
 
 func (s *sorter) close() {
@@ -144,6 +182,7 @@ func (s *sorter) close() {
 	}
 }
 
+// A run reads sorted entries back from the temporary file.
 type run struct {
 	r    *bufio.Reader
 	head entry
@@ -157,7 +196,8 @@ func (r *run) advance() error {
 	framed, err := r.r.Peek(4 + int(binary.BigEndian.Uint32(length)))
 	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	r.head = framed[4:]

@@ -1,8 +1,9 @@
 package items
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -23,21 +24,27 @@ var (
 	describingColumn = regexp.MustCompile(`(?i)phonetic|label|type|name`)
 )
 
-func (r *Reader) startTable() error {
-	if r.empty() {
-		r.read, r.Labels = func() error { return io.EOF }, r.options.Labels
+func isTable(r *Reader, name string) bool {
+	return r.options.choosesColumns() || r.options.Table.Delimiter != "" || table.HasExtension(name)
+}
+
+func startTable(r *Reader) error {
+	if len(bytes.TrimSpace(r.Sample)) == 0 {
+		r.Labels = r.options.Labels
+		r.read = func() error { return io.EOF }
 		return nil
 	}
 	rows, err := r.Table()
 	if err != nil {
 		return err
 	}
+
 	keys, err := r.keyColumns(rows)
 	if err != nil {
 		return err
 	}
 	if len(r.options.Keys) > 0 && len(r.options.Table.Columns) > 0 {
-		return errors.New("--key and --columns both choose the columns that hold items: use one")
+		return ErrTwoChoices
 	}
 	labels, err := rows.Columns(r.options.Labels)
 	if err != nil {
@@ -50,64 +57,95 @@ func (r *Reader) startTable() error {
 	return nil
 }
 
-func (r *Reader) keyColumns(rows *table.Reader) (columns []int, err error) {
+// keyColumns returns the columns that hold items.
+func (r *Reader) keyColumns(rows *table.Reader) ([]int, error) {
 	o := r.options
-	switch {
-	case len(o.Keys) > 0:
+	if len(o.Keys) > 0 {
 		return rows.Columns(o.Keys)
-	case len(o.Table.Columns) > 0, o.Table.NoHeader && len(rows.Names) == 1:
+	}
+	if len(o.Table.Columns) > 0 || o.Table.NoHeader && len(rows.Names) == 1 {
 		return rows.Selected()
 	}
-	for i, name := range rows.Names {
+	if columns := r.findContactColumns(rows.Names); len(columns) > 0 {
+		return columns, nil
+	}
+	if column, ok := onlyUnlabelled(rows, o.Labels); ok {
+		return []int{column}, nil
+	}
+	return nil, table.KeyColumnError{Name: r.Name, Listing: rows.Listing(), MayLackHeader: true}
+}
+
+func (r *Reader) findContactColumns(names []string) []int {
+	if !r.contacts() {
+		return nil
+	}
+	var columns []int
+	for i, name := range names {
 		// An address in the first row, such as email@example.com, is not a name.
-		if r.contacts() && contactColumns[o.Rule].MatchString(name) && !describingColumn.MatchString(name) && !strings.Contains(name, "@") {
+		if strings.Contains(name, "@") || describingColumn.MatchString(name) {
+			continue
+		}
+		if contactColumns[r.options.Rule].MatchString(name) {
 			columns = append(columns, i)
 		}
 	}
-	if len(columns) > 0 {
-		return columns, nil
+	return columns
+}
+
+// onlyUnlabelled returns the column that is left if labels take all but one.
+func onlyUnlabelled(rows *table.Reader, labelNames []string) (column int, ok bool) {
+	labels, err := rows.Columns(labelNames)
+	if err != nil || len(labels) == 0 || len(labels) != len(rows.Names)-1 {
+		return 0, false
 	}
-	if labels, err := rows.Columns(o.Labels); err == nil && len(labels) > 0 && len(labels) == len(rows.Names)-1 {
-		for i := range rows.Names {
-			if !slices.Contains(labels, i) {
-				return []int{i}, nil
-			}
+	for i := range rows.Names {
+		if !slices.Contains(labels, i) {
+			return i, true
 		}
 	}
-	return nil, fmt.Errorf("%s: name the column that holds the items with --key, or use --no-header if the first row is data; %s", r.Name, rows.Listing())
+	return 0, false
 }
 
 func (r *Reader) readRows(rows *table.Reader, keys, labels []int) error {
 	label := make([]string, len(labels))
-	var bare, firstBare int
+	var emptyRows, firstEmptyLine int
 	for {
 		row, err := rows.Next()
 		if err != nil {
-			if errors.Is(err, io.EOF) && bare > 0 {
-				r.Warnf(firstBare, "this row has no item (rows with none: %d)", bare)
+			if errors.Is(err, io.EOF) && emptyRows > 0 {
+				r.Warnf(firstEmptyLine, "this row has no item (rows with none: %d)", emptyRows)
 			}
 			return err
 		}
+
 		for i, column := range labels {
 			label[i] = row[column]
 		}
-		found := false
-		for _, column := range keys {
-			text := strings.TrimSpace(row[column])
-			if text == "" {
-				continue
-			}
-			if found = true; r.options.Rule == normalize.HIBP {
-				text = row[column] // spaces are part of a password
-			}
-			if err := r.emit(text, label, r.Line()); err != nil {
-				return err
-			}
+		found, err := r.emitRow(row, keys, label)
+		if err != nil {
+			return err
 		}
 		if !found {
-			if bare++; bare == 1 {
-				firstBare = r.Line()
-			}
+			firstEmptyLine = cmp.Or(firstEmptyLine, r.Line())
+			emptyRows++
 		}
 	}
+}
+
+// emitRow reports whether any of the key columns held text.
+func (r *Reader) emitRow(row []string, keys []int, label []string) (found bool, err error) {
+	for _, column := range keys {
+		text := strings.TrimSpace(row[column])
+		if text == "" {
+			continue
+		}
+		found = true
+		if r.options.Rule == normalize.HIBP {
+			text = row[column] // spaces are part of a password
+		}
+		if err := r.emit(text, label, r.Line()); err != nil {
+			return found, err
+		}
+	}
+	return found, nil
 }

@@ -1,30 +1,29 @@
 // Package items reads the items of a set from the files that users have: one
 // item a line, columns of a table or contact export, vCards, and the lists of
-// Have I Been Pwned. Servers and clients share it, so both read a file alike.
+// Have I Been Pwned. Call [Read], or [NewReader] to stream them with labels.
+// Servers and clients share it, so both read a file alike.
+//
+// A new file format goes in format.go.
 package items
 
 import (
-	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/data/normalize"
 	"github.com/argos/argos/internal/data/table"
 )
 
-// The names of the formats.
-const (
-	Lines = "lines"
-	Table = "table"
-	VCard = "vcard"
-	HIBP  = "hibp"
+// Faults and doubts that an option settles. Errors and warnings wrap them.
+var (
+	ErrTwoChoices     = errors.New("the columns that hold items are chosen twice")
+	ErrNoProperty     = errors.New("holds vCards, and nothing says which property to read")
+	ErrLooksLikeTable = errors.New("each whole line is taken as an item")
+	ErrLooksLikeHIBP  = errors.New("this looks like a list from Have I Been Pwned")
+	ErrNotHIBPDataset = errors.New("a list of password hashes goes only with a dataset built from one")
 )
 
 // Options say how to read a file of items.
@@ -40,6 +39,10 @@ type Options struct {
 	Rule, Region string
 	// SkipInvalid warns of an item that cannot be normalised, instead of failing.
 	SkipInvalid bool
+}
+
+func (o *Options) choosesColumns() bool {
+	return len(o.Keys) > 0 || len(o.Labels) > 0 || len(o.Table.Columns) > 0
 }
 
 // An Item is one occurrence of an item. Repeats are not removed.
@@ -74,41 +77,16 @@ func NewReader(src io.Reader, name string, o Options) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	r := &Reader{Text: text, options: o, normalize: rule}
-	format := strings.ToLower(cmp.Or(o.Format, r.findFormat(name)))
-	switch format {
-	case "csv", "tsv", "jsonl", Table:
-		return r, r.startTable()
-	case VCard, "vcf":
-		return r, r.startVCard()
-	case Lines:
-		r.read = r.readLines
-	case HIBP:
-		if o.Rule != normalize.HIBP {
-			return nil, errors.New("a list of password hashes goes only with a dataset built with --format hibp")
-		}
-		r.read, r.Labels = r.readHIBP, []string{"count"}
-	default:
-		return nil, fmt.Errorf("unknown format %q: want lines, csv, tsv, jsonl, vcard or hibp", o.Format)
+	format, err := r.findFormat(name)
+	if err != nil {
+		return nil, err
 	}
-	if len(o.Keys)+len(o.Labels)+len(o.Table.Columns) > 0 {
-		return nil, fmt.Errorf("%s is read as %s, which has no columns to choose", r.Name, format)
+	if err := format.start(r); err != nil {
+		return nil, err
 	}
 	return r, nil
-}
-
-var vCardStart = regexp.MustCompile(`(?i)^\s*BEGIN:VCARD`)
-
-func (r *Reader) findFormat(name string) string {
-	o, extension := r.options, strings.ToLower(filepath.Ext(name))
-	switch {
-	case vCardStart.Match(r.Sample) || extension == ".vcf":
-		return VCard
-	case len(o.Keys)+len(o.Labels)+len(o.Table.Columns) > 0 || o.Table.Delimiter != "",
-		slices.Contains([]string{".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json"}, extension):
-		return Table
-	}
-	return Lines
 }
 
 // Read passes each item to visit, in the file's order.
@@ -136,9 +114,14 @@ func Read(src io.Reader, name string, o Options) ([]Item, error) {
 	return all, err
 }
 
-// separators part the numbers or addresses in one cell. Google writes ":::".
-var separators = regexp.MustCompile(`\s*(:::|[;,|\n]|\s/\s)\s*`)
+var (
+	// separators part the numbers or addresses in one cell. Google writes ":::".
+	separators = regexp.MustCompile(`\s*(:::|[;,|\n]|\s/\s)\s*`)
+	// decimalComma matches what a spreadsheet makes of a long number, as in 4,41E+11.
+	decimalComma = regexp.MustCompile(`^\+?\d+,(\d+[eE][+-]?\d+|0+)$`)
+)
 
+// contacts reports whether the items are phone numbers or email addresses.
 func (r *Reader) contacts() bool {
 	return r.options.Rule == normalize.Phone || r.options.Rule == normalize.Email
 }
@@ -151,27 +134,24 @@ func (r *Reader) emit(text string, label []string, line int) error {
 	}
 	if err == nil {
 		r.WarnOfAccents(line, key)
-		return r.visit(Item{text, key, label, line})
+		return r.visit(Item{Text: text, Key: key, Label: label, Line: line})
 	}
-	if parts := separators.Split(text, -1); r.contacts() && len(parts) > 1 && !decimalComma.MatchString(text) {
-		for _, part := range parts {
-			if part != "" {
-				if err := r.emit(part, label, line); err != nil {
-					return err
-				}
-			}
+
+	if !r.contacts() {
+		// The item is not shown, because it may be a password.
+		return r.Reject(line, r.options.SkipInvalid, fmt.Errorf("the item cannot be used: %w", err))
+	}
+	parts := separators.Split(text, -1)
+	if len(parts) < 2 || decimalComma.MatchString(text) {
+		return r.Reject(line, r.options.SkipInvalid, fmt.Errorf("%.60q cannot be used: %w", text, err))
+	}
+	for _, part := range parts {
+		if part == "" {
+			continue
 		}
-		return nil
+		if err := r.emit(part, label, line); err != nil {
+			return err
+		}
 	}
-	// Any other item may be a password.
-	shown := "the item"
-	if r.contacts() {
-		shown = fmt.Sprintf("%.60q", text)
-	}
-	return r.Reject(line, r.options.SkipInvalid, fmt.Errorf("%s cannot be used: %w", shown, err))
+	return nil
 }
-
-// decimalComma matches what a spreadsheet makes of a long number, as in 4,41E+11.
-var decimalComma = regexp.MustCompile(`^\+?\d+,(\d+[eE][+-]?\d+|0+)$`)
-
-func (r *Reader) empty() bool { return len(bytes.TrimSpace(r.Sample)) == 0 }

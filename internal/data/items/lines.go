@@ -2,10 +2,6 @@ package items
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/argos/argos/internal/data/normalize"
@@ -15,18 +11,24 @@ import (
 // # does not, since passwords and tags begin with it.
 const wordlistComment = "#!comment"
 
-var hibpLine = regexp.MustCompile(`^[0-9A-Fa-f]{40}:\d+\r?\n`)
+// isLines takes any text that no other format claims.
+func isLines(*Reader, string) bool { return true }
+
+func startLines(r *Reader) error {
+	r.read = r.readLines
+	return r.checkNoColumns(Lines)
+}
 
 func (r *Reader) readLines() error {
-	switch first := r.Line() + 1; {
-	case r.options.Format != "":
-	case hibpLine.Match(r.Sample):
-		return r.Errorf(first, "this looks like a list from Have I Been Pwned: use --format hibp, or --format lines to take each line as it is")
-	case !r.contacts() && r.looksLikeTable():
-		r.Warnf(first, "each whole line is taken as an item; if this is a table, name the column with --key")
+	if r.options.Format == "" {
+		if err := r.checkLooksLikeLines(); err != nil {
+			return err
+		}
 	}
-	exact := r.options.Rule == "" || r.options.Rule == normalize.None || r.options.Rule == normalize.HIBP
-	for warned := false; ; {
+
+	rule := r.options.Rule
+	warnOfSpaces := rule == "" || rule == normalize.None || rule == normalize.HIBP // other rules drop them
+	for {
 		line, err := r.ReadLine()
 		if err != nil {
 			return err
@@ -35,9 +37,9 @@ func (r *Reader) readLines() error {
 		if trimmed == "" || strings.HasPrefix(line, wordlistComment) {
 			continue
 		}
-		if exact && !warned && trimmed != line {
+		if warnOfSpaces && trimmed != line {
 			r.Warnf(r.Line(), "the item starts or ends with a space, which counts as part of it")
-			warned = true
+			warnOfSpaces = false
 		}
 		if err := r.emit(line, nil, r.Line()); err != nil {
 			return err
@@ -45,55 +47,34 @@ func (r *Reader) readLines() error {
 	}
 }
 
+// checkLooksLikeLines is for a file whose format nobody chose.
+func (r *Reader) checkLooksLikeLines() error {
+	first := r.Line() + 1
+	if hibpLine.Match(r.Sample) {
+		return r.Errorf(first, "%w", ErrLooksLikeHIBP)
+	}
+	if !r.contacts() && r.looksLikeTable() {
+		r.Warnf(first, "%w", ErrLooksLikeTable)
+	}
+	return nil
+}
+
 // looksLikeTable reports whether the first few lines all hold one delimiter.
 func (r *Reader) looksLikeTable() bool {
-	lines := bytes.SplitN(bytes.TrimSpace(r.Sample), []byte("\n"), 6)
-	for _, delimiter := range []byte(",;\t") {
-		all := len(lines) > 1
-		for _, line := range lines[:min(len(lines), 5)] {
-			all = all && bytes.IndexByte(line, delimiter) >= 0 && !bytes.HasPrefix(line, []byte(wordlistComment))
-		}
-		if all {
-			return true
-		}
+	const few = 5
+	lines := bytes.SplitN(bytes.TrimSpace(r.Sample), []byte("\n"), few+1)
+	if len(lines) < 2 {
+		return false
 	}
-	return false
+	lines = lines[:min(len(lines), few)]
+	return allHold(lines, ',') || allHold(lines, ';') || allHold(lines, '\t')
 }
 
-func (r *Reader) readHIBP() error {
-	label := make([]string, 1)
-	for {
-		line, err := r.ReadLine()
-		if err != nil {
-			return err
-		}
-		if line = strings.TrimSpace(line); line == "" {
-			continue
-		}
-		hash, count, err := parseHIBP(line)
-		if err != nil {
-			err = r.Reject(r.Line(), r.options.SkipInvalid, err)
-		} else if label[0] = strconv.FormatUint(count, 10); count > 0 { // the range API pads with zero counts
-			err = r.visit(Item{hash, strings.ToUpper(hash), label, r.Line()})
-		}
-		if err != nil {
-			return err
+func allHold(lines [][]byte, delimiter byte) bool {
+	for _, line := range lines {
+		if bytes.IndexByte(line, delimiter) < 0 || bytes.HasPrefix(line, []byte(wordlistComment)) {
+			return false
 		}
 	}
-}
-
-func parseHIBP(line string) (hash string, count uint64, err error) {
-	hash, number, _ := strings.Cut(line, ":")
-	hash = strings.TrimSpace(hash)
-	if strings.Trim(hash, "0123456789ABCDEFabcdef") != "" {
-		return "", 0, errors.New("want a hexadecimal SHA-1 hash, a colon and a count")
-	}
-	if len(hash) != 40 {
-		hint := map[int]string{32: "; this may be the NTLM list", 35: "; a range reply lacks the first 5"}[len(hash)]
-		return "", 0, fmt.Errorf("the hash has %d digits, and SHA-1 has 40%s", len(hash), hint)
-	}
-	if count, err = strconv.ParseUint(strings.TrimSpace(number), 10, 64); err != nil {
-		return "", 0, errors.New("want a colon and a count after the hash")
-	}
-	return hash, count, nil
+	return true
 }

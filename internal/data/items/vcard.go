@@ -1,11 +1,11 @@
 package items
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"mime/quotedprintable"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,26 +25,41 @@ type property struct {
 }
 
 var (
+	vCardStart   = regexp.MustCompile(`(?i)^\s*BEGIN:VCARD`)
 	propertyLine = regexp.MustCompile(`^(?:[\w-]+\.)?([\w-]+)((?:;(?:[^":]|"[^"]*")*)?):`)
 	unescape     = strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\N`, "\n", `\,`, ",", `\;`, ";", `\:`, ":")
-	aliases      = map[string]string{"PHONE": "TEL", "NAME": "FN"}
 )
 
+// propertyName returns the vCard's name for what a user calls a property.
 func propertyName(name string) string {
 	name = strings.ToUpper(name)
-	return cmp.Or(aliases[name], name)
+	switch name {
+	case "PHONE":
+		return "TEL"
+	case "NAME":
+		return "FN"
+	}
+	return name
 }
 
-func (r *Reader) startVCard() error {
-	keys := slices.Concat(r.options.Keys, r.options.Table.Columns)
-	if len(keys) == 0 && r.contacts() {
-		keys = []string{map[string]string{normalize.Phone: "TEL", normalize.Email: "EMAIL"}[r.options.Rule]}
+func isVCard(r *Reader, name string) bool {
+	return vCardStart.Match(r.Sample) || strings.ToLower(filepath.Ext(name)) == ".vcf"
+}
+
+func startVCard(r *Reader) error {
+	var keys []string
+	for _, name := range slices.Concat(r.options.Keys, r.options.Table.Columns) {
+		keys = append(keys, propertyName(name))
 	}
 	if len(keys) == 0 {
-		return fmt.Errorf("%s holds vCards: choose --key tel or --key email, or a dataset that normalises phone numbers or addresses", r.Name)
-	}
-	for i := range keys {
-		keys[i] = propertyName(keys[i])
+		switch r.options.Rule {
+		case normalize.Phone:
+			keys = []string{"TEL"}
+		case normalize.Email:
+			keys = []string{"EMAIL"}
+		default:
+			return fmt.Errorf("%s %w", r.Name, ErrNoProperty)
+		}
 	}
 	r.Labels = r.options.Labels
 	r.read = func() error { return r.readCards(keys) }
@@ -52,13 +67,18 @@ func (r *Reader) startVCard() error {
 }
 
 func (r *Reader) readCards(keys []string) error {
-	var card []property
-	seen := make(map[string]bool)
-	begin, cards := 0, 0
+	var (
+		card    []property
+		begin   int // the line of the open card's BEGIN, or 0 between cards
+		anyCard bool
+		seen    = make(map[string]bool)
+	)
 	err := r.readProperties(func(p property) error {
 		switch {
 		case p.name == "BEGIN" && begin == 0:
-			card, begin, cards = card[:0], p.line, cards+1
+			card = card[:0]
+			begin = p.line
+			anyCard = true
 		case p.name == "BEGIN":
 			return r.Errorf(begin, "the card has no END:VCARD")
 		case begin == 0:
@@ -67,30 +87,31 @@ func (r *Reader) readCards(keys []string) error {
 			begin = 0
 			return r.emitCard(card, keys)
 		default:
-			card, seen[p.name] = append(card, p), true
+			card = append(card, p)
+			seen[p.name] = true
 		}
 		return nil
 	})
-	if errors.Is(err, io.EOF) && begin != 0 {
+	if !errors.Is(err, io.EOF) {
+		return err
+	}
+	if begin != 0 {
 		return r.Errorf(begin, "the card has no END:VCARD; is the file cut short?")
 	}
+
 	for _, name := range slices.Concat(keys, r.Labels) {
-		if name = propertyName(name); errors.Is(err, io.EOF) && cards > 0 && !seen[name] {
+		name = propertyName(name)
+		if anyCard && !seen[name] {
 			r.Warnf(r.Line(), "no card has the property %q", name)
 		}
 	}
-	return err
+	return io.EOF
 }
 
 func (r *Reader) emitCard(card []property, keys []string) error {
-	label := make([]string, len(r.Labels))
-	for i, name := range r.Labels {
-		if j := slices.IndexFunc(card, func(p property) bool { return p.name == propertyName(name) }); j >= 0 {
-			var err error
-			if label[i], err = card[j].text(); err != nil {
-				return r.Errorf(card[j].line, "%w", err)
-			}
-		}
+	label, err := r.cardLabel(card)
+	if err != nil {
+		return err
 	}
 	for _, p := range card {
 		if !slices.Contains(keys, p.name) {
@@ -100,13 +121,33 @@ func (r *Reader) emitCard(card []property, keys []string) error {
 		if err != nil {
 			return r.Errorf(p.line, "%w", err)
 		}
-		if text = strings.TrimPrefix(text, "tel:"); text != "" {
-			if err := r.emit(text, label, p.line); err != nil {
-				return err
-			}
+		text = strings.TrimPrefix(text, "tel:")
+		if text == "" {
+			continue
+		}
+		if err := r.emit(text, label, p.line); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// cardLabel takes each cell from the first property of its name.
+func (r *Reader) cardLabel(card []property) ([]string, error) {
+	label := make([]string, len(r.Labels))
+	for i, name := range r.Labels {
+		name = propertyName(name)
+		j := slices.IndexFunc(card, func(p property) bool { return p.name == name })
+		if j < 0 {
+			continue
+		}
+		text, err := card[j].text()
+		if err != nil {
+			return nil, r.Errorf(card[j].line, "%w", err)
+		}
+		label[i] = text
+	}
+	return label, nil
 }
 
 func (p property) quoted() bool { return strings.Contains(p.parameters, "QUOTED-PRINTABLE") }
@@ -125,38 +166,54 @@ func (p property) text() (string, error) {
 // readProperties unfolds lines, and ends with io.EOF. Some writers fold inside
 // the parameters, so a property is parsed again once it is whole.
 func (r *Reader) readProperties(visit func(property) error) error {
-	var whole []byte
-	var start int
-	var quoted bool
+	var pending folded
 	for {
 		line, err := r.ReadLine()
-		switch {
-		case err != nil && !errors.Is(err, io.EOF):
+		atEnd := errors.Is(err, io.EOF)
+		if err != nil && !atEnd {
 			return err
-		case err == nil && quoted && whole[len(whole)-1] == '=':
-			whole = append(whole[:len(whole)-1], line...)
-			continue
-		case err == nil && strings.TrimSpace(line) == "":
-			continue
-		case err == nil && len(whole) > 0 && (line[0] == ' ' || line[0] == '\t'):
-			whole = append(whole, line[1:]...)
+		}
+		if !atEnd && pending.extend(line) {
 			continue
 		}
-		if len(whole) > 0 {
-			p, ok := parseProperty(string(whole), start)
+
+		if len(pending.text) > 0 {
+			p, ok := parseProperty(string(pending.text), pending.line)
 			if !ok {
-				return r.Errorf(start, "want a vCard property such as TEL:+12025550143")
+				return r.Errorf(pending.line, "want a vCard property such as TEL:+12025550143")
 			}
 			if err := visit(p); err != nil {
 				return err
 			}
 		}
-		if err != nil {
-			return err
+		if atEnd {
+			return io.EOF
 		}
-		p, _ := parseProperty(line, 0)
-		whole, start, quoted = append(whole[:0], line...), r.Line(), p.quoted()
+		start, _ := parseProperty(line, 0)
+		pending = folded{text: append(pending.text[:0], line...), line: r.Line(), quoted: start.quoted()}
 	}
+}
+
+// folded is the lines of one property so far.
+type folded struct {
+	text   []byte
+	line   int
+	quoted bool // in quoted-printable, where a line that ends in = goes on
+}
+
+// extend takes a line that is blank or continues the property, and reports
+// whether it did.
+func (f *folded) extend(line string) bool {
+	switch {
+	case f.quoted && f.text[len(f.text)-1] == '=':
+		f.text = append(f.text[:len(f.text)-1], line...)
+	case strings.TrimSpace(line) == "":
+	case len(f.text) > 0 && (line[0] == ' ' || line[0] == '\t'):
+		f.text = append(f.text, line[1:]...)
+	default:
+		return false
+	}
+	return true
 }
 
 func parseProperty(text string, line int) (property, bool) {
@@ -164,5 +221,10 @@ func parseProperty(text string, line int) (property, bool) {
 	if match == nil {
 		return property{}, false
 	}
-	return property{strings.ToUpper(match[1]), strings.ToUpper(match[2]), text[len(match[0]):], line}, true
+	return property{
+		name:       strings.ToUpper(match[1]),
+		parameters: strings.ToUpper(match[2]),
+		value:      text[len(match[0]):],
+		line:       line,
+	}, true
 }

@@ -1,5 +1,6 @@
-// Package normalize brings the spellings of a key to one form. A dataset's
-// header names its rule, so that a client applies the same one.
+// Package normalize brings the spellings of a key to one form. [New] returns a
+// rule by the name in a dataset's header, so that a client applies the same one
+// as the publisher.
 //
 // A rule's results are part of every commitment made with it. A change to them
 // needs a new rule name.
@@ -32,6 +33,9 @@ const (
 // concurrent use.
 type Func func(key string) (string, error)
 
+// ErrNoCountry says that a phone number is national, and the rule has no region.
+var ErrNoCountry = errors.New("it has no known country code: write it with +")
+
 var errEmpty = errors.New("it is empty")
 
 // New returns a rule by name. Phone reads national numbers as those of region,
@@ -54,7 +58,7 @@ func New(rule, region string) (Func, error) {
 		}
 		return func(key string) (string, error) { return phone(key, region) }, nil
 	case HIBP:
-		return func(password string) (string, error) { return fmt.Sprintf("%X", sha1.Sum([]byte(password))), nil }, nil
+		return passwordHash, nil
 	}
 	return nil, fmt.Errorf("unknown normalisation rule %q: want none, lower, email or phone", rule)
 }
@@ -68,24 +72,37 @@ func nonEmpty(key string) (string, error) {
 
 func lower(key string) string { return norm.NFC.String(strings.ToLower(strings.TrimSpace(key))) }
 
+// passwordHash returns a password as Have I Been Pwned lists it.
+func passwordHash(password string) (string, error) {
+	return fmt.Sprintf("%X", sha1.Sum([]byte(password))), nil
+}
+
 // email keeps dots and +tags in the local part: only some providers ignore them.
 func email(key string) (string, error) {
-	key = lower(key)
-	if open := strings.LastIndexByte(key, '<'); open >= 0 && strings.HasSuffix(key, ">") {
-		if name := key[:open]; !strings.Contains(name, ">") { // else a list of addresses
-			key = key[open+1 : len(key)-1]
-		}
-	}
-	local, domain, ok := strings.Cut(strings.TrimPrefix(key, "mailto:"), "@")
+	key = dropDisplayName(lower(key))
 	if key == "" {
 		return "", errEmpty
 	}
+	local, domain, ok := strings.Cut(strings.TrimPrefix(key, "mailto:"), "@")
 	domain, err := idna.Lookup.ToASCII(strings.TrimSuffix(domain, "."))
-	if !ok || err != nil || local == "" || domain == "" ||
-		strings.ContainsFunc(local, unicode.IsSpace) || strings.ContainsAny(local, "<>,;") {
+	if !ok || err != nil || domain == "" || !validLocalPart(local) {
 		return "", errors.New("it is not one email address")
 	}
 	return local + "@" + domain, nil
+}
+
+// dropDisplayName turns "Name <address>" into the address. It leaves a list of
+// such addresses as it is.
+func dropDisplayName(key string) string {
+	open := strings.LastIndexByte(key, '<')
+	if open < 0 || !strings.HasSuffix(key, ">") || strings.Contains(key[:open], ">") {
+		return key
+	}
+	return key[open+1 : len(key)-1]
+}
+
+func validLocalPart(local string) bool {
+	return local != "" && !strings.ContainsFunc(local, unicode.IsSpace) && !strings.ContainsAny(local, "<>,;")
 }
 
 var (
@@ -93,23 +110,20 @@ var (
 	decimal    = regexp.MustCompile(`^\+?\d{7,}[.,]0+$`)
 	// The parser reads letters as keypad digits, and drops a second number after
 	// a slash or comma as an extension. Only this shape reaches it.
-	number = regexp.MustCompile(`^(?i)(?:tel:)?'?([\p{Nd}\p{Zs}\p{Pd}+＋()./\[\]]+?)[\p{Zs},;]*(?:(?:ext\.?|ext=|extension|x|#)\p{Zs}*\d{1,7})?$`)
+	number = regexp.MustCompile(`^(?i)(?:tel:)?'?` +
+		`([\p{Nd}\p{Zs}\p{Pd}+＋()./\[\]]+?)` + // the number
+		`[\p{Zs},;]*(?:(?:ext\.?|ext=|extension|x|#)\p{Zs}*\d{1,7})?$`) // an extension
 )
 
 // phone returns the E.164 form, without any extension.
 func phone(key, region string) (string, error) {
-	// Address books wrap numbers in invisible direction marks.
-	key = strings.TrimSpace(strings.Map(func(r rune) rune {
-		if r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) {
-			return -1
-		}
-		return r
-	}, key))
+	key = strings.TrimSpace(strings.Map(dropInvisible, key))
 	if key == "" {
 		return "", errEmpty
 	}
 	if scientific.MatchString(key) || decimal.MatchString(key) {
-		return "", errors.New("a spreadsheet has turned this phone number into a decimal number: export the column as text")
+		return "", errors.New(
+			"a spreadsheet has turned this phone number into a decimal number: export the column as text")
 	}
 	match := number.FindStringSubmatch(key)
 	if match == nil {
@@ -118,11 +132,20 @@ func phone(key, region string) (string, error) {
 	parsed, err := phonenumbers.Parse(match[1], region)
 	switch {
 	case errors.Is(err, phonenumbers.ErrInvalidCountryCode) && region == "":
-		return "", errors.New("it has no known country code: write it with +, or name its country with --region")
+		return "", ErrNoCountry
 	case err != nil:
 		return "", fmt.Errorf("it is not a phone number: %w", err)
 	case phonenumbers.IsPossibleNumberWithReason(parsed) != phonenumbers.IS_POSSIBLE:
-		return "", fmt.Errorf("it has too few or too many digits for a full number with country code +%d", parsed.GetCountryCode())
+		return "", fmt.Errorf("it has too few or too many digits for a full number with country code +%d",
+			parsed.GetCountryCode())
 	}
 	return phonenumbers.Format(parsed, phonenumbers.E164), nil
+}
+
+// dropInvisible drops the direction marks in which address books wrap numbers.
+func dropInvisible(r rune) rune {
+	if r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) {
+		return -1
+	}
+	return r
 }

@@ -1,6 +1,7 @@
 package normalize
 
 import (
+	"errors"
 	"strings"
 	"testing"
 )
@@ -33,7 +34,7 @@ var cases = []struct{ rule, region, key, want, fault string }{
 	{Phone, "GB", "07700 900123, 07700 900124", "", "not one phone"},
 	{Phone, "GB", "07700 900123 / 07700 900124", "", "not a phone"},
 	{Phone, "US", "555-0143", "", "digits"},
-	{Phone, "", "07700 900123", "", "--region"},
+	{Phone, "", "07700 900123", "", "no known country code"},
 	{HIBP, "", "password", "5BAA61E4C9B93F3F0682250B6CF8331B7EE68FD8", ""},
 }
 
@@ -44,9 +45,16 @@ func TestRules(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, err := f(c.key)
-		if got != c.want || (err == nil) != (c.fault == "") || err != nil && !strings.Contains(err.Error(), c.fault) {
+		rightFault := (err == nil) == (c.fault == "") && (err == nil || strings.Contains(err.Error(), c.fault))
+		if got != c.want || !rightFault {
 			t.Errorf("%s(%q) = %q, %v; want %q, %q", c.rule, c.key, got, err, c.want, c.fault)
 		}
+	}
+}
+
+func TestANationalNumberNeedsARegion(t *testing.T) {
+	if _, err := phone("07700 900123", ""); !errors.Is(err, ErrNoCountry) {
+		t.Errorf("got %v", err)
 	}
 }
 

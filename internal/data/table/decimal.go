@@ -9,7 +9,6 @@ import (
 )
 
 var (
-	errMissing   = errors.New("has no value")
 	errNotNumber = errors.New("is not a number")
 	errTooLarge  = errors.New("is too large: the limit is about 9.2e18")
 )
@@ -28,7 +27,11 @@ type decimal struct {
 var (
 	missing = []string{"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", `\n`}
 	// Spaces and apostrophes can only separate thousands.
-	typography = strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "'", " ", "\u2019", " ")
+	typography = strings.NewReplacer(
+		"\u2212", "-",
+		"\u00a0", " ", "\u202f", " ", "\u2009", " ",
+		"'", " ", "\u2019", " ",
+	)
 )
 
 func parseNumber(cell string) (decimal, error) {
@@ -37,57 +40,94 @@ func parseNumber(cell string) (decimal, error) {
 	}
 	s := strings.TrimSpace(cell)
 	if slices.ContainsFunc(missing, func(word string) bool { return strings.EqualFold(s, word) }) {
-		return decimal{}, errMissing
+		return decimal{}, ErrMissing
 	}
+
 	s, negative := strings.CutPrefix(typography.Replace(s), "-")
 	if !negative {
 		s = strings.TrimPrefix(s, "+")
 	}
+	d, err := parseUnsigned(s)
+	if negative {
+		d.digits = -d.digits
+	}
+	return d, err
+}
+
+func parseUnsigned(s string) (decimal, error) {
 	var d decimal
 	e := strings.IndexAny(s, "eE")
 	if e >= 0 {
 		exponent, err := strconv.ParseInt(s[e+1:], 10, 16)
 		if err != nil {
-			return d, errNotNumber
+			return decimal{}, errNotNumber
 		}
-		s, d.exponent = s[:e], int(exponent)
+		d.exponent = int(exponent)
+		s = s[:e]
 	}
-	whole, fraction := s, ""
-	if last := strings.LastIndexAny(s, ".,"); last >= 0 {
-		if d.mark = s[last]; strings.IndexByte(s, d.mark) < last { // as in 1,234,567
-			d.mark = otherMark(d.mark)
-		} else {
-			whole, fraction = s[:last], s[last+1:]
-			d.ambiguous = e < 0 && couldBeThousands(whole, fraction)
-		}
-	}
-	if i := strings.IndexAny(whole, "., "); i >= 0 {
-		groups := strings.Split(whole, whole[i:i+1])
-		if whole[i] == d.mark || slices.ContainsFunc(groups[1:], func(g string) bool { return !couldBeThousands(groups[0], g) }) {
-			return d, errNotNumber
-		}
-		whole = strings.Join(groups, "")
-	}
-	digits := whole + fraction
-	if digits == "" || strings.ContainsFunc(digits, func(r rune) bool { return r < '0' || r > '9' }) {
-		return d, errNotNumber
-	}
+
+	whole, fraction, mark := cutFraction(s)
+	d.mark = mark
+	d.ambiguous = e < 0 && couldBeThousands(whole, fraction)
 	d.exponent -= len(fraction)
-	digits = strings.TrimLeft(digits, "0")
-	var err error
-	if d.digits, err = strconv.ParseInt("0"+digits[:min(len(digits), 20)], 10, 64); err != nil {
-		const kept = 18
-		d.digits, _ = strconv.ParseInt(digits[:kept], 10, 64)
-		d.exponent += len(digits) - kept
-		d.rounded = strings.Trim(digits[kept:], "0") != ""
+
+	whole, ok := joinThousands(whole, mark)
+	digits := whole + fraction
+	if !ok || digits == "" || strings.ContainsFunc(digits, func(r rune) bool { return r < '0' || r > '9' }) {
+		return decimal{}, errNotNumber
 	}
-	if _, ok := shift(d.digits, d.exponent); !ok || d.rounded && d.exponent > 0 {
-		return d, errTooLarge
-	}
-	if negative {
-		d.digits = -d.digits
+	d.setDigits(digits)
+	if _, fits := shift(d.digits, d.exponent); !fits || d.rounded && d.exponent > 0 {
+		return decimal{}, errTooLarge
 	}
 	return d, nil
+}
+
+// cutFraction cuts s at its decimal mark. The mark is zero if s shows none.
+func cutFraction(s string) (whole, fraction string, mark byte) {
+	last := strings.LastIndexAny(s, ".,")
+	if last < 0 {
+		return s, "", 0
+	}
+	if strings.IndexByte(s, s[last]) < last { // a mark that repeats, as in 1,234,567, separates thousands
+		return s, "", otherMark(s[last])
+	}
+	return s[:last], s[last+1:], s[last]
+}
+
+// joinThousands drops the separators from a whole number, if they are in place
+// and are not the decimal mark.
+func joinThousands(whole string, mark byte) (digits string, ok bool) {
+	i := strings.IndexAny(whole, "., ")
+	if i < 0 {
+		return whole, true
+	}
+	if whole[i] == mark {
+		return "", false
+	}
+	groups := strings.Split(whole, whole[i:i+1])
+	for _, group := range groups[1:] {
+		if !couldBeThousands(groups[0], group) {
+			return "", false
+		}
+	}
+	return strings.Join(groups, ""), true
+}
+
+// setDigits keeps all the digits if they fit in 64 bits, and else the first 18.
+func (d *decimal) setDigits(digits string) {
+	const (
+		tooMany = 20 // so many digits never fit
+		kept    = 18 // so many always do
+	)
+	digits = strings.TrimLeft(digits, "0")
+	if n, err := strconv.ParseInt("0"+digits[:min(len(digits), tooMany)], 10, 64); err == nil {
+		d.digits = n
+		return
+	}
+	d.digits, _ = strconv.ParseInt(digits[:kept], 10, 64)
+	d.exponent += len(digits) - kept
+	d.rounded = strings.Trim(digits[kept:], "0") != ""
 }
 
 // parsePlain is the fast path, for short cells such as -12.5.
@@ -97,11 +137,14 @@ func parsePlain(cell string) (d decimal, ok bool) {
 		return d, false
 	}
 	for i := range len(s) {
-		if c := s[i]; c-'0' <= 9 {
+		switch c := s[i]; {
+		case '0' <= c && c <= '9':
 			d.digits = 10*d.digits + int64(c-'0')
-		} else if (c == '.' || c == ',') && d.mark == 0 && len(s) > 1 {
-			d.mark, d.exponent, d.ambiguous = c, i+1-len(s), couldBeThousands(s[:i], s[i+1:])
-		} else {
+		case (c == '.' || c == ',') && d.mark == 0 && len(s) > 1:
+			d.mark = c
+			d.exponent = i + 1 - len(s)
+			d.ambiguous = couldBeThousands(s[:i], s[i+1:])
+		default:
 			return d, false
 		}
 	}
@@ -115,13 +158,20 @@ func couldBeThousands(first, group string) bool {
 	return len(group) == 3 && len(first) >= 1 && len(first) <= 3 && first[0] != '0'
 }
 
-func otherMark(mark byte) byte { return '.' + ',' - mark }
+func otherMark(mark byte) byte {
+	if mark == '.' {
+		return ','
+	}
+	return '.'
+}
 
 const maxScale = 18
 
+// powers[i] is 10^i.
 var powers = func() (p [maxScale + 1]int64) {
-	for i, n := 0, int64(1); i < len(p); i, n = i+1, 10*n {
-		p[i] = n
+	p[0] = 1
+	for i := 1; i < len(p); i++ {
+		p[i] = 10 * p[i-1]
 	}
 	return p
 }()

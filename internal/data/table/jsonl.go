@@ -5,94 +5,110 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/argos/argos/internal/base/textfile"
 )
 
-type member struct{ name, text string }
+var (
+	jsonArrayStart  = regexp.MustCompile(`^\[\s*[{\[]`)
+	jsonObjectStart = regexp.MustCompile(`^\{\s*["}]`)
 
-// startJSON takes the columns from the objects in the sample and from the
-// options. Their order is that of the objects, or alphabetical if those disagree.
-func (r *Reader) startJSON() error {
-	var orders [][]string
-	index := make(map[string]int)
-	line := r.line
-	for text := range strings.Lines(string(r.Sample)) {
-		if line++; blank(text) {
-			continue
-		}
-		members, err := parseObject(nil, strings.TrimPrefix(text, "\uFEFF"))
-		if err != nil {
-			return r.Errorf(line, "%w", err)
-		}
-		var order []string
-		for _, m := range members {
-			order, index[m.name] = append(order, m.name), 0
-		}
-		orders = append(orders, order)
+	errNotObject = errors.New("want one JSON object on each line")
+)
+
+func isJSONArray(_ string, head []byte) bool { return jsonArrayStart.Match(head) }
+
+func refuseJSONArray(r *Reader) error {
+	return fmt.Errorf("%s is a JSON array: write one object a line, as jq -c '.[]' does", r.Name)
+}
+
+func isJSONLines(name string, head []byte) bool {
+	return jsonObjectStart.Match(head) || strings.HasSuffix(name, ".jsonl")
+}
+
+// jsonRows reads the rows of a JSON Lines file.
+type jsonRows struct {
+	r       *Reader
+	columns map[string]int  // by name
+	awaited map[string]bool // chosen names that no object has had yet
+	seenOn  []int           // the last line on which each column had a member
+
+	members []member
+	row     []string
+}
+
+// startJSON takes the columns from the objects in the sample and from the options.
+func startJSON(r *Reader) error {
+	names, err := sampleNames(r)
+	if err != nil {
+		return err
 	}
-	r.Names = slices.MaxFunc(orders, func(a, b []string) int { return len(a) - len(b) })
-	if slices.ContainsFunc(orders, func(order []string) bool { return !subsequence(order, r.Names) }) {
-		r.Names = nil
-		for name := range index {
-			r.Names = append(r.Names, name)
-		}
-		slices.Sort(r.Names)
-	}
+	r.Names = names
+
 	// A member may first appear beyond the sample, so in a long file a chosen
 	// name is believed until the end.
 	awaited := make(map[string]bool)
+	long := r.r.Buffered() == sampleSize
 	for _, name := range r.options.Columns {
-		if _, err := r.Columns([]string{name}); err != nil && r.r.Buffered() == sampleSize {
-			r.Names, awaited[name] = append(r.Names, name), true
+		if _, err := r.Columns([]string{name}); err != nil && long {
+			r.Names = append(r.Names, name)
+			awaited[name] = true
 		}
 	}
 	if len(r.Names) == 0 {
 		return fmt.Errorf("%s has only empty objects", r.Name)
 	}
+
+	j := &jsonRows{
+		r:       r,
+		columns: make(map[string]int),
+		awaited: awaited,
+		seenOn:  make([]int, len(r.Names)),
+		row:     make([]string, len(r.Names)),
+	}
 	for i, name := range r.Names {
-		index[name] = i
+		j.columns[name] = i
+	}
+	r.next = j.next
+	return nil
+}
+
+// sampleNames returns the names of the members in the sample. Their order is
+// that of the objects, or alphabetical if those disagree.
+func sampleNames(r *Reader) ([]string, error) {
+	var orders [][]string
+	all := make(map[string]bool)
+	line := r.line
+	for text := range strings.Lines(string(r.Sample)) {
+		line++
+		if blank(text) {
+			continue
+		}
+		members, err := appendMembers(nil, textfile.TrimJoinedMark(text))
+		if err != nil {
+			return nil, r.Errorf(line, "%w", err)
+		}
+		var order []string
+		for _, m := range members {
+			order = append(order, m.name)
+			all[m.name] = true
+		}
+		orders = append(orders, order)
 	}
 
-	var members []member
-	var unlisted string
-	row, seenOn := make([]string, len(r.Names)), make([]int, len(r.Names))
-	r.unlisted = func() error {
-		if unlisted == "" {
-			return nil
+	longest := slices.MaxFunc(orders, func(a, b []string) int { return len(a) - len(b) })
+	for _, order := range orders {
+		if !subsequence(order, longest) {
+			return slices.Sorted(maps.Keys(all)), nil
 		}
-		return r.Errorf(r.line, "the member %.60q is not in the first objects: list the members to use with --columns", unlisted)
 	}
-	r.next = func() ([]string, error) {
-		text, err := r.ReadLine()
-		for err == nil && blank(text) {
-			text, err = r.ReadLine()
-		}
-		if err != nil {
-			for name := range awaited {
-				return nil, fmt.Errorf("%s has no column %q", r.Name, name)
-			}
-			return nil, err
-		}
-		if members, err = parseObject(members[:0], text); err != nil {
-			return nil, r.Errorf(r.line, "%w", err)
-		}
-		clear(row)
-		for _, m := range members {
-			i, ok := index[m.name]
-			if !ok {
-				unlisted = m.name
-				continue
-			}
-			if seenOn[i] == r.line {
-				return nil, r.Errorf(r.line, "the member %.60q is repeated", m.name)
-			}
-			row[i], seenOn[i] = m.text, r.line
-			delete(awaited, m.name)
-		}
-		return row, nil
-	}
-	return nil
+	return longest, nil
 }
 
 func subsequence(part, whole []string) bool {
@@ -104,48 +120,77 @@ func subsequence(part, whole []string) bool {
 	return len(part) == 0
 }
 
-// parseObject appends an object's members in order, which encoding/json's maps
-// lose. A string gives its text, null the empty text, and all else compact JSON.
-func parseObject(members []member, line string) ([]member, error) {
+func (j *jsonRows) next() ([]string, error) {
+	r := j.r
+	text, err := j.readLine()
+	if err != nil {
+		return nil, err
+	}
+	j.members, err = appendMembers(j.members[:0], text)
+	if err != nil {
+		return nil, r.Errorf(r.line, "%w", err)
+	}
+
+	clear(j.row)
+	var unlisted string
+	for _, m := range j.members {
+		i, ok := j.columns[m.name]
+		if !ok {
+			unlisted = m.name
+			continue
+		}
+		if j.seenOn[i] == r.line {
+			return nil, r.Errorf(r.line, "the member %.60q is repeated", m.name)
+		}
+		j.seenOn[i] = r.line
+		j.row[i] = m.text
+		delete(j.awaited, m.name)
+	}
+	if r.allColumns && unlisted != "" {
+		return nil, r.Errorf(r.line, "the member %.60q %w", unlisted, ErrUnlistedMember)
+	}
+	return j.row, nil
+}
+
+// readLine returns the next line that is not blank. When there is none, a name
+// that is still awaited is an error.
+func (j *jsonRows) readLine() (string, error) {
+	for {
+		text, err := j.r.ReadLine()
+		if err != nil {
+			for name := range j.awaited {
+				return "", fmt.Errorf("%s has no column %q", j.r.Name, name)
+			}
+			return "", err
+		}
+		if !blank(text) {
+			return text, nil
+		}
+	}
+}
+
+type member struct{ name, text string }
+
+// appendMembers appends an object's members in order, with any repeats.
+// encoding/json judges the line. gjson only splits it, because encoding/json's
+// maps lose the order and its Decoder is several times slower.
+func appendMembers(members []member, line string) ([]member, error) {
 	line = strings.Trim(line, " \t\r\n")
 	if !strings.HasPrefix(line, "{") || !json.Valid([]byte(line)) {
 		if err := json.Unmarshal([]byte(line), new(json.RawMessage)); err != nil {
-			return nil, fmt.Errorf("want one JSON object on each line: %w", err)
+			return nil, fmt.Errorf("%w: %w", errNotObject, err)
 		}
-		return nil, errors.New("want one JSON object on each line")
+		return nil, errNotObject
 	}
-	for rest := line[1:]; strings.TrimSpace(rest) != "" && strings.TrimSpace(rest) != "}"; {
-		var name, value string
-		name, rest = cutJSON(rest)
-		value, rest = cutJSON(rest)
-		members = append(members, member{strings.TrimSpace(jsonText(name)), jsonText(value)})
+	for name, value := range gjson.Parse(line).ForEach {
+		members = append(members, member{name: strings.TrimSpace(jsonText(name.Raw)), text: jsonText(value.Raw)})
 	}
 	return members, nil
 }
 
-// cutJSON cuts one value, and the punctuation after it, from the inside of a
-// valid object.
-func cutJSON(s string) (value, rest string) {
-	depth, quoted := 0, false
-	for i := 0; ; i++ {
-		switch c := s[i]; {
-		case quoted && c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case depth == 0 && (c == ':' || c == ',' || c == '}'):
-			return strings.TrimSpace(s[:i]), s[i+1:]
-		case c == '{' || c == '[':
-			depth++
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-}
-
-// jsonText is given valid JSON, on which the calls below cannot fail.
-func jsonText(value string) (text string) {
+// jsonText returns a string's text, the empty text for null, and all else as
+// compact JSON. It is given valid JSON, on which the calls below cannot fail.
+func jsonText(value string) string {
 	switch value[0] {
 	case 'n':
 		return ""
@@ -153,6 +198,7 @@ func jsonText(value string) (text string) {
 		if !strings.Contains(value, `\`) {
 			return value[1 : len(value)-1]
 		}
+		var text string
 		_ = json.Unmarshal([]byte(value), &text)
 		return text
 	case '{', '[':

@@ -41,14 +41,10 @@ func (c *NumberColumn) Rescale(scale int) bool {
 	for i, n := range c.Values {
 		c.Values[i], _ = shift(n, scale-c.Scale)
 	}
-	c.Min, c.Max, c.Scale, c.Rounded = low, high, scale, c.Rounded || scale < c.Scale
+	c.Min, c.Max = low, high
+	c.Rounded = c.Rounded || scale < c.Scale
+	c.Scale = scale
 	return true
-}
-
-// A sighting is a cell that a message may need to show.
-type sighting struct {
-	line int
-	cell string
 }
 
 // Until the decimal mark is known, an ambiguous cell has one of these exponents.
@@ -58,9 +54,6 @@ const (
 	lowestExponent   = -100 // a smaller number rounds to zero all the same
 )
 
-// marks gathers what a file's cells say about its decimal mark.
-type marks struct{ certain, ambiguous map[byte]sighting }
-
 // Numbers reads the rest of the table, and keeps the given columns, which come
 // from [Reader.Columns] or [Reader.Selected]. A row with a missing value in one
 // of them is an error, unless skipMissing is set.
@@ -69,133 +62,159 @@ func (r *Reader) Numbers(columns []int, skipMissing bool) (*Numbers, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Numbers{Columns: make([]NumberColumn, len(columns))}
-	exponents, cells := make([][]int8, len(columns)), make([]decimal, len(columns))
-	seen := marks{map[byte]sighting{}, map[byte]sighting{}}
-	var last decimal
-	for {
-		row, err := r.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		position, skip := len(n.Lines)+len(n.Skipped), false
-		for i, column := range columns {
-			d, err := parseNumber(row[column])
-			if errors.Is(err, errMissing) && skipMissing {
-				skip = true
-			} else if errors.Is(err, errMissing) {
-				return nil, r.Errorf(r.line, "row %d has no value in column %q; --skip-missing leaves such rows out", position+1, r.Names[column])
-			} else if err != nil {
-				return nil, r.Errorf(r.line, "%.40q in row %d, column %q, %w", row[column], position+1, r.Names[column], err)
-			}
-			if d.mark != 0 && (d.mark != last.mark || d.ambiguous != last.ambiguous) {
-				seen.add(d, sighting{r.line, row[column]})
-				last = d
-			}
-			cells[i] = d
-		}
-		if skip {
-			n.Skipped = append(n.Skipped, position)
-			continue
-		}
-		n.Lines = append(n.Lines, r.line)
-		for i, d := range cells {
-			c, exponent := &n.Columns[i], int8(max(min(d.exponent, maxScale), lowestExponent))
-			if d.ambiguous && d.mark == '.' {
-				exponent = pointOrThousands
-			} else if d.ambiguous {
-				exponent = commaOrThousands
-			}
-			c.Values, c.Rounded = append(c.Values, d.digits), c.Rounded || d.rounded
-			exponents[i] = append(exponents[i], exponent)
-		}
+	n := &numberReader{
+		Numbers:     Numbers{Columns: make([]NumberColumn, len(columns))},
+		r:           r,
+		columns:     columns,
+		skipMissing: skipMissing,
+		cells:       make([]decimal, len(columns)),
+		exponents:   make([][]int8, len(columns)),
+		marks:       newMarks(),
 	}
-	mark, err := r.decimalMark(seen, chosen)
+	if err := n.readRows(); err != nil {
+		return nil, err
+	}
+	mark, err := r.decimalMark(n.marks, chosen)
 	if err != nil {
 		return nil, err
 	}
+
+	numbers := n.Numbers
 	for i, column := range columns {
-		c := &n.Columns[i]
+		c := &numbers.Columns[i]
 		c.Name = r.Names[column]
-		c.align(exponents[i], mark)
-		if r.EndsInTotal() && endsInSum(c.Values) && n.Lines[len(n.Lines)-1] == r.line {
-			return nil, r.Errorf(r.line, "the last row is the total of those above it, and would count twice: remove it")
+		c.align(n.exponents[i], mark)
+		if r.endsInTotal() && endsInSum(c.Values) && n.Lines[len(n.Lines)-1] == r.line {
+			return nil, r.Errorf(r.line,
+				"the last row is the total of those above it, and would count twice: remove it")
 		}
 	}
-	// Blank lines are ignored, but here a spreadsheet may have meant empty cells.
-	if last := len(n.Lines) - 1; len(r.Names) == 1 && last > 0 && n.Lines[last]-n.Lines[0] > last+len(n.Skipped) {
-		r.Warnf(n.Lines[0], "blank lines after this one are left out, not counted as rows; write NA for a missing value")
-	}
-	if r.EndsInTotal() {
-		r.Warnf(r.line, "the last row is labelled as a total, but is read as data")
-	}
-	return n, nil
+	n.warnOfBlankLines()
+	r.WarnOfTotal()
+	return &numbers, nil
 }
 
-func (m marks) add(d decimal, s sighting) {
-	first := m.certain
-	if d.ambiguous {
-		first = m.ambiguous
-	}
-	if _, ok := first[d.mark]; !ok {
-		first[d.mark] = s
+// A numberReader gathers each number's own digits and exponent. A column's scale
+// is known only at the end of the file.
+type numberReader struct {
+	Numbers
+	r           *Reader
+	columns     []int
+	skipMissing bool
+
+	cells     []decimal // of the current row
+	exponents [][]int8  // of each column's Values
+	marks     marks
+}
+
+func (n *numberReader) readRows() error {
+	for position := 0; ; position++ {
+		row, err := n.r.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		complete, err := n.parseRow(row, position)
+		if err != nil {
+			return err
+		}
+		if complete {
+			n.keepRow()
+		} else {
+			n.Skipped = append(n.Skipped, position)
+		}
 	}
 }
 
-func (r *Reader) decimalMark(m marks, chosen byte) (byte, error) {
-	point, hasPoint := m.certain['.']
-	comma, hasComma := m.certain[',']
-	const advice = "use --decimal point or --decimal comma"
-	switch against, ok := m.certain[otherMark(chosen)]; {
-	case chosen != 0 && ok:
-		return 0, r.Errorf(against.line, "%.40q is not a number with the decimal mark %q", against.cell, chosen)
-	case chosen != 0:
-		return chosen, nil
-	case hasPoint && hasComma:
-		return 0, r.Errorf(comma.line, "%.40q needs a decimal comma, but %.40q on line %d needs a decimal point", comma.cell, point.cell, point.line)
-	case hasPoint:
-		return '.', nil
-	case hasComma && r.delimiter != 0:
-		return ',', nil
-	case hasComma:
-		return 0, r.Errorf(comma.line, "%.40q has a decimal comma, which JSON does not: use --decimal comma if every number is written so", comma.cell)
+// parseRow fills n.cells, and reports whether every cell had a value.
+func (n *numberReader) parseRow(row []string, position int) (complete bool, err error) {
+	r := n.r
+	complete = true
+	for i, column := range n.columns {
+		cell := row[column]
+		d, err := parseNumber(cell)
+		switch {
+		case err == nil:
+		case !errors.Is(err, ErrMissing):
+			return false, r.Errorf(r.line, "%.40q in row %d, column %q, %w", cell, position+1, r.Names[column], err)
+		case n.skipMissing:
+			complete = false
+		default:
+			return false, r.Errorf(r.line, "row %d %w in column %q", position+1, err, r.Names[column])
+		}
+		if n.marks.isNews(d) {
+			n.marks.add(d, example{line: r.line, cell: cell})
+		}
+		n.cells[i] = d
 	}
-	if s, ok := m.ambiguous[',']; ok {
-		return 0, r.Errorf(s.line, "the comma in %q may mark decimals or thousands: %s", s.cell, advice)
+	return complete, nil
+}
+
+func (n *numberReader) keepRow() {
+	n.Lines = append(n.Lines, n.r.line)
+	for i, d := range n.cells {
+		c := &n.Columns[i]
+		c.Values = append(c.Values, d.digits)
+		c.Rounded = c.Rounded || d.rounded
+		n.exponents[i] = append(n.exponents[i], packExponent(d))
 	}
-	// Semicolons come from places that write decimal commas.
-	if s, ok := m.ambiguous['.']; ok && r.delimiter == ';' {
-		return 0, r.Errorf(s.line, "the point in %q may mark decimals or thousands: %s", s.cell, advice)
-	} else if ok && r.delimiter != ',' && r.delimiter != 0 {
-		r.Warnf(s.line, "the point in %q is read as a decimal point; if it marks thousands, use --decimal comma", s.cell)
+}
+
+// warnOfBlankLines is for a table of one column. Blank lines are ignored, but
+// there a spreadsheet may have meant empty cells.
+func (n *numberReader) warnOfBlankLines() {
+	last := len(n.Lines) - 1
+	if len(n.r.Names) == 1 && last > 0 && n.Lines[last]-n.Lines[0] > last+len(n.Skipped) {
+		n.r.Warnf(n.Lines[0],
+			"blank lines after this one are left out, not counted as rows; write NA for a missing value")
 	}
-	return '.', nil
+}
+
+func packExponent(d decimal) int8 {
+	switch {
+	case !d.ambiguous:
+		return int8(max(min(d.exponent, maxScale), lowestExponent))
+	case d.mark == '.':
+		return pointOrThousands
+	}
+	return commaOrThousands
+}
+
+// unpackExponent undoes packExponent once the decimal mark is known.
+func unpackExponent(packed int8, mark byte) int {
+	switch {
+	case packed < commaOrThousands:
+		return int(packed)
+	case packed == pointOrThousands && mark == '.', packed == commaOrThousands && mark == ',':
+		return -3
+	}
+	return 0
 }
 
 // align turns each number's own digits and exponent into the column's scale.
 func (c *NumberColumn) align(exponents []int8, mark byte) {
-	wanted, fits := 0, maxScale
+	wanted := 0      // the fewest places that hold every number exactly
+	fits := maxScale // the most places at which none overflows
 	for i, digits := range c.Values {
-		exponent := int(exponents[i])
-		if exponent >= commaOrThousands {
-			isDecimal := (exponent == pointOrThousands) == (mark == '.')
-			if exponent = 0; isDecimal {
-				exponent = -3
-			}
-		}
-		for ; exponent < 0 && digits%10 == 0; exponent++ {
+		exponent := unpackExponent(exponents[i], mark)
+		for exponent < 0 && digits%10 == 0 {
 			digits /= 10
+			exponent++
 		}
-		c.Values[i], exponents[i], wanted = digits, int8(exponent), max(wanted, -exponent)
+		c.Values[i], exponents[i] = digits, int8(exponent)
+
+		wanted = max(wanted, -exponent)
 		for ; fits > 0; fits-- {
 			if _, ok := shift(digits, exponent+fits); ok {
 				break
 			}
 		}
 	}
-	c.Scale, c.Rounded = min(wanted, fits), c.Rounded || wanted > fits
+
+	c.Scale = min(wanted, fits)
+	c.Rounded = c.Rounded || wanted > fits
 	for i, digits := range c.Values {
 		c.Values[i], _ = shift(digits, int(exponents[i])+c.Scale)
 	}

@@ -1,8 +1,10 @@
 // Package table reads the tables that users have: CSV with any common
-// delimiter, TSV and JSON Lines. It also decodes text for other importers.
+// delimiter, TSV and JSON Lines. Call [NewReader], and then [Reader.Next] for
+// rows of text or [Reader.Numbers] for exact numbers. [NewText] decodes text for
+// other importers.
 //
-// Cells stay text until [Reader.Numbers] reads them exactly. Where a file can
-// be read in two ways, the error names the line and the flag that settles it.
+// Where a file can be read in two ways, the error names the line, and its type
+// says which option settles it. A new file format goes in format.go.
 package table
 
 import (
@@ -23,26 +25,43 @@ type Options struct {
 	Decimal string
 	// Warn, if set, is told of things that look wrong but have one reading.
 	Warn func(message string)
+	// Advice, if set, is given each warning as an error. It returns what to do
+	// about it, which ends the message, or "".
+	Advice func(warning error) string
 }
 
 // delimiter returns zero if none was chosen.
 func (o *Options) delimiter() (rune, error) {
-	named := map[string]rune{"": 0, "tab": '\t', `\t`: '\t', "comma": ',', "semicolon": ';', "space": ' ', "pipe": '|'}
-	if r, ok := named[strings.ToLower(o.Delimiter)]; ok {
-		return r, nil
+	switch strings.ToLower(o.Delimiter) {
+	case "":
+		return 0, nil
+	case "tab", `\t`:
+		return '\t', nil
+	case "comma":
+		return ',', nil
+	case "semicolon":
+		return ';', nil
+	case "space":
+		return ' ', nil
+	case "pipe":
+		return '|', nil
 	}
 	r, size := utf8.DecodeRuneInString(o.Delimiter)
 	if size != len(o.Delimiter) || strings.ContainsRune("\x00\"\r\n\uFFFD", r) {
-		return 0, fmt.Errorf("--delimiter %q: want one character, or tab", o.Delimiter)
+		return 0, fmt.Errorf("%w, not %q", ErrBadDelimiter, o.Delimiter)
 	}
 	return r, nil
 }
 
 // decimal returns zero if none was chosen.
 func (o *Options) decimal() (byte, error) {
-	mark, ok := map[string]byte{"": 0, "point": '.', "dot": '.', ".": '.', "comma": ',', ",": ','}[strings.ToLower(o.Decimal)]
-	if !ok {
-		return 0, fmt.Errorf("--decimal %q: want point or comma", o.Decimal)
+	switch strings.ToLower(o.Decimal) {
+	case "":
+		return 0, nil
+	case "point", "dot", ".":
+		return '.', nil
+	case "comma", ",":
+		return ',', nil
 	}
-	return mark, nil
+	return 0, fmt.Errorf("%w, not %q", ErrBadDecimal, o.Decimal)
 }

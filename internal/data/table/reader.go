@@ -1,7 +1,6 @@
 package table
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"regexp"
@@ -10,21 +9,18 @@ import (
 	"unicode"
 )
 
-const maxColumns = 16384
-
 // A Reader streams the rows of a table. It skips rows whose cells are all blank.
 type Reader struct {
 	*Text
 	// Names are the columns' names, without spaces around them.
 	Names []string
 
-	next      func() ([]string, error)
-	delimiter rune         // zero in JSON Lines
-	sample    []sampled    // the first rows of a CSV file
-	header    int          // the line of a CSV file's header, if it has one
-	unlisted  func() error // in JSON Lines, reports a member that Names lacks
-	everyName bool         // the caller wants all columns
-	lastFirst string       // the first cell of the last row
+	next       func() ([]string, error)
+	delimiter  rune        // zero in JSON Lines
+	sample     []sampleRow // the first rows of a CSV file
+	header     int         // the line of a CSV file's header, if it has one
+	allColumns bool        // the caller wants every column, so one that Names lacks is an error
+	lastLabel  string      // the first cell of the last row
 }
 
 // NewReader reads the start of a table from src, whose name is a path or "-".
@@ -42,49 +38,28 @@ func FromRows(name string, names []string, next func() ([]string, error)) *Reade
 	return &Reader{Text: &Text{Name: name, options: Options{Decimal: "point"}}, Names: names, next: next}
 }
 
-var (
-	jsonArray = regexp.MustCompile(`^\[\s*[{\[]`)
-	jsonLines = regexp.MustCompile(`^\{\s*["}]`)
-	totalName = regexp.MustCompile(`(?i)^\s*(grand )?(totals?|sum):?\s*$`)
-)
-
-// Table reads the text, of which no line has been read, as a table.
-func (t *Text) Table() (*Reader, error) {
-	r := &Reader{Text: t}
-	start := bytes.TrimSpace(t.Sample)
-	start = start[:min(len(start), 256)]
-	var err error
-	switch {
-	case len(start) == 0:
-		err = fmt.Errorf("%s is empty", t.Name)
-	case jsonArray.Match(start):
-		err = fmt.Errorf("%s is a JSON array: write one object a line, as jq -c '.[]' does", t.Name)
-	case jsonLines.Match(start), strings.HasSuffix(strings.ToLower(t.Name), ".jsonl"):
-		err = r.startJSON()
-	default:
-		err = r.startCSV()
-	}
-	if err == nil && len(r.Names) > maxColumns {
-		err = fmt.Errorf("%s has %d columns; the limit is %d", t.Name, len(r.Names), maxColumns)
-	}
-	return r, err
-}
+var totalName = regexp.MustCompile(`(?i)^\s*(grand )?(totals?|sum):?\s*$`)
 
 // Next returns the next row, with one cell for each of Names, or io.EOF. The
 // slice is valid until the next call.
 func (r *Reader) Next() ([]string, error) {
 	row, err := r.next()
-	if err == nil {
-		r.lastFirst = row[0]
-		if r.everyName && r.unlisted != nil {
-			err = r.unlisted()
-		}
+	if err != nil {
+		return nil, err
 	}
-	return row, err
+	r.lastLabel = row[0]
+	return row, nil
 }
 
-// EndsInTotal reports whether the last row read is labelled as a total.
-func (r *Reader) EndsInTotal() bool { return totalName.MatchString(r.lastFirst) }
+// endsInTotal reports whether the last row read is labelled as a total.
+func (r *Reader) endsInTotal() bool { return totalName.MatchString(r.lastLabel) }
+
+// WarnOfTotal warns if the last row read is labelled as a total.
+func (r *Reader) WarnOfTotal() {
+	if r.endsInTotal() {
+		r.Warnf(r.line, "the last row is labelled as a total, but is read as data")
+	}
+}
 
 // Column finds a column by name. An exact match wins, then one in another
 // letter case, then one with other spaces and punctuation.
@@ -93,20 +68,31 @@ func (r *Reader) Column(name string) (int, error) {
 	for _, form := range []func(string) string{strings.TrimSpace, strings.ToLower, loose} {
 		want := form(name)
 		same := func(other string) bool { return want != "" && form(other) == want }
-		if i := slices.IndexFunc(r.Names, same); i >= 0 {
-			if j := slices.IndexFunc(r.Names[i+1:], same); j >= 0 {
-				return 0, fmt.Errorf("%s: columns %d and %d are both named %q: rename one", r.Name, i+1, i+j+2, name)
-			}
-			return i, nil
+		i := slices.IndexFunc(r.Names, same)
+		if i < 0 {
+			continue
 		}
+		if j := slices.IndexFunc(r.Names[i+1:], same); j >= 0 {
+			return 0, fmt.Errorf("%s: columns %d and %d are both named %q: rename one", r.Name, i+1, i+j+2, name)
+		}
+		return i, nil
 	}
+	return 0, r.noColumn(name)
+}
+
+// noColumn returns the error for a name that the header lacks. The true header
+// may be further down.
+func (r *Reader) noColumn(name string) error {
+	same := func(cell string) bool { return strings.EqualFold(strings.TrimSpace(cell), name) }
 	for _, row := range r.sample {
-		if row.line > r.header && slices.ContainsFunc(row.cells, func(cell string) bool { return strings.EqualFold(strings.TrimSpace(cell), name) }) {
-			return 0, fmt.Errorf("%s has no column %q, but line %d has that name: if the header is there, use --skip-lines %d",
-				r.Name, name, row.line, row.line-1)
+		if row.line > r.header && slices.ContainsFunc(row.cells, same) {
+			return StartError{
+				error:     fmt.Errorf("%s has no column %q, but line %d has that name", r.Name, name, row.line),
+				SkipLines: row.line - 1,
+			}
 		}
 	}
-	return 0, fmt.Errorf("%s has no column %q; %s", r.Name, name, r.Listing())
+	return fmt.Errorf("%s has no column %q; %s", r.Name, name, r.Listing())
 }
 
 // Listing names the columns, for the end of a message.
@@ -137,24 +123,32 @@ func loose(name string) string {
 func (r *Reader) Columns(names []string) ([]int, error) {
 	var columns []int
 	for _, name := range names {
-		first, err := r.Column(name)
-		last := first
-		if from, to, ok := strings.Cut(name, ".."); err != nil && ok {
-			if first, err = r.Column(from); err == nil {
-				last, err = r.Column(to)
-			}
-		}
+		first, last, err := r.columnRun(name)
 		if err != nil {
 			return nil, err
 		}
 		if last < first {
 			return nil, fmt.Errorf("%s: the run of columns %q goes backwards", r.Name, name)
 		}
-		for ; first <= last; first++ {
-			columns = append(columns, first)
+		for column := first; column <= last; column++ {
+			columns = append(columns, column)
 		}
 	}
 	return columns, nil
+}
+
+// columnRun reads name as a run only if no column has that very name.
+func (r *Reader) columnRun(name string) (first, last int, err error) {
+	column, err := r.Column(name)
+	from, to, isRun := strings.Cut(name, "..")
+	if err == nil || !isRun {
+		return column, column, err
+	}
+	if first, err = r.Column(from); err != nil {
+		return 0, 0, err
+	}
+	last, err = r.Column(to)
+	return first, last, err
 }
 
 // Selected returns the columns that the options choose, or else all of them.
@@ -163,9 +157,9 @@ func (r *Reader) Selected() ([]int, error) {
 		return r.Columns(r.options.Columns)
 	}
 	if r.header > 0 && allNumbers(r.Names) && !counting(r.Names) {
-		return nil, r.Errorf(r.header, "the header holds only numbers: if it is data, use --no-header; if not, name the columns with --columns")
+		return nil, r.Errorf(r.header, "%w", ErrNumericHeader)
 	}
-	r.everyName = true
+	r.allColumns = true
 	columns := make([]int, len(r.Names))
 	for i := range columns {
 		columns[i] = i

@@ -60,7 +60,12 @@ func (c *Client) Identity(ctx context.Context) ([]byte, error) {
 
 // Activate has the TPM answer a credential activation challenge.
 func (c *Client) Activate(ctx context.Context, challenge []byte) ([]byte, error) {
-	return c.document(ctx, Request{Method: http.MethodPost, Path: "v1/identity/activate", Query: c.workerQuery(), Body: bytes.NewReader(challenge)})
+	return c.document(ctx, Request{
+		Method: http.MethodPost,
+		Path:   "v1/identity/activate",
+		Query:  c.workerQuery(),
+		Body:   bytes.NewReader(challenge),
+	})
 }
 
 // EventLog returns the firmware's event log, or a [wire.NotFound] refusal.
@@ -95,7 +100,9 @@ func (c *Client) Probe(ctx context.Context, service string, nonce transcript.Non
 	if err := r.Statement.UnmarshalBinary(s.Statements[0]); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
-	reply, err := c.Call(ctx, httpwire.Call{Service: service, Statement: r.Statement.Digest(), Nonce: nonce, Probe: true})
+
+	call := httpwire.Call{Service: service, Statement: r.Statement.Digest(), Nonce: nonce, Probe: true}
+	reply, err := c.Call(ctx, call)
 	if err != nil {
 		return nil, err
 	}
@@ -114,41 +121,67 @@ func (c *Client) Call(ctx context.Context, call httpwire.Call) (httpwire.Reply, 
 		return httpwire.Reply{}, err
 	}
 	defer resp.Body.Close()
-	body, err := readBody(resp, 4+httpwire.MaxEvidence+wire.MaxMessage)
+
+	reply, err := readReply(resp)
 	if err != nil {
 		return httpwire.Reply{}, err
 	}
-	if len(body) < 4 || uint64(binary.BigEndian.Uint32(body)) > uint64(len(body)-4) {
-		return httpwire.Reply{}, fmt.Errorf("%w: the evidence is longer than the reply", ErrMalformed)
-	}
-	end := 4 + int(binary.BigEndian.Uint32(body))
-	reply := httpwire.Reply{Exchange: resp.Header.Get(httpwire.HeaderExchange), Evidence: body[4:end], Output: body[end:]}
 	if call.More && (httpwire.CheckName(reply.Exchange) != nil || len(reply.Evidence) > 0) {
 		return httpwire.Reply{}, fmt.Errorf("%w: the server did not keep the exchange open", ErrMalformed)
 	}
 	return reply, nil
 }
 
+// readReply reads the framing that [httpwire.Reply] describes.
+func readReply(resp *http.Response) (httpwire.Reply, error) {
+	const lengthSize = 4
+	body, err := readBody(resp, lengthSize+httpwire.MaxEvidence+wire.MaxMessage)
+	if err != nil {
+		return httpwire.Reply{}, err
+	}
+	if len(body) < lengthSize || uint64(binary.BigEndian.Uint32(body)) > uint64(len(body)-lengthSize) {
+		return httpwire.Reply{}, fmt.Errorf("%w: the evidence is longer than the reply", ErrMalformed)
+	}
+	end := lengthSize + int(binary.BigEndian.Uint32(body))
+	return httpwire.Reply{
+		Exchange: resp.Header.Get(httpwire.HeaderExchange),
+		Evidence: body[lengthSize:end],
+		Output:   body[end:],
+	}, nil
+}
+
 func (c *Client) callRequest(call httpwire.Call) Request {
-	r := Request{Method: http.MethodPost, Path: "v1/exchanges/" + call.Exchange, Query: url.Values{}, Body: bytes.NewReader(call.Input)}
-	if call.Exchange == "" {
-		r.Path, r.Query = "v1/services/"+call.Service+"/exchanges", c.workerQuery()
-		r.Query.Set("statement", call.Statement.String())
-		r.Query.Set("nonce", hex.EncodeToString(call.Nonce[:]))
-		if call.Probe {
-			r.Path, r.Body = "v1/services/"+call.Service+"/probe", nil
-		}
-		if call.Keys != (transcript.Digest{}) {
-			r.Query.Set("keys", call.Keys.String())
-		}
-		if call.Upload {
-			r.Query.Set("upload", "true")
-		}
+	r := Request{Method: http.MethodPost, Body: bytes.NewReader(call.Input)}
+	switch {
+	case call.Exchange != "":
+		r.Path = "v1/exchanges/" + call.Exchange
+		r.Query = url.Values{}
+	case call.Probe:
+		r.Path = "v1/services/" + call.Service + "/probe"
+		r.Query = c.openingQuery(call)
+		r.Body = nil
+	default:
+		r.Path = "v1/services/" + call.Service + "/exchanges"
+		r.Query = c.openingQuery(call)
 	}
 	if call.More {
 		r.Query.Set("more", "true")
 	}
 	return r
+}
+
+// openingQuery returns the parameters of an exchange's first call.
+func (c *Client) openingQuery(call httpwire.Call) url.Values {
+	query := c.workerQuery()
+	query.Set("statement", call.Statement.String())
+	query.Set("nonce", hex.EncodeToString(call.Nonce[:]))
+	if call.Keys != (transcript.Digest{}) {
+		query.Set("keys", call.Keys.String())
+	}
+	if call.Upload {
+		query.Set("upload", "true")
+	}
+	return query
 }
 
 // Abandon ends an open exchange without a receipt.
@@ -164,7 +197,9 @@ func (c *Client) Publish(ctx context.Context, p httpwire.Publish, body io.Reader
 		return err
 	}
 	r := Request{
-		Method: http.MethodPut, Path: "v1/admin/datasets/" + p.Name, Body: body,
+		Method: http.MethodPut,
+		Path:   "v1/admin/datasets/" + p.Name,
+		Body:   body,
 		Query:  url.Values{"mode": {string(p.Mode)}, "commitment": {p.Commitment.String()}},
 		Header: http.Header{"Expect": {"100-continue"}},
 	}
@@ -195,5 +230,6 @@ func (c *Client) Unpublish(ctx context.Context, name string) error {
 
 // Batches returns a page of the server's batch log, from the given number.
 func (c *Client) Batches(ctx context.Context, from uint64) ([]byte, error) {
-	return c.document(ctx, Request{Method: http.MethodGet, Path: "v1/batches", Query: url.Values{"from": {strconv.FormatUint(from, 10)}}})
+	query := url.Values{"from": {strconv.FormatUint(from, 10)}}
+	return c.document(ctx, Request{Method: http.MethodGet, Path: "v1/batches", Query: query})
 }

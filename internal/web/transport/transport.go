@@ -1,5 +1,6 @@
-// Package transport speaks the HTTP API. It verifies nothing: whatever it
-// returns is the server's claim. Package client adds the checks.
+// Package transport speaks the HTTP API: [New] returns a [Client] with a method
+// for each route. It verifies nothing, so whatever it returns is the server's
+// claim. Package client adds the checks.
 package transport
 
 import (
@@ -29,10 +30,14 @@ var (
 	ErrUnavailable = errors.New("no result from the server")
 	// ErrMalformed is wrapped when a successful answer breaks the API's format.
 	ErrMalformed = errors.New("malformed answer")
+	// ErrCertificate is wrapped, with ErrUnavailable, when the server's TLS
+	// certificate does not verify.
+	ErrCertificate = errors.New("its certificate is not trusted")
 )
 
 const (
 	maxDocument     = 16 << 20
+	maxProblem      = 8 << 10
 	documentTimeout = time.Minute
 )
 
@@ -46,7 +51,7 @@ type Client struct {
 	Worker string
 
 	servers []*url.URL
-	current *atomic.Uint32
+	current *atomic.Uint32 // modulo len(servers); shared with the clients from ForWorker
 }
 
 // New returns a client for a URL, or for several joined by commas. It moves to
@@ -56,7 +61,8 @@ func New(server string) (*Client, error) {
 	for s := range strings.SplitSeq(server, ",") {
 		u, err := url.Parse(strings.TrimSpace(s))
 		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
-			return nil, fmt.Errorf("%q is not a server URL: write it like https://argos.example or http://127.0.0.1:8080", s)
+			return nil, fmt.Errorf(
+				"%q is not a server URL: write it like https://argos.example or http://127.0.0.1:8080", s)
 		}
 		c.servers = append(c.servers, u)
 	}
@@ -69,9 +75,13 @@ func New(server string) (*Client, error) {
 func newHTTPClient() *http.Client {
 	return &http.Client{
 		Transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, DisableCompression: true,
-			MaxIdleConnsPerHost: 4096, IdleConnTimeout: 50 * time.Second,
-			TLSHandshakeTimeout: 30 * time.Second, ExpectContinueTimeout: 5 * time.Second,
+			Proxy:                 http.ProxyFromEnvironment,
+			ForceAttemptHTTP2:     true,
+			DisableCompression:    true,
+			MaxIdleConnsPerHost:   4096,
+			IdleConnTimeout:       50 * time.Second,
+			TLSHandshakeTimeout:   30 * time.Second,
+			ExpectContinueTimeout: 5 * time.Second,
 		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
@@ -94,8 +104,35 @@ type Request struct {
 
 // Do returns a successful response, whose body the caller closes.
 func (c *Client) Do(ctx context.Context, r Request) (*http.Response, error) {
-	turn := c.current.Load()
-	u := c.servers[turn%uint32(len(c.servers))].JoinPath(r.Path)
+	current := c.current.Load()
+	server := c.servers[current%uint32(len(c.servers))]
+	req, err := c.newRequest(ctx, server, r)
+	if err != nil {
+		return nil, err
+	}
+
+	resp, err := c.HTTP.Do(req)
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		detail := safetext.Line(untrusted.Error())
+		return nil, fmt.Errorf("%w: %s: %w: %s", ErrUnavailable, server.Host, ErrCertificate, detail)
+	}
+	if err != nil {
+		c.failOver(current)
+		return nil, unreachable(fmt.Errorf("%s: %w", server.Host, errors.Unwrap(err)))
+	}
+	if resp.StatusCode/100 == 2 {
+		return resp, nil
+	}
+
+	defer resp.Body.Close()
+	if resp.StatusCode/100 == 5 { // a gateway may be cut off from its fleet
+		c.failOver(current)
+	}
+	return nil, refusal(resp)
+}
+
+func (c *Client) newRequest(ctx context.Context, server *url.URL, r Request) (*http.Request, error) {
+	u := server.JoinPath(r.Path)
 	u.RawQuery = r.Query.Encode()
 	req, err := http.NewRequestWithContext(ctx, r.Method, u.String(), r.Body)
 	if err != nil {
@@ -113,22 +150,12 @@ func (c *Client) Do(ctx context.Context, r Request) (*http.Response, error) {
 		}
 		req.Header.Set("Authorization", "Bearer "+c.Token)
 	}
-	resp, err := c.HTTP.Do(req)
-	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return nil, fmt.Errorf("%w: %s: %s; for a private CA, give --ca", ErrUnavailable, u.Host, safetext.Line(untrusted.Error()))
-	} else if err != nil {
-		c.current.CompareAndSwap(turn, turn+1)
-		return nil, unreachable(fmt.Errorf("%s: %w", u.Host, errors.Unwrap(err)))
-	}
-	if resp.StatusCode/100 != 2 {
-		defer resp.Body.Close()
-		if resp.StatusCode/100 == 5 { // a gateway may be cut off from its fleet
-			c.current.CompareAndSwap(turn, turn+1)
-		}
-		return nil, refusal(resp)
-	}
-	return resp, nil
+	return req, nil
 }
+
+// failOver moves to the server after the one that failed, unless another request
+// has done so already.
+func (c *Client) failOver(failed uint32) { c.current.CompareAndSwap(failed, failed+1) }
 
 func isLoopback(host string) bool {
 	addr, err := netip.ParseAddr(host)
@@ -145,7 +172,8 @@ func unreachable(err error) error {
 
 func refusal(resp *http.Response) error {
 	var p httpwire.Problem
-	if json.NewDecoder(io.LimitReader(resp.Body, 8<<10)).Decode(&p) != nil || p.Detail == "" {
+	err := json.NewDecoder(io.LimitReader(resp.Body, maxProblem)).Decode(&p)
+	if err != nil || p.Detail == "" {
 		p.Detail = fmt.Sprintf("HTTP status %d; is this an Argos server?", resp.StatusCode)
 	}
 	p.Status = resp.StatusCode
@@ -158,7 +186,8 @@ func refusal(resp *http.Response) error {
 
 // readBody reads a whole response of at most limit bytes.
 func readBody(resp *http.Response, limit int64) ([]byte, error) {
-	body := bytes.NewBuffer(make([]byte, 0, min(max(resp.ContentLength, 0), limit)+bytes.MinRead))
+	expected := min(max(resp.ContentLength, 0), limit)
+	body := bytes.NewBuffer(make([]byte, 0, expected+bytes.MinRead)) // with less to spare, ReadFrom would grow it
 	n, err := body.ReadFrom(io.LimitReader(resp.Body, limit+1))
 	if err != nil {
 		return nil, unreachable(fmt.Errorf("reading the answer: %w", err))
@@ -184,8 +213,12 @@ func (c *Client) document(ctx context.Context, r Request) ([]byte, error) {
 func getJSON[T any](ctx context.Context, c *Client, path string) (T, error) {
 	var v T
 	body, err := c.document(ctx, Request{Method: http.MethodGet, Path: path})
-	if err == nil && json.Unmarshal(body, &v) != nil {
-		err = fmt.Errorf("%w: %w", ErrUnavailable, wire.Refuse(wire.Failed, "the answer to %s is not the API's JSON; is this an Argos server?", path))
+	if err != nil {
+		return v, err
 	}
-	return v, err
+	if err := json.Unmarshal(body, &v); err != nil {
+		notArgos := wire.Refuse(wire.Failed, "the answer to %s is not the API's JSON; is this an Argos server?", path)
+		return v, fmt.Errorf("%w: %w", ErrUnavailable, notArgos)
+	}
+	return v, nil
 }

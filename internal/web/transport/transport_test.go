@@ -2,6 +2,7 @@ package transport
 
 import (
 	"bytes"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net/http"
@@ -31,7 +32,12 @@ func reply(status int, header http.Header, body []byte) (*http.Response, error) 
 }
 
 func TestATokenNeverLeavesTheMachineUnencrypted(t *testing.T) {
-	for server, want := range map[string]bool{"http://argos.example": false, "https://argos.example": true, "http://[::1]:1": true, "http://localhost.example": false} {
+	for server, want := range map[string]bool{
+		"http://argos.example":     false,
+		"https://argos.example":    true,
+		"http://[::1]:1":           true,
+		"http://localhost.example": false,
+	} {
 		sent := false
 		c := mocked(t, server, func(r *http.Request) (*http.Response, error) {
 			sent = r.Header.Get("Authorization") == "Bearer secret"
@@ -62,11 +68,22 @@ func TestTheNextGatewayTakesOver(t *testing.T) {
 		}
 		return reply(200, nil, []byte(r.URL.Path))
 	})
-	if _, err := c.Policy(t.Context()); wire.CodeOf(err) != wire.Busy || !strings.Contains(err.Error(), "down.example") {
+	_, err := c.Policy(t.Context())
+	if wire.CodeOf(err) != wire.Busy || !strings.Contains(err.Error(), "down.example") {
 		t.Errorf("first: %v", err)
 	}
 	if path, err := c.Policy(t.Context()); string(path) != "/argos/v1/policy" {
 		t.Errorf("second: %q, %v", path, err)
+	}
+}
+
+func TestAnUntrustedCertificateIsNotBusy(t *testing.T) {
+	c := mocked(t, "https://argos.example", func(*http.Request) (*http.Response, error) {
+		return nil, &tls.CertificateVerificationError{Err: errors.New("unknown authority")}
+	})
+	_, err := c.Policy(t.Context())
+	if !errors.Is(err, ErrCertificate) || !errors.Is(err, ErrUnavailable) || wire.CodeOf(err) == wire.Busy {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -75,11 +92,19 @@ func FuzzReply(f *testing.F) {
 	f.Add(true, []byte("\xff\xff\xff\xff"))
 	f.Add(false, []byte(`{"type":"urn:argos:problem:gone","detail":"\u001b[2J"}`))
 	f.Fuzz(func(t *testing.T, ok bool, body []byte) {
-		status := map[bool]int{true: 200, false: 400}[ok]
-		c := mocked(t, "https://argos.example", func(*http.Request) (*http.Response, error) { return reply(status, nil, body) })
+		status := http.StatusBadRequest
+		if ok {
+			status = http.StatusOK
+		}
+		c := mocked(t, "https://argos.example", func(*http.Request) (*http.Response, error) {
+			return reply(status, nil, body)
+		})
 		r, err := c.Call(t.Context(), httpwire.Call{Service: "a"})
-		if err == nil && string(r.Evidence)+string(r.Output) != string(body[4:]) || err != nil && strings.Contains(err.Error(), "\x1b") {
-			t.Errorf("got %+v, %q", r, err)
+		if err == nil && string(r.Evidence)+string(r.Output) != string(body[4:]) {
+			t.Errorf("got %+v", r)
+		}
+		if err != nil && strings.Contains(err.Error(), "\x1b") {
+			t.Errorf("got %q", err)
 		}
 	})
 }
