@@ -27,11 +27,11 @@ var ErrUnavailable = transport.ErrUnavailable
 // A Client talks to one server or fleet under one policy. It is safe for
 // concurrent use.
 type Client struct {
-	transport *transport.Client
-	policy    *verifier.Policy
-	state     state
-	keepInput bool
-	observe   func([]*Result)
+	transport  *transport.Client
+	policy     *verifier.Policy
+	state      state
+	keepInputs bool
+	onVerified func([]*Result)
 
 	lookups singleflight.Group
 	mu      sync.Mutex
@@ -58,11 +58,11 @@ func WithFreshKeys() Option { return func(c *Client) { c.state.fresh = true } }
 
 // KeepInputs fills [Result.Inputs] and [Result.Secret]. Before you save a secret,
 // add [WithFreshKeys]: without it, the secret opens this client's other runs too.
-func KeepInputs() Option { return func(c *Client) { c.keepInput = true } }
+func KeepInputs() Option { return func(c *Client) { c.keepInputs = true } }
 
 // OnVerified calls f at the end of each successful [Client.Run], with its
 // exchanges in the order of their shards. Uploads of keys are left out.
-func OnVerified(f func([]*Result)) Option { return func(c *Client) { c.observe = f } }
+func OnVerified(f func([]*Result)) Option { return func(c *Client) { c.onVerified = f } }
 
 // New returns a client for the server's URL. Several URLs joined by commas name
 // the gateways of one fleet, and the client moves on when one is down.

@@ -1,7 +1,6 @@
 package client_test
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"os"
@@ -41,7 +40,10 @@ func severalCalls(t *testing.T, s *testenv.Server) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if string(r.Outputs[0]) != "a" || string(r.Outputs[2]) != "3" || len(r.Inputs) != 3 || len(r.Receipt.Calls) != 3 || r.Verdict.Level != verifier.Development {
+	if string(r.Outputs[0]) != "a" || string(r.Outputs[2]) != "3" {
+		t.Errorf("got the outputs %q", r.Outputs)
+	}
+	if len(r.Inputs) != 3 || len(r.Receipt.Calls) != 3 || r.Verdict.Level != verifier.Development {
 		t.Errorf("got %+v", r)
 	}
 }
@@ -53,7 +55,8 @@ func counted(s *testenv.Server, trick cheat.Trick) (*testenv.Server, *atomic.Int
 		if r.Method == http.MethodGet {
 			return honest(r)
 		}
-		if calls.Add(1); trick == nil {
+		calls.Add(1)
+		if trick == nil {
 			return honest(r)
 		}
 		return trick(r, honest)
@@ -68,7 +71,8 @@ func oneRoundTrip(t *testing.T, s *testenv.Server) {
 }
 
 func sharedQuote(t *testing.T, s *testenv.Server) {
-	c, largest := s.Client(), atomic.Uint64{}
+	c := s.Client()
+	var largest atomic.Uint64
 	testenv.Eventually(t, "a batch has several exchanges", func() bool {
 		var clients sync.WaitGroup
 		for range 32 {
@@ -100,13 +104,18 @@ func parallelCalls(t *testing.T, s *testenv.Server) {
 func badInput(t *testing.T, s *testenv.Server) {
 	front, calls := counted(s, nil)
 	_, err := testenv.Echo(t.Context(), front.Client(), "refuse too \x1b[2Jshort")
-	if !errors.Is(err, client.ErrUnavailable) || !strings.Contains(err.Error(), `too \x1b[2Jshort`) || calls.Load() != 1 {
+	escaped := err != nil && strings.Contains(err.Error(), `too \x1b[2Jshort`)
+	if !errors.Is(err, client.ErrUnavailable) || !escaped || calls.Load() != 1 {
 		t.Errorf("%d requests: %v", calls.Load(), err)
 	}
 }
 
 func refusal(kind string, status int, retryAfter string) cheat.Response {
-	return cheat.Response{Status: status, Header: http.Header{"Retry-After": {retryAfter}}, Body: []byte(`{"type":"urn:argos:problem:` + kind + `","detail":"no"}`)}
+	return cheat.Response{
+		Status: status,
+		Header: http.Header{"Retry-After": {retryAfter}},
+		Body:   []byte(`{"type":"urn:argos:problem:` + kind + `","detail":"no"}`),
+	}
 }
 
 func startOver(t *testing.T, s *testenv.Server) {
@@ -128,10 +137,14 @@ func startOver(t *testing.T, s *testenv.Server) {
 		t.Errorf("%d requests: %v", calls.Load(), err)
 	}
 
+	if testing.Short() {
+		return // eight attempts wait for several seconds
+	}
 	front, calls = counted(s, func(cheat.Request, func(cheat.Request) cheat.Response) cheat.Response {
 		return refusal("gone", 410, "")
 	})
-	if _, err := testenv.Echo(t.Context(), front.Client(), "a"); !errors.Is(err, client.ErrUnavailable) || calls.Load() != 8 {
+	_, err := testenv.Echo(t.Context(), front.Client(), "a")
+	if !errors.Is(err, client.ErrUnavailable) || calls.Load() != 8 {
 		t.Errorf("refused for ever: %d requests: %v", calls.Load(), err)
 	}
 }
@@ -164,7 +177,11 @@ func flipEachByte(t *testing.T, s *testenv.Server) {
 		}
 		return answer
 	}).Client()
-	for ; at.Load() == 0 || at.Load() < size.Load(); at.Add(1) {
+	step := int64(1)
+	if testing.Short() {
+		step = 13
+	}
+	for ; at.Load() == 0 || at.Load() < size.Load(); at.Add(step) {
 		if _, err := testenv.Echo(t.Context(), c, "a"); !errors.Is(err, verifier.ErrFailed) {
 			t.Fatalf("byte %d: %v", at.Load(), err)
 		}
@@ -189,18 +206,21 @@ func checkedFirst(t *testing.T, s *testenv.Server) {
 }
 
 func keysOnce(t *testing.T, s *testenv.Server) {
-	uploads, dir := 0, t.TempDir()
+	dir := t.TempDir()
+	uploads := 0
 	query := func(want int, options ...client.Option) {
 		t.Helper()
-		err := s.Client(append(options, client.WithStateDir(dir))...).Run(t.Context(), "echo", "", func(shards []*client.Target) error {
+		c := s.Client(append(options, client.WithStateDir(dir))...)
+		err := c.Run(t.Context(), "echo", "", func(shards []*client.Target) error {
 			seed := shards[0].Seed("set")
 			digest, err := shards[0].UseKeys(t.Context(), "keys", func() ([][]byte, error) {
 				uploads++
 				return [][]byte{append([]byte("upload "), seed[:]...)}, nil
 			})
-			if err == nil {
-				_, err = shards[0].Open().Finish(t.Context(), []byte("use "+digest.String()))
+			if err != nil {
+				return err
 			}
+			_, err = shards[0].Open().Finish(t.Context(), []byte("use "+digest.String()))
 			return err
 		})
 		if err != nil || uploads != want {
@@ -224,18 +244,20 @@ func scopedSeeds(t *testing.T, s *testenv.Server) {
 	dir := t.TempDir()
 	seed := func(policy *verifier.Policy, application, parameters string, options ...client.Option) (seed [32]byte) {
 		c, err := client.New(s.URL, policy, append(options, client.WithStateDir(dir))...)
-		if err == nil {
-			err = c.Run(context.Background(), application, "", func(shards []*client.Target) error {
-				seed = shards[0].Seed(parameters)
-				return nil
-			})
+		if err != nil {
+			t.Fatal(err)
 		}
+		err = c.Run(t.Context(), application, "", func(shards []*client.Target) error {
+			seed = shards[0].Seed(parameters)
+			return nil
+		})
 		if err != nil {
 			t.Fatal(err)
 		}
 		return seed
 	}
-	stricter, err := verifier.ParsePolicy([]byte(strings.Replace(string(s.Policy().Bytes()), "level: development", "level: host", 1)))
+	stricterText := strings.Replace(string(s.Policy().Bytes()), "level: development", "level: host", 1)
+	stricter, err := verifier.ParsePolicy([]byte(stricterText))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -39,13 +39,14 @@ func (t *Target) Open() *Exchange {
 // An Exchange is a run of calls under one quote. It is not safe for concurrent use.
 type Exchange struct {
 	target *Target
-	keys   transcript.Digest
+	keys   transcript.Digest // of the evaluation keys that it uses or uploads, or zero
 	upload bool
 
-	name            string             // the server's, once it is open
-	receipt         transcript.Receipt // what was really sent and received
-	inputs, outputs [][]byte
-	ended           bool
+	name    string             // the server's, once it is open
+	receipt transcript.Receipt // what was really sent and received
+	inputs  [][]byte
+	outputs [][]byte
+	ended   bool
 }
 
 // A Result is a verified exchange.
@@ -76,62 +77,90 @@ func (x *Exchange) Finish(ctx context.Context, input []byte) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := x.target.run
-	if err := x.receipt.Evidence.UnmarshalBinary(reply.Evidence); err != nil {
-		return nil, a.judge(fmt.Errorf("%w: %w", transport.ErrMalformed, err))
-	}
-	result := &Result{Inputs: x.inputs, Outputs: x.outputs, Receipt: &x.receipt, Dataset: a.offer.dataset, Time: time.Now()}
-	if result.Verdict, err = a.client.policy.Verify(result.Receipt, result.Dataset, result.Time); err != nil {
-		return nil, a.judge(err)
+	r := x.target.run
+	result, err := x.verify(reply.Evidence)
+	if err != nil {
+		return nil, r.noteFailure(err)
 	}
 	if !x.upload {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		a.results = append(a.results, result)
+		r.addResult(result)
 	}
 	return result, nil
 }
 
-func (x *Exchange) send(ctx context.Context, input []byte, more bool) (httpwire.Reply, error) {
-	a := x.target.run
-	switch failure := a.failed(); {
-	case failure != nil:
-		return httpwire.Reply{}, failure
-	case x.ended:
-		return httpwire.Reply{}, errors.New("the exchange has already ended")
-	case len(input) > wire.MaxMessage:
-		return httpwire.Reply{}, fmt.Errorf("an input of %d bytes is over the limit of %d", len(input), wire.MaxMessage)
-	case len(x.receipt.Calls) == transcript.MaxCalls:
-		return httpwire.Reply{}, fmt.Errorf("an exchange has at most %d calls", transcript.MaxCalls)
+// verify checks the evidence against what was really sent and received.
+func (x *Exchange) verify(evidence []byte) (*Result, error) {
+	if err := x.receipt.Evidence.UnmarshalBinary(evidence); err != nil {
+		return nil, fmt.Errorf("%w: %w", transport.ErrMalformed, err)
 	}
+	r := x.target.run
+	now := time.Now()
+	verdict, err := r.client.policy.Verify(&x.receipt, r.offer.dataset, now)
+	if err != nil {
+		return nil, err
+	}
+	return &Result{
+		Inputs:  x.inputs,
+		Outputs: x.outputs,
+		Receipt: &x.receipt,
+		Verdict: verdict,
+		Dataset: r.offer.dataset,
+		Time:    now,
+	}, nil
+}
+
+// send makes one call, and adds it to the receipt. Any error from the server
+// ends the exchange.
+func (x *Exchange) send(ctx context.Context, input []byte, more bool) (httpwire.Reply, error) {
+	if err := x.checkCanSend(input); err != nil {
+		return httpwire.Reply{}, err
+	}
+	r := x.target.run
 	call := httpwire.Call{Exchange: x.name, Input: input, More: more, Keys: x.keys, Upload: x.upload}
 	if x.name == "" {
-		call.Service, call.Statement, call.Nonce = a.offer.service, x.receipt.Statement.Digest(), x.receipt.Nonce
+		call.Service = r.offer.service
+		call.Statement = x.receipt.Statement.Digest()
+		call.Nonce = x.receipt.Nonce
 	}
+
 	sent := sha256.Sum256(input)
-	reply, err := a.client.transport.Call(ctx, call)
-	x.name, x.ended = reply.Exchange, err != nil || !more
-	a.mu.Lock()
-	if delete(a.open, x); !x.ended {
-		a.open[x] = x.name
-	}
-	a.mu.Unlock()
+	reply, err := r.client.transport.Call(ctx, call)
+	x.name = reply.Exchange
+	x.ended = err != nil || !more
+	r.track(x)
 	if err != nil {
-		return httpwire.Reply{}, x.refused(err)
+		return httpwire.Reply{}, r.noteFailure(x.nameShard(err))
 	}
 
 	x.receipt.Calls = append(x.receipt.Calls, transcript.Call{Input: sent, Output: sha256.Sum256(reply.Output)})
 	x.outputs = append(x.outputs, reply.Output)
-	if a.client.keepInput {
+	if r.client.keepInputs {
 		x.inputs = append(x.inputs, append([]byte{}, input...))
 	}
 	return reply, nil
 }
 
-func (x *Exchange) refused(err error) error {
-	a, statement := x.target.run, x.receipt.Statement
-	if statement.Shards > 1 {
-		err = fmt.Errorf("shard %d of %s: %w", statement.Shard, a.offer.service, err)
+// checkCanSend also stops every exchange of a run once one has failed a check.
+func (x *Exchange) checkCanSend(input []byte) error {
+	if failure := x.target.run.failed(); failure != nil {
+		return failure
 	}
-	return a.judge(err)
+	switch {
+	case x.ended:
+		return errors.New("the exchange has already ended")
+	case len(input) > wire.MaxMessage:
+		return fmt.Errorf("an input of %d bytes is over the limit of %d", len(input), wire.MaxMessage)
+	case len(x.receipt.Calls) == transcript.MaxCalls:
+		return fmt.Errorf("an exchange has at most %d calls", transcript.MaxCalls)
+	}
+	return nil
+}
+
+// nameShard says which shard an error is from, if there are several.
+func (x *Exchange) nameShard(err error) error {
+	statement := x.receipt.Statement
+	if statement.Shards <= 1 {
+		return err
+	}
+	return fmt.Errorf("shard %d of %s: %w", statement.Shard, x.target.run.offer.service, err)
 }

@@ -32,25 +32,32 @@ func (t *Target) Seed(parameters string) [32]byte {
 // from generate: the first time, and again whenever the enclave has dropped
 // them. For one name, generate must always give keys for the same secret, by
 // deriving them from [Target.Seed].
-func (t *Target) UseKeys(ctx context.Context, name string, generate func() ([][]byte, error)) (transcript.Digest, error) {
-	a, s := t.run, t.statement
-	anchors := a.client.policy.Anchors()
-	id := a.keys.derive("argos/v1/client/upload", string(anchors[:]), s.Application, s.Scheme, a.offer.service, name)
+func (t *Target) UseKeys(
+	ctx context.Context, name string, generate func() ([][]byte, error),
+) (transcript.Digest, error) {
+	r := t.run
+	anchors := r.client.policy.Anchors()
+	id := r.keys.derive("argos/v1/client/upload",
+		string(anchors[:]), t.statement.Application, t.statement.Scheme, r.offer.service, name)
+
 	// A fleet passes one upload on to every shard, so they take turns here and
 	// only the first sends. Once a shard has lacked the keys, each gets its own.
-	a.uploading.Lock()
-	defer a.uploading.Unlock()
-	digest, ok := a.keys.uploaded(id)
-	if !ok || a.keysMissing {
-		messages, err := generate()
-		if err != nil {
-			return transcript.Digest{}, err
-		}
-		if digest, err = t.upload(ctx, messages); err != nil {
-			return transcript.Digest{}, err
-		}
-		a.keys.remember(id, digest)
+	r.uploading.Lock()
+	defer r.uploading.Unlock()
+	if digest, ok := r.keys.uploaded(id); ok && !r.keysMissing {
+		t.keys = digest
+		return digest, nil
 	}
+
+	messages, err := generate()
+	if err != nil {
+		return transcript.Digest{}, err
+	}
+	digest, err := t.upload(ctx, messages)
+	if err != nil {
+		return transcript.Digest{}, err
+	}
+	r.keys.remember(id, digest)
 	t.keys = digest
 	return digest, nil
 }
@@ -63,8 +70,11 @@ func (t *Target) upload(ctx context.Context, messages [][]byte) (transcript.Dige
 	for i, m := range messages {
 		digests[i] = sha256.Sum256(m)
 	}
-	x, last := t.Open(), len(messages)-1
-	x.keys, x.upload = transcript.KeysDigest(digests), true
+
+	x := t.Open()
+	x.keys = transcript.KeysDigest(digests)
+	x.upload = true
+	last := len(messages) - 1
 	for _, m := range messages[:last] {
 		if _, err := x.Call(ctx, m); err != nil {
 			return transcript.Digest{}, err
@@ -75,18 +85,20 @@ func (t *Target) upload(ctx context.Context, messages [][]byte) (transcript.Dige
 }
 
 const (
-	maxNotes = 1024           // in memory
-	noteLife = 24 * time.Hour // on disk
+	maxUploads = 1024           // in memory
+	uploadTTL  = 24 * time.Hour // on disk
 )
 
-// A keyring is a secret, and notes of the keys that were uploaded under it.
-// Losing a note costs one upload, so errors in keeping them are ignored.
+// A keyring is a secret, and a record of the keys that were uploaded under it.
+// Losing an entry costs one upload, so errors in keeping them are ignored.
 type keyring struct {
-	secret [32]byte
-	dir    string // of the notes, or "" for memory alone
-	notes  *lru.Cache[transcript.Digest, transcript.Digest]
+	secret  [32]byte
+	dir     string // of the record, or "" for memory alone
+	uploads *lru.Cache[transcript.Digest, transcript.Digest]
 }
 
+// derive returns a secret for one use. Each part follows its length, so no two
+// lists of parts give the same input.
 func (k *keyring) derive(parts ...string) [32]byte {
 	mac := hmac.New(sha256.New, k.secret[:])
 	for _, p := range parts {
@@ -97,7 +109,7 @@ func (k *keyring) derive(parts ...string) [32]byte {
 }
 
 func (k *keyring) uploaded(id transcript.Digest) (transcript.Digest, bool) {
-	if digest, ok := k.notes.Get(id); ok {
+	if digest, ok := k.uploads.Get(id); ok {
 		return digest, true
 	}
 	if k.dir == "" {
@@ -109,15 +121,22 @@ func (k *keyring) uploaded(id transcript.Digest) (transcript.Digest, bool) {
 }
 
 func (k *keyring) remember(id, digest transcript.Digest) {
-	k.notes.Add(id, digest)
-	if k.dir == "" || os.MkdirAll(k.dir, 0o700) != nil {
+	k.uploads.Add(id, digest)
+	if k.dir == "" {
 		return
 	}
-	older, _ := os.ReadDir(k.dir)
-	for _, note := range older {
-		if info, err := note.Info(); err == nil && time.Since(info.ModTime()) > noteLife {
-			_ = os.Remove(filepath.Join(k.dir, note.Name()))
+	if err := os.MkdirAll(k.dir, 0o700); err != nil {
+		return
+	}
+	k.removeExpired()
+	_ = os.WriteFile(filepath.Join(k.dir, id.String()), []byte(digest.String()), 0o600)
+}
+
+func (k *keyring) removeExpired() {
+	entries, _ := os.ReadDir(k.dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > uploadTTL {
+			_ = os.Remove(filepath.Join(k.dir, entry.Name()))
 		}
 	}
-	_ = os.WriteFile(filepath.Join(k.dir, id.String()), []byte(digest.String()), 0o600)
 }

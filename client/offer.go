@@ -14,9 +14,9 @@ import (
 	"github.com/argos/argos/verifier"
 )
 
-// offerLife is how long statements are reused, which makes a single call a
+// offerTTL is how long statements are reused, which makes a single call a
 // single round trip, and so how long a client may lag behind an update.
-const offerLife = 2 * time.Second
+const offerTTL = 2 * time.Second
 
 // An offer is a service's statements, checked against the policy.
 type offer struct {
@@ -26,32 +26,45 @@ type offer struct {
 	fetched    time.Time
 }
 
+// lookUp returns the offer for a dataset, or for an application that has none.
 func (c *Client) lookUp(ctx context.Context, application, dataset string) (*offer, error) {
+	o, err := c.recentOffer(ctx, application, dataset)
+	if err != nil {
+		return nil, err
+	}
+	for _, statement := range o.statements {
+		if statement.Application != application {
+			return nil, fmt.Errorf(
+				"%w: the server offers %s for the application %s, not %s; check the name and the command",
+				verifier.ErrFailed, o.service, statement.Application, application)
+		}
+	}
+	return o, nil
+}
+
+// recentOffer fetches the offer unless it has one that is younger than offerTTL.
+func (c *Client) recentOffer(ctx context.Context, application, dataset string) (*offer, error) {
 	service := cmp.Or(dataset, application)
 	c.mu.Lock()
 	o := c.offers[service]
 	c.mu.Unlock()
-	if o == nil || time.Since(o.fetched) > offerLife || o.dataset.Name != dataset {
-		// Runs share one request, which must outlive any one of them.
-		flight := c.lookups.DoChan(application+"/"+dataset, func() (any, error) {
-			return c.fetch(context.WithoutCancel(ctx), service, dataset)
-		})
-		select {
-		case result := <-flight:
-			if result.Err != nil {
-				return nil, result.Err
-			}
-			o = result.Val.(*offer)
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		}
+	if o != nil && time.Since(o.fetched) <= offerTTL && o.dataset.Name == dataset {
+		return o, nil
 	}
-	for _, statement := range o.statements {
-		if statement.Application != application {
-			return nil, fmt.Errorf("%w: the server offers %s for the application %s, not %s; check the name and the command", verifier.ErrFailed, service, statement.Application, application)
+
+	// Runs share one request, which must outlive any one of them.
+	flight := c.lookups.DoChan(application+"/"+dataset, func() (any, error) {
+		return c.fetch(context.WithoutCancel(ctx), service, dataset)
+	})
+	select {
+	case result := <-flight:
+		if result.Err != nil {
+			return nil, result.Err
 		}
+		return result.Val.(*offer), nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
 	}
-	return o, nil
 }
 
 func (c *Client) forget(service string) {
@@ -71,6 +84,7 @@ func (c *Client) fetch(ctx context.Context, service, dataset string) (*offer, er
 	if err != nil {
 		return nil, err
 	}
+
 	o := &offer{service: service, dataset: verifier.Dataset{Name: dataset}, fetched: time.Now()}
 	if s.Publication != "" {
 		o.dataset.Publication = []byte(s.Publication)
@@ -78,25 +92,39 @@ func (c *Client) fetch(ctx context.Context, service, dataset string) (*offer, er
 	if o.statements, err = parseStatements(s); err != nil {
 		return nil, err
 	}
-	var provenance verifier.Provenance
-	for _, statement := range o.statements {
-		if provenance, err = c.policy.CheckStatement(statement, o.dataset, o.fetched); err != nil {
-			return nil, err
-		}
-	}
-	if err := checkCoverage(service, o.statements); err != nil {
+	if err := c.checkOffer(o, seen); err != nil {
 		return nil, err
 	}
-	if provenance.Publisher != "" {
-		v := sighting{publisher: sha256.Sum256([]byte(provenance.Publisher)), version: provenance.Version, commitment: o.statements[0].Commitment()}
-		if err := c.state.see(dataset, v, seen); err != nil {
-			return nil, err
-		}
-	}
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.offers[service] = o
 	return o, nil
+}
+
+// checkOffer checks the statements against the policy and each other, and a
+// signed version against those seen before.
+func (c *Client) checkOffer(o *offer, seen []signedVersion) error {
+	var provenance verifier.Provenance
+	for _, statement := range o.statements {
+		var err error
+		if provenance, err = c.policy.CheckStatement(statement, o.dataset, o.fetched); err != nil {
+			return err
+		}
+	}
+	if err := checkCoverage(o.service, o.statements); err != nil {
+		return err
+	}
+	if provenance.Publisher == "" {
+		return nil
+	}
+
+	offered := signedVersion{
+		publisher:  sha256.Sum256([]byte(provenance.Publisher)),
+		version:    provenance.Version,
+		commitment: o.statements[0].Commitment(),
+	}
+	return c.state.accept(o.dataset.Name, offered, seen)
 }
 
 func parseStatements(s httpwire.Service) ([]transcript.Statement, error) {
@@ -112,20 +140,27 @@ func parseStatements(s httpwire.Service) ([]transcript.Statement, error) {
 // checkCoverage checks that the statements are every shard of one dataset, once.
 func checkCoverage(service string, statements []transcript.Statement) error {
 	if len(statements) == 0 {
-		return fmt.Errorf("%w: %w", ErrUnavailable, &wire.Refusal{Code: wire.Busy, Detail: service + " is not loaded yet", RetryAfter: time.Second})
+		loading := &wire.Refusal{Code: wire.Busy, Detail: service + " is not loaded yet", RetryAfter: time.Second}
+		return fmt.Errorf("%w: %w", ErrUnavailable, loading)
 	}
+
 	first := statements[0]
-	for i, s := range statements[1:] {
+	for i := 1; i < len(statements); i++ {
+		s := statements[i]
 		if s.Commitment() != first.Commitment() || s.Shards != first.Shards || s.Scheme != first.Scheme {
-			return fmt.Errorf("%w: shard %d of %s belongs to another version or partition than shard %d", verifier.ErrFailed, s.Shard, service, first.Shard)
+			return fmt.Errorf("%w: shard %d of %s belongs to another version or partition than shard %d",
+				verifier.ErrFailed, s.Shard, service, first.Shard)
 		}
-		if s.Shard <= statements[i].Shard {
+		if s.Shard <= statements[i-1].Shard {
 			return fmt.Errorf("%w: shard %d of %s is repeated or out of order", verifier.ErrFailed, s.Shard, service)
 		}
 	}
+
 	for shard := range first.Shards {
 		if int(shard) == len(statements) || statements[shard].Shard != shard {
-			return fmt.Errorf("%w: %w", ErrUnavailable, wire.Refuse(wire.Busy, "shard %d of %s is down (its %d shards count from 0)", shard, service, first.Shards))
+			down := wire.Refuse(wire.Busy, "shard %d of %s is down (its %d shards count from 0)",
+				shard, service, first.Shards)
+			return fmt.Errorf("%w: %w", ErrUnavailable, down)
 		}
 	}
 	return nil

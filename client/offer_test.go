@@ -28,7 +28,8 @@ func TestShardsMustCoverOneDatasetOnce(t *testing.T) {
 		{[]transcript.Statement{shard(0, 2, 0), shard(1, 2, 1)}, verifier.ErrFailed, "another version"},
 		{[]transcript.Statement{shard(0, 2, 0), shard(1, 3, 0)}, verifier.ErrFailed, "partition"},
 	} {
-		if err := checkCoverage("d", c.statements); !errors.Is(err, c.want) || err != nil && !strings.Contains(err.Error(), c.text) {
+		err := checkCoverage("d", c.statements)
+		if !errors.Is(err, c.want) || err != nil && !strings.Contains(err.Error(), c.text) {
 			t.Errorf("%+v: %v", c.statements, err)
 		}
 	}
@@ -50,21 +51,28 @@ func TestVersionsNeverGoBack(t *testing.T) {
 			{"b", 1, 2, 1, true}, {"a", 2, 2, 1, true}, {"a", 1, 3, 10, true}, {"a", 1, 1, 2, false},
 		} {
 			before, err := s.seen(step.dataset)
-			if err == nil {
-				err = s.see(step.dataset, sighting{transcript.Digest{step.publisher}, step.version, transcript.Digest{step.commitment}}, before)
+			if err != nil {
+				t.Fatal(err)
 			}
+			v := signedVersion{
+				publisher:  transcript.Digest{step.publisher},
+				version:    step.version,
+				commitment: transcript.Digest{step.commitment},
+			}
+			err = s.accept(step.dataset, v, before)
 			if step.ok && err != nil || !step.ok && !errors.Is(err, verifier.ErrFailed) {
 				t.Errorf("folder %q, step %d: %v", dir, i, err)
 			}
 		}
 		if kept, _ := s.seen("a"); len(kept) != 2 {
-			t.Errorf("folder %q keeps %d sightings", dir, len(kept))
+			t.Errorf("folder %q keeps %d versions", dir, len(kept))
 		}
 	}
 }
 
 func TestRetryAfterIsHonoured(t *testing.T) {
-	if wait, again := backoff(&wire.Refusal{Code: wire.RateLimited, RetryAfter: 7 * time.Second}, 1); !again || wait < 7*time.Second {
+	wait, again := backoff(&wire.Refusal{Code: wire.RateLimited, RetryAfter: 7 * time.Second}, 1)
+	if !again || wait < 7*time.Second {
 		t.Errorf("waits %v", wait)
 	}
 	for _, final := range []error{

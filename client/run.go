@@ -31,16 +31,18 @@ const (
 // exchange has finished. After a failed check Run returns that failure, whatever
 // attempt returns, and sends nothing more.
 func (c *Client) Run(ctx context.Context, application, dataset string, attempt func(shards []*Target) error) error {
-	keys, keysMissing := c.state.keyring(), false
+	keys := c.state.keyring()
+	keysMissing := false
 	for n := 1; ; n++ {
-		a := &run{client: c, keys: keys, keysMissing: keysMissing}
-		err := a.try(ctx, application, dataset, attempt)
+		r := &run{client: c, keys: keys, keysMissing: keysMissing}
+		err := r.try(ctx, application, dataset, attempt)
 		if err == nil {
-			if c.observe != nil {
-				c.observe(a.results)
+			if c.onVerified != nil {
+				c.onVerified(r.results)
 			}
 			return nil
 		}
+
 		wait, again := backoff(err, n)
 		if !again || n == maxAttempts {
 			return err
@@ -64,7 +66,7 @@ func backoff(err error, n int) (time.Duration, bool) {
 	wait := firstBackoff << (n - 1)
 	wait = wait/2 + rand.N(wait/2)
 	switch refusal.Code {
-	case wire.Gone, wire.KeysMissing:
+	case wire.Gone, wire.KeysMissing: // a new look-up or upload mends these at once
 		if n <= 2 {
 			return 0, true
 		}
@@ -85,58 +87,78 @@ type run struct {
 	uploading   sync.Mutex
 
 	mu      sync.Mutex
-	failure error // the first failed check
-	open    map[*Exchange]string
+	failure error                // the first failed check
+	open    map[*Exchange]string // the server's name for each exchange that has not ended
 	results []*Result
 }
 
-func (a *run) try(ctx context.Context, application, dataset string, attempt func([]*Target) error) (err error) {
-	if a.offer, err = a.client.lookUp(ctx, application, dataset); err != nil {
-		return a.judge(err)
+func (r *run) try(ctx context.Context, application, dataset string, attempt func([]*Target) error) error {
+	offer, err := r.client.lookUp(ctx, application, dataset)
+	if err != nil {
+		return r.noteFailure(err)
 	}
-	a.open = map[*Exchange]string{}
-	targets := make([]*Target, len(a.offer.statements))
-	for i, statement := range a.offer.statements {
-		targets[i] = &Target{run: a, statement: statement}
+	r.offer = offer
+	r.open = map[*Exchange]string{}
+	targets := make([]*Target, len(offer.statements))
+	for i, statement := range offer.statements {
+		targets[i] = &Target{run: r, statement: statement}
 	}
-	err = a.judge(attempt(targets))
-	if failure := a.failed(); failure != nil {
-		return failure
+
+	err = r.noteFailure(attempt(targets))
+	if failure := r.failed(); failure != nil {
+		return failure // and nothing more is sent, not even to abandon an exchange
 	}
-	a.abandon(ctx)
-	slices.SortStableFunc(a.results, func(x, y *Result) int {
+	r.abandon(ctx)
+	slices.SortStableFunc(r.results, func(x, y *Result) int {
 		return cmp.Compare(x.Receipt.Statement.Shard, y.Receipt.Statement.Shard)
 	})
 	return err
 }
 
-// judge counts an answer that breaks the format as a failed check, and
+// noteFailure counts an answer that breaks the format as a failed check, and
 // remembers the first failed check.
-func (a *run) judge(err error) error {
+func (r *run) noteFailure(err error) error {
 	if errors.Is(err, transport.ErrMalformed) && !errors.Is(err, verifier.ErrFailed) {
 		err = fmt.Errorf("%w: %w", verifier.ErrFailed, err)
 	}
 	if errors.Is(err, verifier.ErrFailed) {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		if a.failure == nil {
-			a.failure = err
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.failure == nil {
+			r.failure = err
 		}
 	}
 	return err
 }
 
-func (a *run) failed() error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.failure
+func (r *run) failed() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.failure
+}
+
+// track records whether an exchange is still open at the server.
+func (r *run) track(x *Exchange) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if x.ended {
+		delete(r.open, x)
+	} else {
+		r.open[x] = x.name
+	}
+}
+
+func (r *run) addResult(result *Result) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.results = append(r.results, result)
 }
 
 // abandon frees the exchanges left open. The server would expire them anyway.
-func (a *run) abandon(ctx context.Context) {
-	for _, name := range a.open {
+func (r *run) abandon(ctx context.Context) {
+	for _, name := range r.open {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		_ = a.client.transport.Abandon(ctx, name)
+		_ = r.client.transport.Abandon(ctx, name)
 		cancel()
 	}
 }

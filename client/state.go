@@ -32,12 +32,13 @@ type state struct {
 	fresh bool
 	keys  *keyring
 
-	mu        sync.Mutex
-	sightings map[string][]sighting // in place of seen.v1 when there is no folder
+	mu       sync.Mutex
+	versions map[string][]signedVersion // in place of seen.v1 when there is no folder
 }
 
 func (s *state) open() error {
-	s.keys, s.sightings = randomKeyring(), map[string][]sighting{}
+	s.keys = randomKeyring()
+	s.versions = map[string][]signedVersion{}
 	if s.dir == "" || s.fresh {
 		return nil
 	}
@@ -62,7 +63,7 @@ func (s *state) open() error {
 
 func randomKeyring() *keyring {
 	k := new(keyring)
-	k.notes, _ = lru.New[transcript.Digest, transcript.Digest](maxNotes) // fails only on a size below 1
+	k.uploads, _ = lru.New[transcript.Digest, transcript.Digest](maxUploads) // fails only on a size below 1
 	rand.Read(k.secret[:])
 	return k
 }
@@ -75,76 +76,108 @@ func (s *state) keyring() *keyring {
 	return s.keys
 }
 
-// A sighting is a signed version of a dataset.
-type sighting struct {
+// A signedVersion is a version of a dataset that a publisher has signed.
+type signedVersion struct {
 	publisher  transcript.Digest // of the publisher's key
 	version    uint64
 	commitment transcript.Digest
 }
 
-const sightingFormat = "%x-%d-%x"
+const versionFormat = "%x-%d-%x"
 
-func (v sighting) name() string {
-	return fmt.Sprintf(sightingFormat, v.publisher[:], v.version, v.commitment[:])
+func (v signedVersion) fileName() string {
+	return fmt.Sprintf(versionFormat, v.publisher[:], v.version, v.commitment[:])
+}
+
+func parseFileName(name string) (v signedVersion, ok bool) {
+	var publisher, commitment []byte
+	_, err := fmt.Sscanf(name, versionFormat, &publisher, &v.version, &commitment)
+	if err != nil || len(publisher) != len(v.publisher) || len(commitment) != len(v.commitment) {
+		return signedVersion{}, false
+	}
+	v.publisher = transcript.Digest(publisher)
+	v.commitment = transcript.Digest(commitment)
+	return v, true
+}
+
+// checkAfter refuses a version that is older than one seen before, or that gives
+// one number a second commitment.
+func (v signedVersion) checkAfter(old signedVersion, dataset string) error {
+	switch {
+	case old.publisher != v.publisher:
+		return nil
+	case old.version > v.version:
+		return fmt.Errorf("%w: the server offers version %d of %s, older than version %d, which this client has seen",
+			verifier.ErrFailed, v.version, dataset, old.version)
+	case old.version == v.version && old.commitment != v.commitment:
+		return fmt.Errorf("%w: version %d of %s has a second commitment, %s; this client has seen %s",
+			verifier.ErrFailed, v.version, dataset, v.commitment, old.commitment)
+	}
+	return nil
+}
+
+func (v signedVersion) supersedes(old signedVersion) bool {
+	return old.publisher == v.publisher && old.version < v.version
 }
 
 func (s *state) seenDir(dataset string) string {
 	return filepath.Join(s.dir, "seen.v1", transcript.Digest(sha256.Sum256([]byte(dataset))).String())
 }
 
-func (s *state) seen(dataset string) ([]sighting, error) {
+// seen returns the newest versions of a dataset that have been accepted.
+func (s *state) seen(dataset string) ([]signedVersion, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.dir == "" {
-		return s.sightings[dataset], nil
+		return s.versions[dataset], nil
 	}
 	entries, err := os.ReadDir(s.seenDir(dataset))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	var seen []sighting
+	var seen []signedVersion
 	for _, e := range entries {
-		var publisher, commitment []byte
-		var version uint64
-		if _, err := fmt.Sscanf(e.Name(), sightingFormat, &publisher, &version, &commitment); err == nil && len(publisher) == 32 && len(commitment) == 32 {
-			seen = append(seen, sighting{transcript.Digest(publisher), version, transcript.Digest(commitment)})
+		if v, ok := parseFileName(e.Name()); ok {
+			seen = append(seen, v)
 		}
 	}
 	return seen, nil
 }
 
-// see refuses a version that is older than one seen before, or that gives one
-// number a second commitment. It records any other.
-func (s *state) see(dataset string, v sighting, before []sighting) error {
+// accept checks a version against those seen before, and records it.
+func (s *state) accept(dataset string, v signedVersion, before []signedVersion) error {
 	for _, old := range before {
-		switch {
-		case old.publisher != v.publisher:
-		case old.version > v.version:
-			return fmt.Errorf("%w: the server offers version %d of %s, older than version %d, which this client has seen", verifier.ErrFailed, v.version, dataset, old.version)
-		case old.version == v.version && old.commitment != v.commitment:
-			return fmt.Errorf("%w: version %d of %s has a second commitment, %s; this client has seen %s", verifier.ErrFailed, v.version, dataset, v.commitment, old.commitment)
+		if err := v.checkAfter(old, dataset); err != nil {
+			return err
 		}
 	}
 	if slices.Contains(before, v) {
 		return nil
 	}
-	outdated := func(old sighting) bool { return old.publisher == v.publisher && old.version < v.version }
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.dir == "" {
-		s.sightings[dataset] = append(slices.DeleteFunc(slices.Clone(s.sightings[dataset]), outdated), v)
-		return nil
+	if s.dir != "" {
+		return saveVersion(s.seenDir(dataset), v, before)
 	}
-	dir := s.seenDir(dataset)
+	// Callers of seen may still hold the old slice.
+	kept := slices.DeleteFunc(slices.Clone(s.versions[dataset]), v.supersedes)
+	s.versions[dataset] = append(kept, v)
+	return nil
+}
+
+// saveVersion adds the new file before it removes older ones, so a crash leaves
+// at worst a redundant file.
+func saveVersion(dir string, v signedVersion, before []signedVersion) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	if err := atomicfile.WriteFile(filepath.Join(dir, v.name()), nil, 0o600); err != nil {
+	if err := atomicfile.WriteFile(filepath.Join(dir, v.fileName()), nil, 0o600); err != nil {
 		return err
 	}
 	for _, old := range before {
-		if outdated(old) {
-			_ = os.Remove(filepath.Join(dir, old.name()))
+		if v.supersedes(old) {
+			_ = os.Remove(filepath.Join(dir, old.fileName()))
 		}
 	}
 	return nil

@@ -13,10 +13,16 @@ import (
 )
 
 func TestTheExampleWorksAsItsReadmeSays(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long: run without -short")
+	}
 	dir := t.TempDir()
 	for _, name := range []string{"argos.yaml", "poem.txt"} {
 		data, err := os.ReadFile(name)
-		if err != nil || os.WriteFile(filepath.Join(dir, name), data, 0o600) != nil {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(filepath.Join(dir, name), data, 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}

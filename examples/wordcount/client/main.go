@@ -20,24 +20,28 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	err := errors.New("usage: client commit TEXT-FILE | client count SERVER POLICY-FILE WORD")
-	switch args := os.Args[1:]; {
-	case len(args) == 2 && args[0] == "commit":
-		err = commit(args[1])
-	case len(args) == 4 && args[0] == "count":
-		err = count(context.Background(), args[1], args[2], args[3])
-	}
-	if err != nil {
+	if err := run(os.Args[1:]); err != nil {
 		log.Fatal(err)
 	}
 }
 
+func run(args []string) error {
+	switch {
+	case len(args) == 2 && args[0] == "commit":
+		return commit(args[1])
+	case len(args) == 4 && args[0] == "count":
+		return count(context.Background(), args[1], args[2], args[3])
+	}
+	return errors.New("usage: client commit TEXT-FILE | client count SERVER POLICY-FILE WORD")
+}
+
 func commit(path string) error {
 	text, err := os.ReadFile(path)
-	if err == nil {
-		fmt.Println(transcript.Commit([]byte("wordcount text 1"), sha256.Sum256(text)))
+	if err != nil {
+		return err
 	}
-	return err
+	fmt.Println(transcript.Commit([]byte("wordcount text 1"), sha256.Sum256(text)))
+	return nil
 }
 
 func count(ctx context.Context, server, policyPath, word string) error {

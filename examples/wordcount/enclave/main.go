@@ -42,7 +42,12 @@ func load(dataset io.Reader) (enclave.Version, error) {
 }
 
 func (c *corpus) Statement() transcript.Statement {
-	return transcript.Statement{Application: "wordcount", Scheme: "plain/1", Header: []byte("wordcount text 1"), Root: c.root}
+	return transcript.Statement{
+		Application: "wordcount",
+		Scheme:      "plain/1",
+		Header:      []byte("wordcount text 1"),
+		Root:        c.root,
+	}
 }
 
 func (c *corpus) Open() enclave.Exchange { return c }

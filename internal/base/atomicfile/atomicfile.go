@@ -1,8 +1,10 @@
-// Package atomicfile replaces files so that a crash leaves the old content or
-// the new, never a mixture. Unlike renameio, it also builds for Windows and wasm.
+// Package atomicfile replaces files, with [WriteFile] or [Write], so that a crash
+// leaves the old content or the new, never a mixture. Unlike renameio, it also
+// builds for Windows and wasm.
 package atomicfile
 
 import (
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -25,34 +27,54 @@ func WriteFile(path string, data []byte, perm os.FileMode) error {
 // symbolic link is followed, and a device or pipe is written directly.
 func Write(path string, perm os.FileMode, write func(io.Writer) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		f, err := os.OpenFile(path, os.O_WRONLY, 0)
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		return write(f)
+		return writeDirectly(path, write)
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	f, err := os.CreateTemp(filepath.Dir(path), TempPattern)
+
+	f, err := createTemp(path)
 	if err != nil {
-		return &os.PathError{Op: "write", Path: path, Err: err.(*os.PathError).Err} //nolint:errorlint // CreateTemp returns it unwrapped
+		return err
 	}
 	defer os.Remove(f.Name())
 	defer f.Close()
 	if err := write(f); err != nil {
 		return err
 	}
-	for _, step := range []func() error{func() error { return f.Chmod(perm) }, f.Sync, f.Close} {
-		if err := step(); err != nil {
-			return err
-		}
+	if err := f.Chmod(perm); err != nil {
+		return err
 	}
+	if err := f.Sync(); err != nil {
+		return err
+	}
+	if err := f.Close(); err != nil {
+		return err
+	}
+
+	// A crash before the rename leaves the old content, and a file that matches TempPattern.
 	if err := os.Rename(f.Name(), path); err != nil {
 		return err
 	}
 	return SyncDir(filepath.Dir(path))
+}
+
+func writeDirectly(path string, write func(io.Writer) error) error {
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return write(f)
+}
+
+// createTemp creates a file beside path. Its error names path, which the user knows.
+func createTemp(path string) (*os.File, error) {
+	f, err := os.CreateTemp(filepath.Dir(path), TempPattern)
+	if failed, ok := errors.AsType[*os.PathError](err); ok {
+		return nil, &os.PathError{Op: "write", Path: path, Err: failed.Err}
+	}
+	return f, err
 }
 
 // SyncDir makes the names in a folder durable. Windows has no such call.

@@ -1,4 +1,4 @@
-// Package parallel spreads a loop over the cores.
+// Package parallel spreads a loop over the cores: call [For] or [Ranges].
 package parallel
 
 import (
@@ -11,7 +11,11 @@ import (
 func For(n int, f func(i int)) {
 	var next atomic.Int64
 	work := func() {
-		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+		for {
+			i := int(next.Add(1)) - 1
+			if i >= n {
+				return
+			}
 			f(i)
 		}
 	}

@@ -1,4 +1,4 @@
-// Package programs finds the other programs of this installation.
+// Package programs finds the other programs of this installation: call [Find].
 package programs
 
 import (
@@ -23,7 +23,8 @@ func Find(name string) (string, error) {
 	}
 	path, err := exec.LookPath(name)
 	if err != nil {
-		return "", fmt.Errorf("%s is neither beside argos nor on PATH: install all of a release's programs, or run `make build`", name)
+		return "", fmt.Errorf("%s is neither beside argos nor on PATH: "+
+			"install all of a release's programs, or run `make build`", name)
 	}
 	return path, nil
 }

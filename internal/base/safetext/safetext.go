@@ -1,5 +1,5 @@
 // Package safetext keeps text from files and servers from acting on whatever
-// shows it.
+// shows it. Pass such text through [Line] or [Lines] before printing it.
 package safetext
 
 import (
@@ -21,7 +21,8 @@ func escape(s, keep string) string {
 	for len(s) > 0 {
 		r, size := utf8.DecodeRuneInString(s)
 		invalid := r == utf8.RuneError && size == 1
-		if invalid || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) && !strings.ContainsRune(keep, r) {
+		control := unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+		if invalid || control && !strings.ContainsRune(keep, r) {
 			quoted := strconv.QuoteToASCII(s[:size])
 			b.WriteString(quoted[1 : len(quoted)-1])
 		} else {

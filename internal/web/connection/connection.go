@@ -1,4 +1,7 @@
-// Package connection keeps what `argos connect` saves in the client's folder:
+// Package connection keeps a client's server and its auditor's signed policy,
+// whose serial number never goes down. [Connection.Connect] saves them, [Load]
+// reads them back, and [Connection.Refresh] takes up a newer policy. They lie in
+// the client's folder:
 //
 //	connection.json      the server's URL and the auditor's public key
 //	policies.v1/HASH     the newest signed policy seen from the key with that SHA-256
@@ -65,10 +68,14 @@ func Load(home string) (*Connection, error) {
 	if json.Unmarshal(data, c) != nil || c.Version != version {
 		return nil, fmt.Errorf("%s is damaged or from a newer release: run `argos connect` again", c.path())
 	}
-	if c.Policy, err = c.saved(); err == nil && c.Policy == nil {
-		err = errors.New("the saved policy is gone: run `argos connect` again")
+	c.Policy, err = c.saved()
+	if err != nil {
+		return c, err
 	}
-	return c, err
+	if c.Policy == nil {
+		return c, errors.New("the saved policy is gone: run `argos connect` again")
+	}
+	return c, nil
 }
 
 // saved returns the auditor's newest policy so far, or nil.
@@ -76,7 +83,8 @@ func (c *Connection) saved() (*verifier.Policy, error) {
 	data, err := os.ReadFile(c.policyPath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	policy, err := verifier.OpenPolicy(data, c.Auditor)
@@ -89,7 +97,8 @@ func (c *Connection) saved() (*verifier.Policy, error) {
 // Connect fetches and checks the server's signed policy, and saves it and the
 // connection. When it fails, what was saved before stays.
 func (c *Connection) Connect(ctx context.Context, home string, server *transport.Client, now time.Time) error {
-	c.Version, c.home = version, home
+	c.Version = version
+	c.home = home
 	if err := c.fetch(ctx, server, now); err != nil {
 		return err
 	}
@@ -106,17 +115,19 @@ func (c *Connection) Connect(ctx context.Context, home string, server *transport
 func (c *Connection) Refresh(ctx context.Context, server *transport.Client, now time.Time) error {
 	ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
 	defer cancel()
-	if err := c.fetch(ctx, server, now); err != nil && !now.Before(c.Policy.Expires()) {
-		if wire.CodeOf(err) == wire.NotFound {
-			return expired(c.Policy)
-		}
-		return err
+	err := c.fetch(ctx, server, now)
+	if err == nil || now.Before(c.Policy.Expires()) {
+		return nil
 	}
-	return nil
+	if wire.CodeOf(err) == wire.NotFound {
+		return expired(c.Policy)
+	}
+	return err
 }
 
 func expired(policy *verifier.Policy) error {
-	return fmt.Errorf("%w: %w: the policy expired on %s, and the server has no newer one; its auditor must sign it again",
+	return fmt.Errorf(
+		"%w: %w: the policy expired on %s, and the server has no newer one; its auditor must sign it again",
 		verifier.ErrFailed, verifier.ErrExpired, policy.Expires().Format(time.RFC3339))
 }
 
@@ -125,26 +136,36 @@ func (c *Connection) fetch(ctx context.Context, server *transport.Client, now ti
 	if err != nil {
 		return err
 	}
-	offered := c.Policy
-	if offered == nil || !bytes.Equal(data, offered.Bytes()) {
-		if offered, err = verifier.OpenPolicy(data, c.Auditor); err != nil {
-			return err
-		}
-		if err := c.save(offered); err != nil {
-			// A folder that cannot be written must not hold back a revocation.
-			if c.Policy != nil && offered.Serial() > c.Policy.Serial() && !errors.Is(err, verifier.ErrFailed) {
-				c.Policy = offered
-			}
+	if c.Policy == nil || !bytes.Equal(data, c.Policy.Bytes()) {
+		if err := c.adopt(data); err != nil {
 			return err
 		}
 	}
-	// Even an expired policy was saved, because it supersedes older ones.
-	if c.Policy = offered; !now.Before(offered.Expires()) {
-		return expired(offered)
+	if !now.Before(c.Policy.Expires()) {
+		return expired(c.Policy)
 	}
 	return nil
 }
 
+// adopt checks a signed policy, saves it and makes it c's. It does so even for
+// an expired one, because that supersedes older ones.
+func (c *Connection) adopt(signed []byte) error {
+	offered, err := verifier.OpenPolicy(signed, c.Auditor)
+	if err != nil {
+		return err
+	}
+	if err := c.save(offered); err != nil {
+		// A folder that cannot be written must not hold back a revocation.
+		if c.Policy != nil && offered.Serial() > c.Policy.Serial() && !errors.Is(err, verifier.ErrFailed) {
+			c.Policy = offered
+		}
+		return err
+	}
+	c.Policy = offered
+	return nil
+}
+
+// save keeps a policy that is newer than any seen, and refuses an older one or a twin.
 func (c *Connection) save(offered *verifier.Policy) error {
 	dir := filepath.Dir(c.policyPath())
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -155,10 +176,12 @@ func (c *Connection) save(offered *verifier.Policy) error {
 		return err
 	}
 	defer lock.Close()
+
 	seen, err := c.saved()
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	switch {
 	case seen == nil || offered.Serial() > seen.Serial():
 		return atomicfile.WriteFile(c.policyPath(), offered.Bytes(), 0o600)
 	case offered.Serial() < seen.Serial():

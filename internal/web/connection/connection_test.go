@@ -25,7 +25,9 @@ import (
 func day(n int) time.Time { return time.Date(2027, 1, n, 0, 0, 0, 0, time.UTC) }
 
 func TestSerialsOnlyGrow(t *testing.T) {
-	w, key, other, home := New(), NewKey(), NewKey(), filepath.Join(t.TempDir(), "home")
+	w := New()
+	key, other := NewKey(), NewKey()
+	home := filepath.Join(t.TempDir(), "home")
 	policy := func(serial uint64, expires int) []byte { return w.Sign(key, serial, policyfile.At(day(expires))) }
 	var offered atomic.Pointer[[]byte]
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -71,11 +73,13 @@ func TestSerialsOnlyGrow(t *testing.T) {
 		offered.Store(&step.offer)
 		var err error
 		if step.connect != "" {
-			err = (&connection.Connection{Server: server.URL, Auditor: step.connect}).Connect(t.Context(), home, remote, day(step.today))
+			c := &connection.Connection{Server: server.URL, Auditor: step.connect}
+			err = c.Connect(t.Context(), home, remote, day(step.today))
 		} else {
 			err = Must(connection.Load(home)).Refresh(t.Context(), remote, day(step.today))
 		}
-		if serial := Must(connection.Load(home)).Policy.Serial(); !errors.Is(err, step.want) || serial != step.serial {
+		serial := Must(connection.Load(home)).Policy.Serial()
+		if !errors.Is(err, step.want) || serial != step.serial {
 			t.Fatalf("%s: got %v and serial %d", step.name, err, serial)
 		}
 	}
@@ -91,15 +95,26 @@ func TestSerialsOnlyGrow(t *testing.T) {
 }
 
 func TestNewerPolicyCountsEvenIfItCannotBeSaved(t *testing.T) {
-	w, key, home := New(), NewKey(), t.TempDir()
+	w := New()
+	key := NewKey()
+	home := t.TempDir()
 	var serial atomic.Uint64
 	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
 		_, _ = out.Write(w.Sign(key, serial.Add(1), policyfile.At(day(30))))
 	}))
 	defer server.Close()
-	remote, c := Must(transport.New(server.URL)), &connection.Connection{Server: server.URL, Auditor: key.Public}
+	remote := Must(transport.New(server.URL))
+	c := &connection.Connection{Server: server.URL, Auditor: key.Public}
+	if err := c.Connect(t.Context(), home, remote, day(1)); err != nil {
+		t.Fatal(err)
+	}
+
+	// A file in the folder's place makes saving fail.
 	dir := filepath.Join(home, "policies.v1")
-	if err := errors.Join(c.Connect(t.Context(), home, remote, day(1)), os.RemoveAll(dir), os.WriteFile(dir, nil, 0o600)); err != nil {
+	if err := os.RemoveAll(dir); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(dir, nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	if err := c.Refresh(t.Context(), remote, day(1)); err != nil || c.Policy.Serial() != 2 {

@@ -14,7 +14,8 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 // safe in a path, a URL and a log.
 func CheckName(name string) error {
 	if !validName.MatchString(name) {
-		return wire.Refuse(wire.Invalid, "%.80q is not a valid name: use 1 to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit", name)
+		return wire.Refuse(wire.Invalid, "%.80q is not a valid name: "+
+			"use 1 to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit", name)
 	}
 	return nil
 }

@@ -1,5 +1,7 @@
 // Package httpwire holds what the two ends of the HTTP API share: its JSON
-// documents, its errors and the framing of a reply.
+// documents, its errors and the framing of a [Reply]. A server turns a refusal
+// into a [Problem] with [NewProblem], and a client gets the same code back from
+// [Problem.Code].
 package httpwire
 
 import (
@@ -53,7 +55,12 @@ func NewProblem(r *wire.Refusal) Problem {
 	if !ok {
 		p = problems[wire.Failed]
 	}
-	return Problem{Type: problemPrefix + p.name, Title: strings.ReplaceAll(p.name, "-", " "), Status: p.status, Detail: r.Detail}
+	return Problem{
+		Type:   problemPrefix + p.name,
+		Title:  strings.ReplaceAll(p.name, "-", " "),
+		Status: p.status,
+		Detail: r.Detail,
+	}
 }
 
 // Code returns the problem's code. One of another type, such as a reverse

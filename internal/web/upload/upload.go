@@ -1,23 +1,18 @@
-// Package upload is the publisher's end of an update: it sends a server as
-// little as will bring it to a dataset file's version.
+// Package upload is the publisher's end of an update. [Job.Publish] sends a
+// server as little as will bring it to a dataset file's version, and [Job.Watch]
+// keeps it there.
 package upload
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/schollz/progressbar/v3"
 
-	"github.com/argos/argos/internal/base/dates"
-	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/data/publication"
 	"github.com/argos/argos/internal/data/publisher"
 	"github.com/argos/argos/internal/trusted/wire"
@@ -26,10 +21,8 @@ import (
 	"github.com/argos/argos/transcript"
 )
 
-const (
-	maxNotes = 100      // the newest notes that the server lacks; they travel in a header
-	showFrom = 64 << 20 // the size from which an upload shows its progress
-)
+// progressFrom is the size from which an upload shows its progress.
+const progressFrom = 64 << 20
 
 // A Job publishes one file under one name.
 type Job struct {
@@ -56,8 +49,17 @@ type Outcome struct {
 }
 
 func (o Outcome) String() string {
-	how := map[httpwire.Mode]string{httpwire.ModeFull: "the whole file", httpwire.ModeDelta: "a delta", httpwire.ModeRenew: "only a signature"}[o.mode]
-	s := fmt.Sprintf("published %s: sent %s (%s), commitment %s", o.name, how, humanize.IBytes(uint64(o.bytes)), o.commitment)
+	var sent string
+	switch o.mode {
+	case httpwire.ModeFull:
+		sent = "the whole file"
+	case httpwire.ModeDelta:
+		sent = "a delta"
+	case httpwire.ModeRenew:
+		sent = "only a signature"
+	}
+	size := humanize.IBytes(uint64(o.bytes))
+	s := fmt.Sprintf("published %s: sent %s (%s), commitment %s", o.name, sent, size, o.commitment)
 	if o.shards > 1 {
 		s += fmt.Sprintf(", in %d shards", o.shards)
 	}
@@ -67,34 +69,6 @@ func (o Outcome) String() string {
 	return s
 }
 
-// A source is an open dataset file or delta. It stays the same if its path is
-// given to a new build.
-type source struct {
-	dataset.Summary
-	file *os.File
-	size int64
-}
-
-func open(path string) (*source, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	s := &source{file: f}
-	info, err := f.Stat()
-	if err == nil {
-		s.size = info.Size()
-		s.Summary, err = dataset.Stat(f, s.size)
-	}
-	if err != nil {
-		f.Close()
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return s, nil
-}
-
-func (s *source) reader() io.Reader { return io.NewSectionReader(s.file, 0, s.size) }
-
 // served is what the server claims to have.
 type served struct {
 	exists     bool
@@ -103,17 +77,20 @@ type served struct {
 	signed     publication.Publication
 }
 
-func (j *Job) look(ctx context.Context) (served, error) {
+func (j *Job) lookUp(ctx context.Context) (served, error) {
 	service, err := j.Server.Service(ctx, j.Name)
 	if wire.CodeOf(err) == wire.NotFound {
 		return served{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return served{}, err
 	}
+
 	s := served{exists: true}
 	var statement transcript.Statement
 	if len(service.Statements) > 0 && statement.UnmarshalBinary(service.Statements[0]) == nil {
-		s.commitment, s.shards = statement.Commitment(), statement.Shards
+		s.commitment = statement.Commitment()
+		s.shards = statement.Shards
 	}
 	s.signed, _ = publication.Parse([]byte(service.Publication)) // zero if there is none
 	return s, nil
@@ -132,101 +109,87 @@ func (j *Job) Publish(ctx context.Context) (Outcome, error) {
 	if whole.Delta {
 		return Outcome{}, fmt.Errorf("%s is a delta: name the dataset file beside it", j.Path)
 	}
-	has, err := j.look(ctx)
+
+	before, err := j.lookUp(ctx)
 	if err != nil {
 		return Outcome{}, err
 	}
-	o := Outcome{name: j.Name, commitment: whole.Commitment}
-	p := httpwire.Publish{Name: j.Name, Commitment: whole.Commitment, Base: has.commitment, Shards: cmp.Or(j.Shards, j.builtShards(whole))}
-	if o.signed, p.Publication, err = j.notes(ctx, whole); err != nil {
+	shards := cmp.Or(j.Shards, j.builtShards(whole))
+	signed, notes, err := j.notes(ctx, whole)
+	if err != nil {
 		return Outcome{}, err
 	}
-	send := func(mode httpwire.Mode, body io.Reader, size int64) error {
-		p.Mode, o.mode, o.bytes = mode, mode, size
-		if size >= showFrom {
-			bar := progressbar.NewOptions64(size, progressbar.OptionSetWriter(j.Progress), progressbar.OptionShowBytes(true),
-				progressbar.OptionSetDescription("sending"), progressbar.OptionThrottle(time.Second), progressbar.OptionClearOnFinish())
-			body = io.TeeReader(body, bar)
-		}
-		err := j.Server.Publish(ctx, p, body)
-		if err == nil && max(p.Shards, has.shards) > 1 {
-			now, _ := j.look(ctx) // only for the report
-			o.shards = now.shards
-		}
-		return err
-	}
 
+	o := Outcome{name: j.Name, commitment: whole.Commitment, signed: signed}
+	request := httpwire.Publish{
+		Name:        j.Name,
+		Commitment:  whole.Commitment,
+		Base:        before.commitment,
+		Publication: notes,
+		Shards:      shards,
+	}
+	if o.mode, o.bytes, err = j.sendLeast(ctx, request, whole); err != nil {
+		return o, err
+	}
+	if max(shards, before.shards) > 1 {
+		after, _ := j.lookUp(ctx) // only for the report
+		o.shards = after.shards
+	}
+	return o, nil
+}
+
+// sendLeast sends only a signature or a delta if it can, and else the whole
+// file. It returns which it sent, and how many bytes that took.
+func (j *Job) sendLeast(ctx context.Context, p httpwire.Publish, whole *source) (httpwire.Mode, int64, error) {
 	// A conflict means that the server has moved on meanwhile, or cannot take the
 	// short way. If it means something else, the whole file meets it again.
-	if !j.Full && has.commitment == whole.Commitment && o.signed.Version > 0 {
-		if err := send(httpwire.ModeRenew, nil, 0); wire.CodeOf(err) != wire.Conflict {
-			return o, err
+	switch {
+	case j.Full:
+	case p.Base == p.Commitment && len(p.Publication) > 0:
+		p.Mode = httpwire.ModeRenew
+		if err := j.Server.Publish(ctx, p, nil); wire.CodeOf(err) != wire.Conflict {
+			return p.Mode, 0, err
 		}
-	} else if delta, err := open(publisher.DeltaPath(j.Path)); err == nil {
+	default:
+		delta := j.openDelta(p.Base, whole)
+		if delta == nil {
+			break
+		}
 		defer delta.file.Close()
-		if !j.Full && delta.Base == has.commitment && delta.Commitment == whole.Commitment && delta.size < whole.size {
-			if err := send(httpwire.ModeDelta, delta.reader(), delta.size); wire.CodeOf(err) != wire.Conflict {
-				return o, err
-			}
+		p.Mode = httpwire.ModeDelta
+		if err := j.send(ctx, p, delta); wire.CodeOf(err) != wire.Conflict {
+			return p.Mode, delta.size, err
 		}
 	}
-	err = send(httpwire.ModeFull, whole.reader(), whole.size)
-	return o, err
+	p.Mode = httpwire.ModeFull
+	return p.Mode, whole.size, j.send(ctx, p, whole)
 }
 
-// sidecar returns the chain beside the file and its last publication, if that
-// is for this name and commitment.
-func (j *Job) sidecar(commitment transcript.Digest) (publication.Publication, []byte, error) {
-	chain, err := os.ReadFile(publisher.ChainPath(j.Path))
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(chain) == 0 {
-		return publication.Publication{}, nil, nil
-	} else if err != nil {
-		return publication.Publication{}, nil, err
-	}
-	notes := publication.Split(chain)
-	last, err := publication.Parse(notes[len(notes)-1])
+// openDelta returns the delta beside the file if it leads from base to whole and
+// is smaller, or else nil.
+func (j *Job) openDelta(base transcript.Digest, whole *source) *source {
+	delta, err := open(publisher.DeltaPath(j.Path))
 	if err != nil {
-		return last, nil, fmt.Errorf("%s: %w", publisher.ChainPath(j.Path), err)
+		return nil
 	}
-	if last.Name != j.Name || last.Commitment != commitment {
-		return publication.Publication{}, nil, nil
+	if delta.Base != base || delta.Commitment != whole.Commitment || delta.size >= whole.size {
+		delta.file.Close()
+		return nil
 	}
-	return last, chain, nil
+	return delta
 }
 
-// notes returns the version's publication, if it has one, and the end of its
-// chain that the server lacks.
-func (j *Job) notes(ctx context.Context, whole *source) (last publication.Publication, tail []byte, err error) {
-	theirs, err := j.Server.Publications(ctx, j.Name)
-	if err != nil && wire.CodeOf(err) != wire.NotFound {
-		return last, nil, err
+func (j *Job) send(ctx context.Context, p httpwire.Publish, s *source) error {
+	body := s.reader()
+	if s.size >= progressFrom {
+		bar := progressbar.NewOptions64(s.size,
+			progressbar.OptionSetWriter(j.Progress),
+			progressbar.OptionShowBytes(true),
+			progressbar.OptionSetDescription("sending"),
+			progressbar.OptionThrottle(time.Second),
+			progressbar.OptionClearOnFinish(),
+		)
+		body = io.TeeReader(body, bar)
 	}
-	var chain []byte
-	if j.Key != nil {
-		// Sign what the content commits to, not what the file says that it does.
-		if _, err := dataset.Load(whole.reader()); err != nil {
-			return last, nil, fmt.Errorf("%s: %w", j.Path, err)
-		}
-		var expires time.Time
-		if expires, err = dates.ParseFuture(j.Expires, time.Now()); err == nil {
-			last, chain, err = j.Key.Publish(j.Name, j.Path, whole.Commitment, expires, theirs)
-		}
-	} else {
-		last, chain, err = j.sidecar(whole.Commitment)
-	}
-	if err != nil || chain == nil {
-		return last, nil, err
-	}
-	if err := last.CheckTime(time.Now()); err != nil {
-		return last, nil, fmt.Errorf("%s: %w; sign it again", publisher.ChainPath(j.Path), err)
-	}
-	ours, known := publication.Split(chain), map[string]bool{}
-	for _, signed := range publication.Split(theirs) {
-		known[string(signed)] = true
-	}
-	from := len(ours) - 1
-	for from > 0 && len(ours)-from < maxNotes && !known[string(ours[from-1])] {
-		from--
-	}
-	return last, slices.Concat(ours[from:]...), nil
+	return j.Server.Publish(ctx, p, body)
 }
