@@ -3,7 +3,7 @@
 GOBUILD := go build -trimpath -buildvcs=false -ldflags='-s -w'
 TRUSTED := $(wildcard ./cmd/argos-*)
 CONCURRENT := ./api ./client ./enclave ./monitor ./tpm ./verifier \
-	./fhe/server ./pir/server ./psi/server \
+	./fhe/server ./pir/server ./psi/server ./pir/internal/fold/foldserver \
 	$(addprefix ./internal/,attest/batchlog audit/report base/filelock cli/proxy lattice/keycache) \
 	$(addprefix ./internal/,serve/fleet serve/host trusted/link trusted/tpmlink web/access)
 PACKAGES ?= ./...

@@ -5,7 +5,7 @@ info:
   license: { name: Apache-2.0 }
   description: >-
     Nothing that this API returns can be trusted until its evidence has been
-    verified. docs/protocol.md specifies the binary bodies and the checks.
+    verified. docs/spec/protocol.md specifies the binary bodies and the checks.
 security:
   - {}
   - client: []

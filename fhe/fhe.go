@@ -3,7 +3,7 @@
 // Write a [Circuit], put the columns in a [Data], and call [Run]. It chooses the
 // parameters, encrypts, has the server's enclave evaluate the circuit, verifies the
 // evidence, and only then decrypts. [Plain] gives the same result with no encryption,
-// and [Explain] says what a run would cost. docs/circuits.md describes the language.
+// and [Explain] says what a run would cost. docs/reference/circuit-language.md describes the language.
 //
 // A result is exact, or comes with a bound on its error. A circuit for which neither
 // can be promised is refused before anything is sent.

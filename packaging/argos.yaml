@@ -1,4 +1,4 @@
-# Settings of argos.service. /usr/share/doc/argos/docs/configuration.md lists them all.
+# Settings of argos.service. /usr/share/doc/argos/docs/reference/configuration.md lists them all.
 version: 1
 listen: 127.0.0.1:8080
 state: /var/lib/argos

@@ -5,6 +5,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/internal/cli/cmdenv"
 	"github.com/argos/argos/internal/cli/datasetcmd"
 	"github.com/argos/argos/internal/cli/proxy"
 	"github.com/argos/argos/internal/cli/registry"
@@ -28,5 +29,6 @@ func init() {
 func command() *cobra.Command {
 	group := &cobra.Command{Use: "fhe", Short: "Compute on your encrypted data"}
 	group.AddCommand(runCommand())
+	cmdenv.Advise(group, advice)
 	return group
 }

@@ -11,7 +11,8 @@ import (
 
 	"github.com/argos/argos/client"
 	"github.com/argos/argos/fhe"
-	"github.com/argos/argos/internal/cli/fhedata"
+	"github.com/argos/argos/fhe/internal/fhedata"
+	"github.com/argos/argos/internal/cli/cmdenv"
 	"github.com/argos/argos/internal/data/table"
 )
 
@@ -34,14 +35,17 @@ func compute(ctx context.Context, c *client.Client, _ string, request computeReq
 	}
 	data, err := request.data(circuit)
 	if err != nil {
-		return nil, withRequestAdvice(err)
+		return nil, cmdenv.WithAdvice(err, requestAdvice)
 	}
 	return fhe.Run(ctx, c, circuit, data)
 }
 
-// withRequestAdvice names the request's field where the command would name its flag.
-func withRequestAdvice(err error) error {
-	return errors.New(strings.Replace(err.Error(), "--skip-missing", `"skip_missing": true`, 1))
+// requestAdvice names the request's field where the command would name its flag.
+func requestAdvice(err error) string {
+	if errors.Is(err, table.ErrMissing) {
+		return `"skip_missing": true leaves such rows out`
+	}
+	return ""
 }
 
 func given(value json.RawMessage) bool { return len(value) > 0 && string(value) != "null" }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/argos/argos/client"
 	"github.com/argos/argos/fhe"
+	"github.com/argos/argos/fhe/internal/fhedata"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/cli/fhedata"
 	"github.com/argos/argos/internal/cli/inputflags"
 	"github.com/argos/argos/internal/data/table"
 )

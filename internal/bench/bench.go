@@ -1,4 +1,4 @@
-// Package bench takes the measurements of `argos bench`. docs/bench.md has the method.
+// Package bench takes the measurements of `argos bench`. docs/reference/benchmark.md has the method.
 package bench
 
 import (

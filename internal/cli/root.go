@@ -30,6 +30,7 @@ import (
 	"github.com/argos/argos/internal/cli/proxycmd"
 	"github.com/argos/argos/internal/cli/registry"
 	"github.com/argos/argos/internal/cli/servecmd"
+	"github.com/argos/argos/internal/serve/softtpm"
 )
 
 // version is set by a release's linker flags.
@@ -69,6 +70,7 @@ Exit status: 0 done; 1 verified, and a key was absent or nothing matched;
 		add(root, cmd)
 	}
 	cmdenv.Advise(root, inputflags.Advice)
+	cmdenv.Advise(root, tpmAdvice)
 	return root
 }
 
@@ -135,4 +137,12 @@ func requireSubcommand(group *cobra.Command) {
 	for _, cmd := range group.Commands() {
 		requireSubcommand(cmd)
 	}
+}
+
+// tpmAdvice is for every command that starts a TPM.
+func tpmAdvice(err error) string {
+	if errors.Is(err, softtpm.ErrNoSimulator) {
+		return "use --tpm /dev/tpmrm0 or --tpm swtpm:SOCKET"
+	}
+	return ""
 }

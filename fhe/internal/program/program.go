@@ -1,7 +1,7 @@
 // Package program is the compiled circuit that a client sends and an enclave runs:
 // its encoding, its checks and its cost. A client calls [Program.Marshal]. An enclave calls
 // [Parse] and then [Program.Check], and can run whatever they accept within its limits.
-// docs/fhe.md specifies the bytes.
+// docs/spec/fhe.md specifies the bytes.
 //
 // A program says exactly what to do with each ciphertext. The enclave checks that the
 // steps fit together and what they cost. Whether the result will decrypt is the

@@ -1,6 +1,6 @@
 // Package syntax parses the expressions of a circuit. Call [Parse] or [ParseDefinition].
 // They bound an expression's length and nesting, and an [Error] points at its place in
-// the text. docs/circuits.md has the grammar.
+// the text. docs/reference/circuit-language.md has the grammar.
 package syntax
 
 import (

@@ -90,11 +90,7 @@ func (m *machine) verifyQuote(q *transcript.Quote, head transcript.Digest) (*quo
 	if err != nil {
 		return nil, err
 	}
-	pcrs := make([]quote.PCR, len(q.PCRs))
-	for i, pcr := range q.PCRs {
-		pcrs[i] = quote.PCR{Bank: quote.Bank(q.Bank), Index: pcr.Index, Value: pcr.Value}
-	}
-	if err := signed.CheckPCRs(pcrs); err != nil {
+	if err := signed.CheckPCRs(quote.PCRsOf(*q)); err != nil {
 		return nil, err
 	}
 	if signed.CheckNonce(head[:]) != nil {

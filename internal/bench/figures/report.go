@@ -1,5 +1,5 @@
 // Package figures is the result of a benchmark run, and its forms: JSON, tables
-// and plots. docs/bench.md says how each figure is measured.
+// and plots. docs/reference/benchmark.md says how each figure is measured.
 package figures
 
 import "time"

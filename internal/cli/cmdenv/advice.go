@@ -2,6 +2,7 @@ package cmdenv
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -27,8 +28,12 @@ func WithAdvice(err error, advice func(error) string) error {
 	if err == nil {
 		return nil
 	}
-	if next := advice(err); next != "" {
-		return fmt.Errorf("%w; %s", err, next)
+	next := advice(err)
+	switch {
+	case next == "":
+		return err
+	case strings.Contains(err.Error(), "\n"): // it ends in a list, or points into a line
+		return fmt.Errorf("%w\n%s", err, next)
 	}
-	return err
+	return fmt.Errorf("%w; %s", err, next)
 }

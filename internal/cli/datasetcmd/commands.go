@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/internal/cli/cmdenv"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/data/importer"
 )
@@ -38,6 +39,7 @@ func Commands(builders map[string]*Builder) []*cobra.Command {
 	for _, builder := range builders {
 		build.AddCommand(buildCommand(builder))
 	}
+	cmdenv.Advise(build, shardAdvice)
 	group := &cobra.Command{Use: "dataset", Short: "Build, check, sign and publish datasets"}
 	group.AddCommand(build, verifyCommand(builders), signCommand())
 	return []*cobra.Command{group}

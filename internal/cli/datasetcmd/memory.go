@@ -8,6 +8,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+
+	"github.com/argos/argos/internal/cli/cmdenv"
+	"github.com/argos/argos/internal/data/dataset"
 )
 
 // Servers are --shards and --memory: how many servers will share a dataset, and the
@@ -75,7 +78,7 @@ func largestShardMemory(cmd *cobra.Command, paths []string, estimate func(io.Rea
 	for _, path := range paths {
 		memory, err := estimateFile(path, estimate)
 		if err != nil {
-			say(cmd, "note: %s cannot be served: %v", path, err)
+			say(cmd, "note: %s cannot be served: %v", path, cmdenv.WithAdvice(err, shardAdvice))
 			return 0
 		}
 		largest = max(largest, memory)
@@ -90,4 +93,11 @@ func estimateFile(path string, estimate func(io.Reader) (uint64, error)) (uint64
 	}
 	defer file.Close()
 	return estimate(file)
+}
+
+func shardAdvice(err error) string {
+	if errors.Is(err, dataset.ErrNeedsShards) {
+		return "use --shards"
+	}
+	return ""
 }

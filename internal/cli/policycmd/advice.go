@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/argos/argos/internal/attest/receiptfile"
 	"github.com/argos/argos/internal/audit/connect"
 	"github.com/argos/argos/internal/audit/enroll"
 	"github.com/argos/argos/internal/audit/policyedit"
@@ -39,6 +40,17 @@ func advice(err error) string {
 		return "choose another file with -o"
 	case errors.Is(err, connect.ErrNoPolicy):
 		return "its operator gives one with `argos serve --signed-policy FILE`"
+	}
+	return ""
+}
+
+// receiptAdvice says what to do about a saved receipt that cannot be checked.
+func receiptAdvice(err error) string {
+	switch {
+	case errors.Is(err, receiptfile.ErrNoPolicy):
+		return "give the policy with --policy"
+	case errors.Is(err, receiptfile.ErrNoEvidence):
+		return "evidence is saved with --evidence"
 	}
 	return ""
 }

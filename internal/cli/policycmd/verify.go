@@ -58,6 +58,7 @@ on that date: a key that was broken since could forge one that looks as old.`,
 	flags.StringVar(&f.export, "export", "",
 		"write the quote to this `folder`, as the files that tpm2_checkquote takes")
 	flags.BoolVar(&f.json, "json", false, "print the result as JSON")
+	cmdenv.Advise(cmd, receiptAdvice)
 	return cmd
 }
 

@@ -5,14 +5,11 @@ import (
 
 	"github.com/argos/argos/internal/serve/fleet"
 	"github.com/argos/argos/internal/serve/server"
-	"github.com/argos/argos/internal/serve/softtpm"
 )
 
 // advice names the flags that let a server or a gateway start.
 func advice(err error) string {
 	switch {
-	case errors.Is(err, softtpm.ErrNoSimulator):
-		return "use --tpm /dev/tpmrm0 or --tpm swtpm:SOCKET"
 	case errors.Is(err, server.ErrDelayedChip):
 		return "leave out --tpm-delay"
 	case errors.Is(err, fleet.ErrBadURL):

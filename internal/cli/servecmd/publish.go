@@ -9,6 +9,7 @@ import (
 
 	"github.com/argos/argos/internal/base/safetext"
 	"github.com/argos/argos/internal/cli/cmdenv"
+	"github.com/argos/argos/internal/cli/inputflags"
 	"github.com/argos/argos/internal/data/publisher"
 	"github.com/argos/argos/internal/web/upload"
 )
@@ -93,6 +94,7 @@ func printAttempt(cmd *cobra.Command, done upload.Outcome, err error) {
 	case err == nil:
 		cmd.PrintErrln(done)
 	case !errors.Is(err, context.Canceled):
+		err = cmdenv.WithAdvice(err, inputflags.Advice)
 		cmd.PrintErrln("argos: will try again:", safetext.Line(err.Error()))
 	}
 }

@@ -5,7 +5,7 @@
 // is treated as hostile, and every content has one encoding.
 //
 // A dataset is a public [Header] and a list of records, spread over 65,536 fixed
-// buckets whose hashes are the leaves of a Merkle tree. docs/datasets.md
+// buckets whose hashes are the leaves of a Merkle tree. docs/spec/formats.md
 // specifies each byte.
 package dataset
 
@@ -36,6 +36,9 @@ const headerVersion = 1
 
 // ErrInvalid is wrapped by every error about the bytes of a dataset or delta.
 var ErrInvalid = errors.New("invalid dataset")
+
+// ErrNeedsShards is wrapped by errors about a dataset that one enclave cannot serve.
+var ErrNeedsShards = errors.New("split it into more shards")
 
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))

@@ -20,6 +20,7 @@ import (
 	"github.com/argos/argos/client"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/serve/fleet/loopback"
+	"github.com/argos/argos/internal/serve/local"
 	"github.com/argos/argos/internal/test/testenv"
 	"github.com/argos/argos/pir"
 )
@@ -103,7 +104,7 @@ func usage(roots ...int) (cpu, memory float64) {
 	return cpu, memory
 }
 
-func pids(processes ...*loopback.Process) (all []int) {
+func pids(processes ...*local.Process) (all []int) {
 	for _, p := range processes {
 		all = append(all, p.OS().Pid)
 	}
@@ -168,7 +169,7 @@ func BenchmarkOverhead(b *testing.B) {
 func BenchmarkReplicas(b *testing.B) {
 	t := newTable(b)
 	h := startFleet(b, loopback.Options{Gateways: 1, Workers: 2})
-	loopback.Stop(h.Workers...)
+	local.Stop(h.Workers...)
 	for i, w := range h.Workers {
 		w.Command = append([]string{"taskset", "-c", strconv.Itoa(i)}, w.Command...)
 		check(b, w.Start())
@@ -183,7 +184,7 @@ func BenchmarkReplicas(b *testing.B) {
 		return count / time.Since(began).Seconds()
 	}
 	two := rate()
-	loopback.Stop(h.Workers[1])
+	local.Stop(h.Workers[1])
 	one := rate()
 	b.ReportMetric(one, "one-queries/s")
 	b.ReportMetric(two, "two-queries/s")

@@ -13,7 +13,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/argos/argos/internal/serve/fleet/loopback"
+	"github.com/argos/argos/internal/serve/local"
 	"github.com/argos/argos/internal/test/testenv"
 )
 
@@ -53,7 +53,7 @@ func (h *harness) testInterruptedPublish(t *testing.T) {
 
 // killMidQuery stops a process until queries of every application are caught in
 // it or behind it, and then kills it.
-func (h *harness) killMidQuery(t *testing.T, p *loopback.Process) {
+func (h *harness) killMidQuery(t *testing.T, p *local.Process) {
 	c := h.client(t, h.URL)
 	queries := []func(context.Context) error{
 		func(ctx context.Context) error { return compute(ctx, c) },
@@ -92,7 +92,7 @@ func (h *harness) testGatewayDies(t *testing.T) { h.killMidQuery(t, h.Gateways[0
 // testNATSDies picks the leader of the batch log, without which no receipt is given.
 func (h *harness) testNATSDies(t *testing.T) {
 	leader := h.stream(t, "BATCHES").CachedInfo().Cluster.Leader
-	h.killMidQuery(t, h.NATS[slices.IndexFunc(h.NATS, func(p *loopback.Process) bool { return p.Name == leader })])
+	h.killMidQuery(t, h.NATS[slices.IndexFunc(h.NATS, func(p *local.Process) bool { return p.Name == leader })])
 }
 
 func (h *harness) testNATSOutage(t *testing.T) {
@@ -126,7 +126,7 @@ func (h *harness) testShardDown(t *testing.T) {
 	stranger := must(h.AddWorker())(t)
 	h.awaitRejoin(t, stranger, 2, "quarters")
 	expect(t, h.argos(t, "pir", "get", "quarters", "key-1"), 3, "not enrolled")
-	loopback.Stop(stranger)
+	local.Stop(stranger)
 	check(t, h.Workers[2].Start())
 	h.awaitRejoin(t, h.Workers[2], 2, "quarters")
 	h.argos(t, "pir", "get", "quarters", "key-1").Must(t)
@@ -139,7 +139,7 @@ func (h *harness) testOtherData(t *testing.T) {
 	h.argos(t, "policy", "pin", "own", commitment).Must(t)
 	restart := func(i int, file string) {
 		w := h.Workers[i]
-		loopback.Stop(w)
+		local.Stop(w)
 		defer func(command []string) { w.Command = command }(w.Command)
 		w.Command = append(slices.Clip(w.Command), "--dataset", "own="+h.path(file))
 		check(t, w.Start())

@@ -19,6 +19,7 @@ import (
 
 	"github.com/argos/argos/client"
 	"github.com/argos/argos/internal/serve/fleet/loopback"
+	"github.com/argos/argos/internal/serve/local"
 	"github.com/argos/argos/internal/test/testenv"
 	"github.com/argos/argos/internal/web/httpwire"
 )
@@ -212,7 +213,7 @@ func (h *harness) testUpdates(t *testing.T) {
 }
 
 // awaitRejoin returns once a worker that was just started has loaded the datasets.
-func (h *harness) awaitRejoin(t *testing.T, worker *loopback.Process, number int, datasets ...string) {
+func (h *harness) awaitRejoin(t *testing.T, worker *local.Process, number int, datasets ...string) {
 	t.Helper()
 	since := worker.Started.Truncate(time.Second)
 	testenv.Eventually(t, "the worker rejoins", func() bool {
@@ -266,7 +267,7 @@ func (h *harness) testOwnPort(t *testing.T) {
 	if log := must(os.ReadFile(w.Log))(t); strings.Contains(string(log), "listening") {
 		t.Fatal("a worker listened on HTTP unasked")
 	}
-	loopback.Stop(w)
+	local.Stop(w)
 	w.Command = append(w.Command, "--listen", "127.0.0.1:0", "--config", h.path("fleet/gateway.yaml"))
 	check(t, w.Start())
 	h.awaitRejoin(t, w, 0, "pairs", "quarters", "set")

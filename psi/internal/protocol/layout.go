@@ -1,7 +1,7 @@
 // Package protocol is what the two halves of PSI share: parameters, tokens and messages. The enclave
 // starts with [NewLayout], and a client with [ParseLayout] and [NewReceiver].
 //
-// docs/psi.md describes the scheme and derives its bounds.
+// docs/spec/psi.md describes the scheme and derives its bounds.
 package protocol
 
 import (
@@ -87,8 +87,8 @@ func NewLayout(header dataset.Header, items uint64, shards uint32) (Layout, erro
 	}
 	if best.Powers == 0 {
 		return Layout{}, fmt.Errorf(
-			"%d items with labels of %d bytes are too many for one server: split them into more shards",
-			items, header.MaxValue)
+			"%d items with labels of %d bytes are too many for one server: %w",
+			items, header.MaxValue, dataset.ErrNeedsShards)
 	}
 	return best, nil
 }

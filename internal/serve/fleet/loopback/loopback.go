@@ -29,12 +29,6 @@ const (
 	gatewayPort    = 8080
 )
 
-// Process and Stop are package local's.
-type Process = local.Process
-
-// Stop is [local.Stop].
-var Stop = local.Stop
-
 // Options describe a fleet.
 type Options struct {
 	// Bin holds the Argos programs. Dir takes the fleet's state and logs, and a
@@ -49,7 +43,7 @@ type Options struct {
 
 // A Fleet is the running processes. Worker i has --shard i.
 type Fleet struct {
-	NATS, Gateways, Workers []*Process
+	NATS, Gateways, Workers []*local.Process
 	// NATSURL and URL join those of all NATS servers and of all gateways.
 	NATSURL, URL string
 	// Policy enrols the workers, and Token is an admin's. Both are paths.
@@ -185,7 +179,7 @@ func (f *Fleet) startGateways(addresses []string) error {
 }
 
 // AddWorker starts one more worker, with a new TPM.
-func (f *Fleet) AddWorker(args ...string) (*Process, error) {
+func (f *Fleet) AddWorker(args ...string) (*local.Process, error) {
 	name := fmt.Sprint("worker-", len(f.Workers))
 	p := f.process(name, f.argos(), "serve", "--nats", f.NATSURL, "--state", filepath.Join(f.options.Dir, name))
 	p.Command = append(p.Command, args...)
@@ -195,8 +189,8 @@ func (f *Fleet) AddWorker(args ...string) (*Process, error) {
 
 func (f *Fleet) argos() string { return filepath.Join(f.options.Bin, "argos") }
 
-func (f *Fleet) process(name, program string, args ...string) *Process {
-	return &Process{
+func (f *Fleet) process(name, program string, args ...string) *local.Process {
+	return &local.Process{
 		Name:    name,
 		Log:     filepath.Join(f.options.Dir, name+".log"),
 		Command: append([]string{program}, args...),
@@ -204,7 +198,7 @@ func (f *Fleet) process(name, program string, args ...string) *Process {
 }
 
 // Processes returns the workers, the gateways and the NATS servers, in that order.
-func (f *Fleet) Processes() []*Process { return slices.Concat(f.Workers, f.Gateways, f.NATS) }
+func (f *Fleet) Processes() []*local.Process { return slices.Concat(f.Workers, f.Gateways, f.NATS) }
 
 // Await returns once every gateway is ready and hears so many workers, with all their services loaded.
 func (f *Fleet) Await(ctx context.Context, workers int) error {
@@ -271,7 +265,7 @@ func withDatasetsOf(earlier, policy []byte) ([]byte, error) {
 
 // Stop ends every process.
 func (f *Fleet) Stop() {
-	for _, group := range [][]*Process{f.Workers, f.Gateways, f.NATS} {
-		Stop(group...)
+	for _, group := range [][]*local.Process{f.Workers, f.Gateways, f.NATS} {
+		local.Stop(group...)
 	}
 }

@@ -24,7 +24,7 @@ type Layout struct {
 }
 
 // ErrTooLarge says that one enclave cannot serve so much data.
-var ErrTooLarge = errors.New("the dataset is too large for one server: split it into more shards")
+var ErrTooLarge = fmt.Errorf("the dataset is too large for one server: %w", dataset.ErrNeedsShards)
 
 // maxPlaintexts bounds a table of large bins, as scheme.MaxBins does one of small ones.
 const maxPlaintexts = scheme.MaxBins

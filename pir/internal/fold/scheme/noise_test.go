@@ -8,7 +8,7 @@ import (
 	"github.com/argos/argos/internal/lattice/offheap"
 )
 
-// This file is the derivation in docs/pir.md, as code, and the measurements that hold it to account.
+// This file is the derivation in docs/spec/pir.md, as code, and the measurements that hold it to account.
 
 const (
 	secretNorm = N * lattice.TernaryVariance // ‖s‖²

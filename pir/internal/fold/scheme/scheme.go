@@ -6,7 +6,7 @@
 // and an RGSW ciphertext for each bit of the column's number. It multiplies the rows into the data,
 // halves the columns with each bit, and returns what is left under a small modulus.
 //
-// docs/pir.md derives the failure bound from these parameters, and the tests hold them to it.
+// docs/spec/pir.md derives the failure bound from these parameters, and the tests hold them to it.
 package scheme
 
 import (

@@ -1,11 +1,11 @@
-package advice
+package cli
 
 import (
 	"strings"
 	"testing"
 
 	"github.com/argos/argos/fhe"
-	"github.com/argos/argos/internal/cli/fhedata"
+	"github.com/argos/argos/fhe/internal/fhedata"
 )
 
 func TestTheErrorGivesTheCauseAndTheAdviceTheFlag(t *testing.T) {
@@ -34,7 +34,7 @@ func TestTheErrorGivesTheCauseAndTheAdviceTheFlag(t *testing.T) {
 		if c.err == nil || !strings.Contains(c.err.Error(), c.cause) || strings.Contains(c.err.Error(), "--") {
 			t.Errorf("got %v, want %q and no flag", c.err, c.cause)
 		}
-		if got := For(c.err); got != c.advice {
+		if got := advice(c.err); got != c.advice {
 			t.Errorf("the advice for %v is %q, want %q", c.err, got, c.advice)
 		}
 	}

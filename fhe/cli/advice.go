@@ -1,20 +1,17 @@
-// Package advice tells the user of "argos fhe" which flag mends an error. Give [For] to
-// cmdenv.Advise. The errors themselves name no flag, since Go programs and the proxy get
-// them too.
-package advice
+package cli
 
 import (
 	"errors"
 	"fmt"
 
 	"github.com/argos/argos/fhe/internal/compile"
+	"github.com/argos/argos/fhe/internal/fhedata"
 	"github.com/argos/argos/fhe/internal/job"
 	"github.com/argos/argos/fhe/internal/plan"
-	"github.com/argos/argos/internal/cli/fhedata"
 )
 
-// For returns what to do about err, or "" if it does not know the error.
-func For(err error) string {
+// advice says what to do about err, and is "" for an error that it does not know.
+func advice(err error) string {
 	if rows, ok := errors.AsType[*fhedata.RowsError](err); ok {
 		return fmt.Sprintf("--rows takes 1 to %d for this circuit", rows.Max)
 	}
