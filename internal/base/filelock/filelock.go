@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"syscall"
 
 	"github.com/gofrs/flock"
 )
@@ -20,7 +21,8 @@ func TryFile(path string) (io.Closer, error) {
 	if runtime.GOOS == "windows" {
 		path += ".lock" // a lock on the file itself would keep its holder's reads out too
 	}
-	lock := flock.New(path, flock.SetPermissions(0o644))
+	// NFS grants an exclusive lock only to a writer.
+	lock := flock.New(path, flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o644))
 	locked, err := lock.TryLock()
 	if err != nil {
 		return nil, err
@@ -42,6 +44,7 @@ func WaitDir(dir string) (io.Closer, error) {
 	if runtime.GOOS == "windows" {
 		lock = flock.New(filepath.Join(dir, ".argos.lock")) // Windows cannot lock a folder
 	}
-	_ = lock.Lock() // closing a lock that was not taken does nothing
-	return lock, nil
+	for errors.Is(lock.Lock(), syscall.EINTR) {
+	}
+	return lock, nil // closing a lock that was not taken does nothing
 }
