@@ -80,10 +80,14 @@ func (e Event) Summary() string {
 	if summary == "" {
 		summary = describeBytes(e.Data)
 	}
-	if utf8.RuneCountInString(summary) > maxSummary {
-		summary = fmt.Sprintf("%.*s…", maxSummary, summary)
+	return shortLine(summary)
+}
+
+func shortLine(text string) string {
+	if utf8.RuneCountInString(text) > maxSummary {
+		text = fmt.Sprintf("%.*s…", maxSummary, text)
 	}
-	return safetext.Line(summary)
+	return safetext.Line(text)
 }
 
 // decode is empty when the data is not the structure that the type implies.
@@ -121,12 +125,8 @@ func (e Event) decode() string {
 	return summary
 }
 
-// decodeImageLoad reads a UEFI_IMAGE_LOAD_EVENT.
 func decodeImageLoad(in *reader) string {
-	in.take(8) // address in memory
-	size := in.uint64()
-	in.take(8) // link-time address
-	path := filePath(in.sized(8))
+	size, path := readImageLoad(in)
 	return strings.TrimSpace(fmt.Sprintf("%s (image of %d bytes)", path, size))
 }
 
@@ -143,25 +143,6 @@ func decodeVariable(in *reader) string {
 		return name + " = " + fromUTF16(value[loadOptionHeader:])
 	}
 	return name + " = " + describeBytes(value)
-}
-
-// filePath picks the file names out of a UEFI device path.
-func filePath(path []byte) string {
-	const (
-		fileNode   = 0x0404
-		nodeHeader = 4
-	)
-	var names []string
-	in := reader{rest: path}
-	for len(in.rest) > 0 {
-		kind := in.uint16()
-		size := in.uint16()
-		body := in.take(uint64(size) - nodeHeader) // a smaller size wraps around, and ends the path
-		if kind == fileNode {
-			names = append(names, fromUTF16(body))
-		}
-	}
-	return strings.Join(names, `\`)
 }
 
 // fromUTF16 decodes up to the first NUL.

@@ -127,6 +127,27 @@ func TestSummary(t *testing.T) {
 	}
 }
 
+func TestDevicePath(t *testing.T) {
+	node := func(kind nodeKind, fields ...any) []byte {
+		body := pack(fields...)
+		return pack(kind, uint16(4+len(body)), body)
+	}
+	card := pack(node(acpiNode, uint32(0x0a0341d0), uint32(0)), node(pciNode, uint8(1), uint8(0x1c)))
+	guid := pack(uint32(0x7c04a583), uint16(0x9e3e), uint16(0x4f1c), "\xad\x65\xe0\x52\x68\xd0\xb4\xd1")
+	for want, path := range map[string][]byte{
+		"PciRoot(0x0)/Pci(0x1c,0x1)/Offset(0x10,0xff)": pack(card, node(offsetNode, uint32(0), [2]uint64{16, 255})),
+		"FvFile(7C04A583-9E3E-4F1C-AD65-E05268D0B4D1)": pack(node(firmwareFileNode, guid), node(endNode), card),
+		"Path(3,99)/Path(1,1)":                         pack(node(0x6303), node(pciNode, uint8(1))),
+		`Uri(a\r\nb)`:                                  node(uriNode, "a\r\nb"),
+		"":                                             pack(pciNode, uint16(0), card),
+	} {
+		e := Event{Type: efiBootDriver, Data: pack([4]uint64{3: uint64(len(path))}, path)}
+		if got := e.DevicePath(); got != want || !strings.Contains(e.String(), want) {
+			t.Errorf("got %q in %q, want %q", got, e, want)
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add(slices.Concat(header, event(7, efiVariableConfig, string(pack([16]byte{}, uint64(1), uint64(1), "a\x00b"))),
 		event(4, efiApplication, string(pack([4]uint64{3: 6}, [3]uint16{0x404, 6, 'a'})))))
