@@ -1,8 +1,10 @@
 // Package safetext keeps text from files and servers from acting on whatever
-// shows it. Pass such text through [Line] or [Lines] before printing it.
+// shows it. Pass such text through [Line] or [Lines] before printing it, and
+// through [Cell] if a spreadsheet may open the output.
 package safetext
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -15,6 +17,22 @@ func Line(s string) string { return escape(s, "") }
 
 // Lines is [Line], but keeps newlines and tabs.
 func Lines(s string) string { return escape(s, "\n\t") }
+
+// A spreadsheet evaluates a cell that starts like a formula. Signed numbers, phone
+// numbers and a lone dash can call nothing.
+var (
+	formula  = regexp.MustCompile(`^[\s\p{Zs}]*[-=+@＝＋－＠]`)
+	harmless = regexp.MustCompile(`^\s*[-+][-0-9 .,()]*([eE][-+]?[0-9]+)?$`)
+)
+
+// Cell returns s for a cell of CSV or TSV: with a ' in front, if a spreadsheet
+// would take it for a formula.
+func Cell(s string) string {
+	if formula.MatchString(s) && !harmless.MatchString(s) {
+		return "'" + s
+	}
+	return s
+}
 
 func escape(s, keep string) string {
 	var b strings.Builder

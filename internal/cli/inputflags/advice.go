@@ -25,7 +25,10 @@ var fixedAdvice = []struct {
 	{table.ErrBadDecimal, "check --decimal"},
 	{table.ErrAmbiguousMark, "use --decimal point or --decimal comma"},
 	{table.ErrGuessedPoint, "if it marks thousands, use --decimal comma"},
-	{table.ErrJSONComma, "use --decimal comma if every number is written so"},
+	{table.ErrNativeComma, "use --decimal comma if every number is written so"},
+	{table.ErrBadDateOrder, "check --date-order"},
+	{table.ErrOtherDateOrder, "check --date-order"},
+	{table.ErrAmbiguousDate, "use --date-order dmy or --date-order mdy"},
 	{table.ErrMissing, "--skip-missing leaves such rows out"},
 	{table.ErrDecomposed, "--normalize lower, when the dataset is built, composes it"},
 

@@ -89,7 +89,7 @@ func TestMessagesNameTheFlag(t *testing.T) {
 		{numbers, "X\n1\nNA\n", "", `line 3: row 2 has no value in column "X"; --skip-missing`},
 		{numbers, "a;b\n1,234;1\n", "", "decimals or thousands; use --decimal point or --decimal comma"},
 		{numbers, "a\tb\n1.234\t1\n", "", "^note: .*decimal point.*--decimal comma$"},
-		{numbers, `{"a":"1,5"}`, "", "JSON does not.*--decimal comma"},
+		{numbers, `{"a":"1,5"}`, "", "JSON and workbooks do not.*--decimal comma"},
 		{numbers, "a\n123456.5\n0.00012345678901234567\n", "", "too many digits.*fewer than 13 places.*--round"},
 		{numbers, "a,A\n1,2\n", "", "repeated.*--columns"},
 

@@ -34,6 +34,12 @@ func AddNumbers(cmd *cobra.Command, o *table.Options) {
 		"the decimal `mark`, point or comma (default: found from the numbers)")
 }
 
+// AddDates gives cmd the flag of commands that read a table's dates.
+func AddDates(cmd *cobra.Command, o *table.Options) {
+	cmd.Flags().StringVar(&o.DateOrder, "date-order", "",
+		"the `order` in dates such as 01/02/2024, dmy or mdy (default: found from the column)")
+}
+
 // AddItems gives cmd the table flags, --format, --key and --skip-invalid.
 func AddItems(cmd *cobra.Command, o *items.Options) {
 	AddTable(cmd, &o.Table)

@@ -76,6 +76,9 @@ func (c *csvRows) read() ([]string, error) {
 		// In a table of one column, "" is an empty cell rather than a blank row.
 		emptyCell := len(r.Names) == 1 && len(row) == 1 && row[0] == ""
 		if filled(row) == 0 && !emptyCell {
+			if len(row) > 1 {
+				r.emptyRows++
+			}
 			continue
 		}
 		if slices.ContainsFunc(row, func(cell string) bool { return !utf8.ValidString(cell) }) {

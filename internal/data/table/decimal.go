@@ -8,10 +8,7 @@ import (
 	"strings"
 )
 
-var (
-	errNotNumber = errors.New("is not a number")
-	errTooLarge  = errors.New("is too large: the limit is about 9.2e18")
-)
+var errTooLarge = errors.New("is too large: the limit is about 9.2e18")
 
 // A decimal is digits × 10^exponent, as one cell wrote it.
 type decimal struct {
@@ -34,12 +31,16 @@ var (
 	)
 )
 
+func isMissing(cell string) bool {
+	return slices.ContainsFunc(missing, func(word string) bool { return strings.EqualFold(cell, word) })
+}
+
 func parseNumber(cell string) (decimal, error) {
 	if d, ok := parsePlain(cell); ok {
 		return d, nil
 	}
 	s := strings.TrimSpace(cell)
-	if slices.ContainsFunc(missing, func(word string) bool { return strings.EqualFold(s, word) }) {
+	if isMissing(s) {
 		return decimal{}, ErrMissing
 	}
 
@@ -60,7 +61,7 @@ func parseUnsigned(s string) (decimal, error) {
 	if e >= 0 {
 		exponent, err := strconv.ParseInt(s[e+1:], 10, 16)
 		if err != nil {
-			return decimal{}, errNotNumber
+			return decimal{}, ErrNotNumber
 		}
 		d.exponent = int(exponent)
 		s = s[:e]
@@ -74,7 +75,7 @@ func parseUnsigned(s string) (decimal, error) {
 	whole, ok := joinThousands(whole, mark)
 	digits := whole + fraction
 	if !ok || digits == "" || strings.ContainsFunc(digits, func(r rune) bool { return r < '0' || r > '9' }) {
-		return decimal{}, errNotNumber
+		return decimal{}, ErrNotNumber
 	}
 	d.setDigits(digits)
 	if _, fits := shift(d.digits, d.exponent); !fits || d.rounded && d.exponent > 0 {

@@ -23,9 +23,18 @@ var (
 	ErrBadDecimal    = errors.New("the decimal mark must be point or comma")
 	ErrAmbiguousMark = errors.New("may mark decimals or thousands")
 	ErrGuessedPoint  = errors.New("is read as a decimal point")
-	ErrJSONComma     = errors.New("has a decimal comma, which JSON does not")
+	ErrNativeComma   = errors.New("has a decimal comma, which numbers in JSON and workbooks do not")
 
-	// The skipMissing of [Reader.Numbers]
+	// Options.DateOrder
+	ErrBadDateOrder   = errors.New("the order of dates must be dmy or mdy")
+	ErrAmbiguousDate  = errors.New("may start with its day or its month")
+	ErrOtherDateOrder = errors.New("has its day and month in another order than was chosen")
+
+	// The [Choice] of how to read a column
+	ErrNotNumber = errors.New("is not a number")
+	ErrNotDate   = errors.New("is not a date such as 2027-03-01, with all four digits of its year")
+
+	// The skipMissing of [Reader.Read]
 	ErrMissing = errors.New("has no value")
 
 	// A rule of package normalize

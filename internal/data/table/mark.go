@@ -1,72 +1,134 @@
 package table
 
-// An example is a cell that a message may need to show.
+import (
+	"cmp"
+	"errors"
+)
+
+// An example is a cell that a message may need to show. Its zero value is none.
 type example struct {
-	line int
-	cell string
+	found bool
+	line  int
+	cell  string
 }
 
-// marks gathers what a file's cells say about its decimal mark. For each mark it
-// keeps the first cell that needs it, and the first in which it may separate
-// thousands instead.
+// A markUse has the first cell that needs a mark to be the decimal mark, and the
+// first in which it may separate thousands instead.
+type markUse struct{ certain, ambiguous example }
+
+// marks gathers what some cells say about the decimal mark.
 type marks struct {
-	certain, ambiguous map[byte]example
-	last               decimal // the last that was added, to spare most cells the maps
+	point, comma markUse
+	// hasText says that a cell is not a number, so the others are no evidence.
+	hasText bool
 }
 
-func newMarks() marks {
-	return marks{certain: make(map[byte]example), ambiguous: make(map[byte]example)}
-}
-
-// isNews reports whether d may say something that m does not hold yet.
-func (m *marks) isNews(d decimal) bool {
-	return d.mark != 0 && (d.mark != m.last.mark || d.ambiguous != m.last.ambiguous)
-}
-
-func (m *marks) add(d decimal, e example) {
-	m.last = d
-	first := m.certain
+// observe parses a cell, and notes what it says.
+func (m *marks) observe(cell string, line int) (decimal, error) {
+	d, err := parseNumber(cell)
+	if err != nil && !errors.Is(err, ErrMissing) {
+		m.hasText = true
+	}
+	if d.mark == 0 {
+		return d, err
+	}
+	use := m.of(d.mark)
+	first := &use.certain
 	if d.ambiguous {
-		first = m.ambiguous
+		first = &use.ambiguous
 	}
-	if _, ok := first[d.mark]; !ok {
-		first[d.mark] = e
+	if !first.found {
+		*first = example{found: true, line: line, cell: cell}
 	}
+	return d, err
 }
 
-// decimalMark settles the file's decimal mark. chosen is the options', or zero.
-func (r *Reader) decimalMark(m marks, chosen byte) (byte, error) {
-	if chosen != 0 {
-		if against, ok := m.certain[otherMark(chosen)]; ok {
+func (m *marks) of(mark byte) *markUse {
+	if mark == '.' {
+		return &m.point
+	}
+	return &m.comma
+}
+
+func (m *marks) merge(other marks) {
+	m.point.merge(other.point)
+	m.comma.merge(other.comma)
+}
+
+func (u *markUse) merge(other markUse) {
+	u.certain = cmp.Or(u.certain, other.certain)
+	u.ambiguous = cmp.Or(u.ambiguous, other.ambiguous)
+}
+
+func (m *marks) conflict() bool { return m.point.certain.found && m.comma.certain.found }
+
+// needed returns the mark that some cell needs, or zero.
+func (m *marks) needed() byte {
+	switch {
+	case m.point.certain.found:
+		return '.'
+	case m.comma.certain.found:
+		return ','
+	}
+	return 0
+}
+
+// decimalMark settles the file's decimal mark from the marks of all its columns,
+// so that no cell's value depends on which are used. chosen is the options', or zero.
+func (r *Reader) decimalMark(columns []marks, used []int, chosen byte) (byte, error) {
+	var inUse, inFile marks
+	for _, column := range used {
+		inUse.merge(columns[column])
+	}
+	for _, m := range columns {
+		if !m.hasText {
+			inFile.merge(m)
+		}
+	}
+
+	point, comma := inUse.point.certain, inUse.comma.certain
+	switch {
+	case chosen != 0:
+		if against := inUse.of(otherMark(chosen)).certain; against.found {
 			return 0, r.Errorf(against.line, "%.40q is not a number with the decimal mark %q", against.cell, chosen)
 		}
 		return chosen, nil
-	}
-
-	point, hasPoint := m.certain['.']
-	comma, hasComma := m.certain[',']
-	switch {
-	case hasPoint && hasComma:
+	case inUse.conflict():
 		return 0, r.Errorf(comma.line, "%.40q needs a decimal comma, but %.40q on line %d needs a decimal point",
 			comma.cell, point.cell, point.line)
-	case hasPoint:
+	case r.delimiter == 0 && comma.found:
+		return 0, r.Errorf(comma.line, "%.40q %w", comma.cell, ErrNativeComma)
+	case r.delimiter == 0 && inFile.point.certain.found:
 		return '.', nil
-	case hasComma && r.delimiter != 0:
-		return ',', nil
-	case hasComma:
-		return 0, r.Errorf(comma.line, "%.40q %w", comma.cell, ErrJSONComma)
+	case inFile.conflict():
+		return cmp.Or(inUse.needed(), '.'), r.checkSelfEvident(columns, used, inFile)
+	case r.delimiter != 0 && inFile.needed() != 0:
+		return inFile.needed(), nil
 	}
-	return '.', r.checkAssumedPoint(m)
+	return '.', r.checkAssumedPoint(inUse)
+}
+
+// checkSelfEvident is for a file whose columns disagree about the mark. Only a
+// cell of its own column can then say how to read one such as 1.234.
+func (r *Reader) checkSelfEvident(columns []marks, used []int, inFile marks) error {
+	for _, column := range used {
+		m := columns[column]
+		if e := cmp.Or(m.point.ambiguous, m.comma.ambiguous); e.found && m.needed() == 0 {
+			return r.Errorf(e.line, "the sign in %q %w, since the file holds both %.40q and %.40q",
+				e.cell, ErrAmbiguousMark, inFile.point.certain.cell, inFile.comma.certain.cell)
+		}
+	}
+	return nil
 }
 
 // checkAssumedPoint decides whether a file in which no cell settles the mark may
 // be read with decimal points.
 func (r *Reader) checkAssumedPoint(m marks) error {
-	if comma, ok := m.ambiguous[',']; ok {
+	if comma := m.comma.ambiguous; comma.found {
 		return r.Errorf(comma.line, "the comma in %q %w", comma.cell, ErrAmbiguousMark)
 	}
-	point, ok := m.ambiguous['.']
-	if !ok {
+	point := m.point.ambiguous
+	if !point.found {
 		return nil
 	}
 	switch r.delimiter {

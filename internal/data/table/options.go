@@ -1,7 +1,7 @@
 // Package table reads the tables that users have: CSV with any common
 // delimiter, TSV and JSON Lines. Call [NewReader], and then [Reader.Next] for
-// rows of text or [Reader.Numbers] for exact numbers. [NewText] decodes text for
-// other importers.
+// rows of text or [Reader.Read] for exact numbers, dates and text. [NewText]
+// decodes text for other importers.
 //
 // Where a file can be read in two ways, the error names the line, and its type
 // says which option settles it. A new file format goes in format.go.
@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/argos/argos/internal/base/dates"
 )
 
 // Options say how to read a file. An ordinary file needs none.
@@ -23,6 +25,8 @@ type Options struct {
 	Encoding  string
 	// Decimal is the decimal mark: "point" or "comma", or the character.
 	Decimal string
+	// DateOrder says how to read 01/02/2024: "dmy" or "mdy".
+	DateOrder string
 	// Warn, if set, is told of things that look wrong but have one reading.
 	Warn func(message string)
 	// Advice, if set, is given each warning as an error. It returns what to do
@@ -64,4 +68,17 @@ func (o *Options) decimal() (byte, error) {
 		return ',', nil
 	}
 	return 0, fmt.Errorf("%w, not %q", ErrBadDecimal, o.Decimal)
+}
+
+// dateOrders returns the orders that a date may be in.
+func (o *Options) dateOrders() ([]dates.Order, error) {
+	switch strings.ToLower(o.DateOrder) {
+	case "":
+		return []dates.Order{dates.DayFirst, dates.MonthFirst}, nil
+	case "dmy":
+		return []dates.Order{dates.DayFirst}, nil
+	case "mdy":
+		return []dates.Order{dates.MonthFirst}, nil
+	}
+	return nil, fmt.Errorf("%w, not %q", ErrBadDateOrder, o.DateOrder)
 }

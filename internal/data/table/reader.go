@@ -3,7 +3,6 @@ package table
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -20,6 +19,7 @@ type Reader struct {
 	sample     []sampleRow // the first rows of a CSV file
 	header     int         // the line of a CSV file's header, if it has one
 	allColumns bool        // the caller wants every column, so one that Names lacks is an error
+	emptyRows  int         // rows of empty cells just above the last row
 	lastLabel  string      // the first cell of the last row
 }
 
@@ -38,27 +38,16 @@ func FromRows(name string, names []string, next func() ([]string, error)) *Reade
 	return &Reader{Text: &Text{Name: name, options: Options{Decimal: "point"}}, Names: names, next: next}
 }
 
-var totalName = regexp.MustCompile(`(?i)^\s*(grand )?(totals?|sum):?\s*$`)
-
 // Next returns the next row, with one cell for each of Names, or io.EOF. The
 // slice is valid until the next call.
 func (r *Reader) Next() ([]string, error) {
+	r.emptyRows = 0
 	row, err := r.next()
 	if err != nil {
 		return nil, err
 	}
 	r.lastLabel = row[0]
 	return row, nil
-}
-
-// endsInTotal reports whether the last row read is labelled as a total.
-func (r *Reader) endsInTotal() bool { return totalName.MatchString(r.lastLabel) }
-
-// WarnOfTotal warns if the last row read is labelled as a total.
-func (r *Reader) WarnOfTotal() {
-	if r.endsInTotal() {
-		r.Warnf(r.line, "the last row is labelled as a total, but is read as data")
-	}
 }
 
 // Column finds a column by name. An exact match wins, then one in another

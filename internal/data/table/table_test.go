@@ -164,7 +164,7 @@ func TestNumbers(t *testing.T) {
 		}
 	}
 	n, err := numbers("x,y\n1.250,NA\n\nNA,1\n-0.35,\n", Options{}, true)
-	if err != nil || fmt.Sprint(*n) != "{[{x 2 [125 -35] -35 125 false}] [2 5] [1]}" {
+	if err != nil || fmt.Sprint(*n) != "{[{x 2 [125 -35] -35 125 false}] [] [] [2 5] [1]}" {
 		t.Fatalf("got %v, %v", n, err)
 	}
 	if c := &n.Columns[0]; !c.Rescale(1) || fmt.Sprint(*c) != "{x 1 [13 -4] -4 13 true}" {
