@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/internal/web/access"
@@ -58,6 +59,7 @@ type server struct {
 	requests     *access.Budget
 	bytes        *access.Budget
 	refusals     *prometheus.CounterVec
+	readiness    singleflight.Group
 	log          *slog.Logger
 }
 
@@ -85,6 +87,9 @@ func (s *server) registerMetrics(metrics *prometheus.Registry) {
 		Name: "argos_refusals_total",
 		Help: "Requests that were refused.",
 	}, []string{"problem"})
+	for _, title := range httpwire.ProblemTitles() {
+		s.refusals.WithLabelValues(title) // an alert on a rise needs the zero before it
+	}
 	factory.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "argos_requests_in_flight",
 		Help: "Requests being answered.",
@@ -99,8 +104,10 @@ func (s *server) routes(metrics http.Handler) http.Handler {
 	r := chi.NewRouter()
 	r.NotFound(s.route(anyone, noSuchRoute))
 	r.MethodNotAllowed(s.route(anyone, func(x *request) error { return x.wrongMethod(r) }))
-	r.Get("/healthz", s.route(anyone, healthy))
-	r.Get("/readyz", s.route(anyone, s.ready))
+	r.Get("/healthz", s.route(balancers, healthy))
+	r.Head("/healthz", s.route(balancers, healthy))
+	r.Get("/readyz", s.route(balancers, s.ready))
+	r.Head("/readyz", s.route(balancers, s.ready))
 	r.Get("/openapi.yaml", s.route(anyone, describeRoutes))
 	r.Get("/v1/policy", s.route(anyone, s.policy))
 
@@ -118,7 +125,7 @@ func (s *server) routes(metrics http.Handler) http.Handler {
 	r.Get("/v1/datasets/{name}/publications", s.route(clients, s.publications))
 	r.Get("/v1/workers", s.route(clients, s.workers))
 	r.Get("/v1/status", s.route(clients, s.status))
-	r.Get("/metrics", s.route(clients, func(x *request) error {
+	r.Get("/metrics", s.route(scrapers, func(x *request) error {
 		metrics.ServeHTTP(x.w, x.Request)
 		return nil
 	}))

@@ -90,7 +90,7 @@ func handler(c config.Config) http.Handler {
 }
 
 func token(c *config.Config, admin bool) string {
-	secret, t, _ := access.NewToken("", admin)
+	secret, t, _ := access.NewToken("", access.Token{Admin: admin}.Role())
 	c.Tokens = append(c.Tokens, t)
 	return secret
 }

@@ -19,8 +19,10 @@ import (
 type audience int
 
 const (
-	anyone  audience = iota
-	clients          // anyone until a client token is set, and then any token
+	balancers audience = iota // anyone, outside every limit on requests, so that load never looks like death
+	anyone
+	clients  // anyone until a client token is set, and then a client's token or an admin's
+	scrapers // anyone until a client token or a metrics token is set, and then any token
 	admins
 )
 
@@ -35,11 +37,9 @@ func (s *server) route(who audience, handle func(*request) error) http.HandlerFu
 			server:  s,
 			query:   r.URL.Query(),
 		}
-
 		defer func() { s.bytes.Add(x.client, -x.held) }()
 
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-
 		w.Header().Set("Cache-Control", "no-store")
 
 		if r.ContentLength != 0 {
@@ -55,6 +55,9 @@ func (s *server) route(who audience, handle func(*request) error) http.HandlerFu
 // admit counts a request against the rate even if it is denied, so that guessing
 // tokens is limited too.
 func (s *server) admit(x *request, who audience, handle func(*request) error) error {
+	if who == balancers {
+		return handle(x)
+	}
 	denied := s.identify(x, who)
 	if err := s.rates.Allow(x.client, time.Now()); err != nil {
 		return err
@@ -77,7 +80,7 @@ func (s *server) identify(x *request, who audience) error {
 	switch {
 	case who == anyone:
 		return nil
-	case who == admins && !s.tokens.InUse(true):
+	case who == admins && !s.tokens.Ever(access.RoleAdmin):
 		return wire.Refuse(wire.Forbidden,
 			"admin routes are off until a token is set: run `argos token create --admin`")
 	case who == admins && x.TLS == nil && !loopback:
@@ -86,7 +89,7 @@ func (s *server) identify(x *request, who audience) error {
 
 	scheme, secret, _ := strings.Cut(x.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		if who == admins || s.tokens.InUse(false) {
+		if s.needsToken(who) {
 			return wire.Refuse(wire.Unauthorized, "this route needs a bearer token: give one with --token-file")
 		}
 		return nil
@@ -97,7 +100,21 @@ func (s *server) identify(x *request, who audience) error {
 		return wire.Refuse(wire.Unauthorized, "the bearer token is unknown or revoked")
 	}
 	x.client = "token:" + token.Hash.String()[:16]
-	if who == admins && !token.Admin {
+	return checkRole(token, who)
+}
+
+func (s *server) needsToken(who audience) bool {
+	if who == scrapers && s.tokens.Ever(access.RoleMetrics) {
+		return true
+	}
+	return who == admins || s.tokens.Ever(access.RoleClient)
+}
+
+func checkRole(token access.Token, who audience) error {
+	switch {
+	case token.Metrics && who != scrapers:
+		return wire.Refuse(wire.Forbidden, "this token is for /metrics alone")
+	case who == admins && !token.Admin:
 		return wire.Refuse(wire.Forbidden, "this route needs an admin token, not a client's")
 	}
 	return nil
@@ -132,7 +149,8 @@ func (x *request) refuse(r *wire.Refusal) {
 
 func (x *request) wrongMethod(routes chi.Routes) error {
 	var allowed []string
-	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+	methods := []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodDelete}
+	for _, method := range methods {
 		if routes.Match(chi.NewRouteContext(), method, x.URL.Path) {
 			allowed = append(allowed, method)
 		}

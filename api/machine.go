@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"os"
 	"strconv"
 
@@ -11,9 +12,13 @@ import (
 
 const maxChallenge = 4 << 10
 
+// ready has no rate limit, so requests that meet share one question to the backend.
 func (s *server) ready(x *request) error {
-	status, err := s.backend.Status(x.Context())
-	if err != nil || !status.Ready {
+	ready, _, _ := s.readiness.Do("", func() (any, error) {
+		status, err := s.backend.Status(context.WithoutCancel(x.Context()))
+		return err == nil && status.Ready, nil
+	})
+	if !ready.(bool) {
 		return wire.Refuse(wire.Busy, "the server is not ready; `argos status` says why")
 	}
 	return x.send(httpwire.TypeText, []byte("ready\n"))

@@ -18,14 +18,27 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/Text" }
         default: { $ref: "#/components/responses/Problem" }
+    head:
+      operationId: healthHead
+      summary: The same, without a body.
+      security: []
+      responses:
+        "200": { description: The process runs. }
   /readyz:
     get:
       operationId: ready
-      summary: Answers 200 once the monitor is up and every dataset is loaded, and 503 otherwise.
+      summary: Answers 200 while the monitor is up, every dataset is loaded and batches can be logged, and 503 otherwise.
       security: []
       responses:
         "200": { $ref: "#/components/responses/Text" }
         default: { $ref: "#/components/responses/Problem" }
+    head:
+      operationId: readyHead
+      summary: The same, without a body.
+      security: []
+      responses:
+        "200": { description: The server is ready. }
+        "503": { description: The server is not ready. }
   /openapi.yaml:
     get:
       operationId: openAPI
@@ -39,7 +52,7 @@ paths:
   /metrics:
     get:
       operationId: metrics
-      summary: Prometheus metrics.
+      summary: Prometheus metrics. This is the one route that takes a metrics token.
       responses:
         "200": { $ref: "#/components/responses/Text" }
         default: { $ref: "#/components/responses/Problem" }

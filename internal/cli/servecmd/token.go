@@ -14,6 +14,8 @@ import (
 	"github.com/argos/argos/internal/web/config"
 )
 
+var errNoState = errors.New("give the server's state folder with --state")
+
 // stateFlags say where a server keeps its tokens.
 type stateFlags struct {
 	dir        string
@@ -29,9 +31,10 @@ func (f *stateFlags) tokens() (access.Tokens, error) {
 	}
 	dir := cmp.Or(f.dir, os.Getenv("ARGOS_STATE"), c.State)
 	if dir == "" {
-		return access.Tokens{}, errors.New("give the server's state folder with --state")
+		return access.Tokens{}, errNoState
 	}
-	return access.Tokens{StateDir: dir}, nil
+	dir, err := config.ResolvePath("", dir)
+	return access.Tokens{StateDir: dir}, err
 }
 
 func tokenCommand() *cobra.Command {
@@ -51,38 +54,45 @@ func tokenCreateCommand(state *stateFlags) *cobra.Command {
 		Long: `Print a new token, and store its hash. A running server accepts it at once.
 
 The first client token closes the server to clients that have none. The first admin
-token turns the admin routes on. With --print-hash nothing is stored, and standard
-error shows the entry for a configuration file.`,
+token turns the admin routes on. The first metrics token closes /metrics alone. With
+--print-hash nothing is stored, and standard error shows the entry for a configuration file.`,
 		Example: "  argos token create --admin --state state > admin.token",
 		Args:    cobra.NoArgs,
 	}
 	admin := cmd.Flags().Bool("admin", false, "let the token publish and remove datasets")
+	metrics := cmd.Flags().Bool("metrics", false, "let the token read /metrics, and do nothing else")
+	cmd.MarkFlagsMutuallyExclusive("admin", "metrics")
 	name := cmd.Flags().String("name", "", "a `name` to list and revoke it by")
 	printHash := cmd.Flags().Bool("print-hash", false, "store nothing, and show the entry for a configuration file")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		secret, token, err := access.NewToken(*name, *admin)
+		secret, token, err := access.NewToken(*name, access.Token{Admin: *admin, Metrics: *metrics}.Role())
 		if err != nil {
+			return err
+		}
+		printSecret := func() error {
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), secret)
 			return err
 		}
 		if *printHash {
 			cmd.PrintErr(config.TokenEntry(token))
-		} else if err := storeToken(cmd, state, token); err != nil {
-			return err
+			return printSecret()
 		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), secret)
-		return err
+		return storeToken(cmd, state, token, printSecret)
 	}
 	return cmd
 }
 
-func storeToken(cmd *cobra.Command, state *stateFlags, token access.Token) error {
+func storeToken(cmd *cobra.Command, state *stateFlags, token access.Token, printSecret func() error) error {
 	tokens, err := state.tokens()
-	if err != nil {
+	if errors.Is(err, errNoState) {
 		return fmt.Errorf("%w, or use --print-hash", err)
 	}
-	if err := tokens.Add(token); err != nil {
+	if err != nil {
 		return err
+	}
+	if err := tokens.Add(token, printSecret); err != nil {
+		return fmt.Errorf("no token was made: %w", err)
 	}
 	cmd.PrintErrf("Stored the hash of %s. The token itself cannot be shown again.\n", token.Name)
 	return nil
@@ -104,9 +114,9 @@ func tokenListCommand(state *stateFlags) *cobra.Command {
 			}
 
 			w := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-			fmt.Fprintln(w, "NAME\tADMIN\tHASH")
+			fmt.Fprintln(w, "NAME\tADMIN\tHASH\tROLE")
 			for _, t := range all {
-				fmt.Fprintf(w, "%s\t%t\t%s\n", safetext.Line(t.Name), t.Admin, t.Hash)
+				fmt.Fprintf(w, "%s\t%t\t%s\t%s\n", safetext.Line(t.Name), t.Admin, t.Hash, t.Role())
 			}
 			return w.Flush()
 		},

@@ -41,6 +41,7 @@ func Add(command *pflag.FlagSet) *Flags {
 	f.set.TextVar(&c.Log.Level, "log-level", c.Log.Level, "the lowest `level` to log: debug, info, warn or error")
 	f.set.StringVar(&c.Log.Format, "log-format", c.Log.Format, "the log's `format`: text or json")
 	addNATSFlags(f.set, &c.NATS)
+	record(f.set)
 	command.AddFlagSet(f.set)
 	return f
 }
@@ -65,11 +66,17 @@ func (f *Flags) AddMachineFlags(command *pflag.FlagSet) {
 	f.set.StringVar(&c.EventLog, "event-log", c.EventLog, "the firmware's event log `file`, for enrolment")
 	f.set.Int64Var(&c.Limits.PSIItemsPerDay, "psi-quota", c.Limits.PSIItemsPerDay,
 		"PSI `items` a day for each client and dataset")
+	f.set.Int64Var(&c.Limits.PSIDatasetItemsPerDay, "psi-dataset-quota", 0,
+		"PSI `items` a day for each dataset, from all clients together (default: no limit)")
+	f.set.Var((*sizeValue)(&c.BatchLog.Size), "batch-log-size", "begin a new file of the batch log at this `size`")
+	f.set.IntVar(&c.BatchLog.Keep, "batch-log-keep", 0,
+		"delete all but the newest `N` earlier files of the batch log (default: keep all)")
 	f.set.IntVar(&c.NATS.Shard, "shard", config.AnyShard,
 		"in a fleet, hold shard `N` of each published dataset, modulo its number of shards "+
 			"(default: the lowest number that no worker has)")
 	f.set.Lookup("shard").DefValue = "0" // so that the help shows no number
 	command.StringArrayVar(&f.datasets, "dataset", nil, "serve a dataset, as `NAME=FILE`; repeats")
+	record(f.set)
 	command.AddFlagSet(f.set)
 }
 
@@ -95,6 +102,9 @@ func (f *Flags) Load() (config.Config, error) {
 	if err := f.addDatasets(); err != nil {
 		return config.Config{}, err
 	}
+	if err := c.ResolvePaths(""); err != nil {
+		return config.Config{}, err
+	}
 
 	// A worker of a fleet opens no port unasked.
 	isWorker := f.machine && c.NATS.URL != ""
@@ -109,7 +119,7 @@ func (f *Flags) overrides() map[string]string {
 	values := map[string]string{}
 	f.set.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed {
-			values[flag.Name] = flag.Value.String()
+			values[flag.Name] = flag.Value.(*recorded).text
 		} else if value := os.Getenv(variable(flag.Name)); value != "" {
 			values[flag.Name] = value
 		}

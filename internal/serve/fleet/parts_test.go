@@ -21,6 +21,7 @@ import (
 	"github.com/argos/argos/internal/attest/batchlog"
 	"github.com/argos/argos/internal/test/testenv"
 	"github.com/argos/argos/internal/trusted/wire"
+	"github.com/argos/argos/internal/web/access"
 	"github.com/argos/argos/internal/web/config"
 	"github.com/argos/argos/internal/web/httpwire"
 	"github.com/argos/argos/transcript"
@@ -158,10 +159,10 @@ func TestWorkersCannotOverspendAQuota(t *testing.T) {
 	var granted atomic.Int64
 	var all sync.WaitGroup
 	for range 8 {
-		q := &quota{stream: c.quotas, limit: 100}
+		q := &quota{stream: c.quotas, limits: access.ItemLimits{Client: 100}}
 		all.Go(func() {
 			for range 10 {
-				if err := q.charge(t.Context(), "set/0/client", 7); err == nil {
+				if _, err := q.charge(t.Context(), access.Charge{Dataset: "set", Client: "a", Items: 7}); err == nil {
 					granted.Add(7)
 				} else if wire.CodeOf(err) != wire.QuotaExceeded {
 					t.Error(err)
@@ -173,7 +174,36 @@ func TestWorkersCannotOverspendAQuota(t *testing.T) {
 	if granted.Load() != 98 {
 		t.Errorf("%d items were granted, of 100", granted.Load())
 	}
-	ok(t, (&quota{stream: c.quotas, limit: 100}).charge(t.Context(), "set/0/other", 100))
+	q := &quota{stream: c.quotas, limits: access.ItemLimits{Client: 100}}
+	_, err := q.charge(t.Context(), access.Charge{Dataset: "set", Client: "other", Items: 100})
+	ok(t, err)
+}
+
+func TestADatasetsQuotaIsTheWholeFleets(t *testing.T) {
+	t.Parallel()
+	c := newConn(t)
+	for i, step := range []struct {
+		client string
+		items  int64
+		refund bool
+		want   wire.Code
+	}{
+		{"a", 10, false, 0},
+		{"a", 5, false, wire.QuotaExceeded}, // by its own limit, which costs the others nothing
+		{"b", 6, false, wire.QuotaExceeded}, // by the dataset's, which costs b nothing
+		{"b", 5, true, 0},
+		{"b", 5, false, 0},
+		{"c", 1, false, wire.QuotaExceeded},
+	} {
+		worker := &quota{stream: c.quotas, limits: access.ItemLimits{Client: 10, Dataset: 15}}
+		refund, err := worker.charge(t.Context(), access.Charge{Dataset: "set", Client: step.client, Items: step.items})
+		if wire.CodeOf(err) != step.want {
+			t.Fatalf("step %d: %v", i, err)
+		}
+		if step.refund {
+			refund()
+		}
+	}
 }
 
 func TestNumbers(t *testing.T) {

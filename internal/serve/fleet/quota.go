@@ -17,24 +17,49 @@ const day = 24 * time.Hour
 // a UTC day, whichever gateway and replica they pass through.
 type quota struct {
 	stream *stream
-	limit  int64
+	limits access.ItemLimits
 	locks  [256]sync.Mutex // by the account's hash, so that this worker's own charges do not race
 }
 
 // charge refuses while JetStream is down: an uncounted query could enumerate the set.
-func (q *quota) charge(ctx context.Context, account string, items int64) error {
+// It also counts the dataset's items, but only while those have a limit.
+func (q *quota) charge(ctx context.Context, c access.Charge) (refund func(), err error) {
 	now := time.Now().UTC()
+	refundClient, err := q.take(ctx, c.ClientAccount(), c.Items, now, q.limits.CheckClient)
+	if err != nil || q.limits.Dataset == 0 {
+		return refundClient, err
+	}
+
+	// The client's comes first, so that one who is over its own quota cannot touch the others'.
+	refundDataset, err := q.take(ctx, c.DatasetAccount(), c.Items, now, q.limits.CheckDataset)
+	if err != nil {
+		refundClient()
+		return nil, err
+	}
+	return func() {
+		refundDataset()
+		refundClient()
+	}, nil
+}
+
+// take counts items against one account, if check allows. A refund that fails leaves them counted.
+func (q *quota) take(
+	ctx context.Context, account string, items int64, now time.Time, check func(used, items int64, now time.Time) error,
+) (refund func(), err error) {
+	err = q.edit(ctx, account, now, func(used int64) (int64, error) { return used + items, check(used, items, now) })
+	if err != nil {
+		return nil, wire.AsRefusal(err, wire.Busy)
+	}
+	return func() {
+		giveBack := func(used int64) (int64, error) { return max(used-items, 0), nil }
+		_ = q.edit(context.WithoutCancel(ctx), account, now, giveBack)
+	}, nil
+}
+
+func (q *quota) edit(ctx context.Context, account string, now time.Time, edit func(used int64) (int64, error)) error {
 	hash := sha256.Sum256([]byte(account))
 	lock := &q.locks[hash[0]]
 	lock.Lock()
 	defer lock.Unlock()
-
-	key := fmt.Sprintf("%s.%x", now.Format(time.DateOnly), hash)
-	err := editDocument(ctx, q.stream, key, func(used int64) (int64, error) {
-		return used + items, access.CheckQuota(used, items, q.limit, now)
-	})
-	if err != nil {
-		return wire.AsRefusal(err, wire.Busy)
-	}
-	return nil
+	return editDocument(ctx, q.stream, fmt.Sprintf("%s.%x", now.Format(time.DateOnly), hash), edit)
 }

@@ -86,7 +86,7 @@ func RunWorker(ctx context.Context, c config.Config, log *slog.Logger, monitorFD
 // startWorker starts a machine whose batch log and quotas are the fleet's.
 func startWorker(ctx context.Context, conn *conn, c config.Config, o server.Options) (*worker, error) {
 	limits := c.Limits
-	shared := &quota{stream: conn.quotas, limit: limits.PSIItemsPerDay}
+	shared := &quota{stream: conn.quotas, limits: limits.PSI()}
 	o.Adjust = func(h *host.Config) {
 		h.Batches = &backlog{Log: batchLog{ctx, conn.batches}}
 		h.Charge = shared.charge

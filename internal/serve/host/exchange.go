@@ -3,12 +3,13 @@ package host
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"time"
 
 	"github.com/argos/argos/internal/data/apps"
 	"github.com/argos/argos/internal/trusted/wire"
+	"github.com/argos/argos/internal/web/access"
 	"github.com/argos/argos/internal/web/httpwire"
+	"github.com/argos/argos/transcript"
 )
 
 const (
@@ -33,6 +34,7 @@ type exchange struct {
 	client   string // whose budget of open exchanges it counts against, once named
 	deadline time.Time
 	expiry   *time.Timer
+	refund   func() // of the items charged, until the client is given an output
 }
 
 // Call makes one step of an exchange. The client's name only shares out the
@@ -47,19 +49,21 @@ func (h *Host) Call(ctx context.Context, client string, call httpwire.Call) (htt
 	if !call.Probe {
 		output, err = h.work(ctx, client, x, call.Input)
 		if err != nil {
-			h.end(x)
+			h.fail(ctx, x, err)
 			return httpwire.Reply{}, err
 		}
 	}
 	if call.More {
+		x.refund = nil // whatever happens later, the client has these evaluations
 		return httpwire.Reply{Output: output, Exchange: h.park(x)}, nil
 	}
 
-	defer h.end(x)
 	evidence, err := h.finish(ctx, x)
 	if err != nil {
+		h.fail(ctx, x, err)
 		return httpwire.Reply{}, err
 	}
+	h.end(x)
 	return httpwire.Reply{Output: output, Evidence: evidence}, nil
 }
 
@@ -106,7 +110,7 @@ func (h *Host) openExchange(ctx context.Context, client string, call httpwire.Ca
 	}
 
 	if err := h.admit(ctx, client, x, call); err != nil {
-		h.end(x)
+		h.fail(ctx, x, err)
 		return nil, err
 	}
 	return x, nil
@@ -124,8 +128,11 @@ func (h *Host) admit(ctx context.Context, client string, x *exchange, call httpw
 	if err := h.chargeItems(ctx, client, x, call.Input); err != nil {
 		return err
 	}
+	return x.open(ctx, call.Nonce)
+}
 
-	open := wire.Request{Op: wire.OpOpen, Handle: x.handle, Parent: x.version.handle, Body: call.Nonce[:]}
+func (x *exchange) open(ctx context.Context, nonce transcript.Nonce) error {
+	open := wire.Request{Op: wire.OpOpen, Handle: x.handle, Parent: x.version.handle, Body: nonce[:]}
 	_, err := control(ctx, x.version.process.peer, open)
 	return err
 }
@@ -137,9 +144,36 @@ func (h *Host) chargeItems(ctx context.Context, client string, x *exchange, inpu
 	if size == 0 || len(input) < size {
 		return nil
 	}
-	// Each shard has an OPRF key of its own, and sees every item.
-	account := fmt.Sprintf("%s/%d/%s", x.service, statement.Shard, client)
-	return h.config.Charge(ctx, account, int64(len(input)/size))
+	if err := h.checkReceipts(ctx, x.version); err != nil {
+		return err
+	}
+	charge := access.Charge{Dataset: x.service, Shard: statement.Shard, Client: client, Items: int64(len(input) / size)}
+	refund, err := h.config.Charge(ctx, charge)
+	x.refund = refund
+	return err
+}
+
+// checkReceipts spares a client the charge for a query that would get no receipt, and
+// for each retry. If the last batch failed, an exchange of no calls must succeed first.
+func (h *Host) checkReceipts(ctx context.Context, v *version) error {
+	if _, _, problem, _ := h.monitor.status(); problem == "" {
+		return nil
+	}
+	probe := &exchange{version: v, handle: h.handles.Add(1)}
+	if err := probe.open(ctx, transcript.Nonce{}); err != nil {
+		return err
+	}
+	_, err := h.finish(ctx, probe)
+	return err
+}
+
+// fail ends an exchange whose call returns err, and no output. If that is its first
+// call, the client has had no OPRF evaluation, and a fault of the server's is refunded.
+func (h *Host) fail(ctx context.Context, x *exchange, err error) {
+	if x.refund != nil && wire.CodeOf(err) == wire.Busy && ctx.Err() == nil {
+		x.refund()
+	}
+	h.end(x)
 }
 
 // work runs one call once it has a core. After a failure it keeps the core until the

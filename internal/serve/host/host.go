@@ -41,8 +41,8 @@ type Config struct {
 	Connect func() (io.ReadWriteCloser, error)
 	// Batches takes each batch before any client sees it.
 	Batches batchlog.Log
-	// Charge counts PSI items against an account's quota, or refuses them.
-	Charge func(ctx context.Context, account string, items int64) error
+	// Charge counts PSI items against the quotas, or refuses them.
+	Charge func(context.Context, access.Charge) (refund func(), err error)
 
 	StateDir string
 	EventLog string // the path of the firmware's event log

@@ -2,6 +2,7 @@ package access
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,10 +13,12 @@ import (
 	"github.com/argos/argos/internal/trusted/wire"
 )
 
+func handedOver() error { return nil }
+
 func TestTokens(t *testing.T) {
 	ts := Tokens{StateDir: filepath.Join(t.TempDir(), "state")}
-	secret, token, err := NewToken("alice", false)
-	if err != nil || ts.InUse(false) || ts.Add(token) != nil {
+	secret, token, err := NewToken("alice", RoleClient)
+	if err != nil || ts.InUse(false) || ts.Add(token, handedOver) != nil {
 		t.Fatal(err)
 	}
 	if found, ok := ts.Find(secret); !ok || found != token || !ts.InUse(false) || ts.InUse(true) {
@@ -30,7 +33,7 @@ func TestTokens(t *testing.T) {
 		}
 		return nil
 	})
-	if _, twin, _ := NewToken("alice", true); ts.Add(twin) == nil {
+	if _, twin, _ := NewToken("alice", RoleAdmin); ts.Add(twin, handedOver) == nil {
 		t.Error("two tokens share a name")
 	}
 	if err := ts.Revoke("alice"); err != nil {
@@ -38,6 +41,28 @@ func TestTokens(t *testing.T) {
 	}
 	if _, ok := ts.Find(secret); ok || !ts.InUse(false) {
 		t.Error("revoking the last token left it working, or opened the server")
+	}
+}
+
+func TestATokenThatFailsChangesNothing(t *testing.T) {
+	ts := Tokens{StateDir: t.TempDir()}
+	lost, token, _ := NewToken("", RoleClient)
+	if err := ts.Add(token, func() error { return io.ErrShortWrite }); !errors.Is(err, io.ErrShortWrite) {
+		t.Fatal(err)
+	}
+	left, _ := os.ReadDir(filepath.Join(ts.StateDir, "tokens"))
+	if _, ok := ts.Find(lost); ok || ts.Ever(RoleClient) || len(left) > 0 {
+		t.Errorf("it left %v", left)
+	}
+
+	for _, role := range []Role{RoleMetrics, RoleClient, RoleClient} {
+		secret, token, _ := NewToken("", role)
+		if err := ts.Add(token, handedOver); err != nil {
+			t.Fatal(err)
+		}
+		if found, _ := ts.Find(secret); found.Role() != role || ts.Ever(RoleClient) != (role == RoleClient) {
+			t.Errorf("a %s token gave %+v", role, found)
+		}
 	}
 }
 
@@ -77,10 +102,11 @@ func TestQuotaOutlivesARestartButNotTheDay(t *testing.T) {
 	dir := t.TempDir()
 	now := time.Date(2030, 1, 1, 23, 0, 0, 0, time.UTC)
 	charge := func(account string, items int64) error {
-		q := NewQuota(dir, 10)
+		q := NewQuota(dir, ItemLimits{Client: 10})
 		defer q.Close()
 		q.now = func() time.Time { return now }
-		return q.Charge(t.Context(), account, items)
+		_, err := q.Charge(t.Context(), Charge{Dataset: "set", Client: account, Items: items})
+		return err
 	}
 	if err := errors.Join(charge("a \"b\"\n", 6), charge("other", 10), charge("a \"b\"\n", 4)); err != nil {
 		t.Fatal(err)
@@ -95,5 +121,35 @@ func TestQuotaOutlivesARestartButNotTheDay(t *testing.T) {
 	}
 	if days, _ := os.ReadDir(filepath.Join(dir, "quota.v1")); len(days) != 1 {
 		t.Errorf("%d days are kept", len(days))
+	}
+}
+
+func TestADatasetsQuotaIsSharedByItsClients(t *testing.T) {
+	dir := t.TempDir()
+	noon := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+	for i, step := range []struct {
+		charge  Charge
+		refund  bool
+		refusal string
+	}{
+		{Charge{"set", 0, "2001:db8::/64", 10}, false, ""},
+		{Charge{"set", 0, "2001:db8::/64", 1}, false, "this client's quota of 10"},
+		{Charge{"set", 0, "b", 5}, true, ""},
+		{Charge{"set", 0, "c", 6}, false, "5 are left of the whole dataset's quota of 15"},
+		{Charge{"set", 0, "c", 5}, false, ""},
+		{Charge{"set", 0, "d", 1}, false, "0 are left of the whole dataset's"},
+		{Charge{"set", 1, "d", 10}, false, ""},
+		{Charge{"other", 0, "d", 10}, false, ""},
+	} {
+		q := NewQuota(dir, ItemLimits{Client: 10, Dataset: 15}) // as after a restart
+		q.now = func() time.Time { return noon }
+		refund, err := q.Charge(t.Context(), step.charge)
+		if (err == nil) != (step.refusal == "") || err != nil && !strings.Contains(err.Error(), step.refusal) {
+			t.Fatalf("step %d: %v", i, err)
+		}
+		if step.refund {
+			refund()
+		}
+		q.Close()
 	}
 }

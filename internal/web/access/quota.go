@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,65 +20,136 @@ const (
 	maxAccounts = 16 * maxClients
 )
 
-// A Quota limits the PSI items that each account may ask about in a UTC day,
-// since unlimited OPRF calls would let a client enumerate the set.
+// A Charge is the items of one query to one shard of a private set. Each shard has
+// an OPRF key of its own, and sees every item.
+type Charge struct {
+	Dataset string
+	Shard   uint32
+	Client  string
+	Items   int64
+}
+
+// DatasetAccount names the count of all clients' items. It is how [Charge.ClientAccount] starts.
+func (c Charge) DatasetAccount() string { return fmt.Sprintf("%s/%d", c.Dataset, c.Shard) }
+
+// ClientAccount names the count of the client's items.
+func (c Charge) ClientAccount() string { return c.DatasetAccount() + "/" + c.Client }
+
+// ItemLimits are the items that a private set may be asked about in a day.
+type ItemLimits struct {
+	Client  int64
+	Dataset int64 // by all clients together, or 0 for no limit
+}
+
+// CheckClient refuses a charge of items on top of what the client has used, at the time now.
+func (l ItemLimits) CheckClient(used, items int64, now time.Time) error {
+	return checkItems("this client's", used, items, l.Client, now)
+}
+
+// CheckDataset is [ItemLimits.CheckClient] for what all clients have used.
+func (l ItemLimits) CheckDataset(used, items int64, now time.Time) error {
+	if l.Dataset == 0 {
+		return nil
+	}
+	return checkItems("the whole dataset's", used, items, l.Dataset, now)
+}
+
+// usage is a day's items, by account.
+type usage map[string]int64
+
+// add counts items against a client's account, and against its dataset's.
+func (u usage) add(clientAccount string, items int64) {
+	u[clientAccount] += items
+	if parts := strings.SplitN(clientAccount, "/", 3); len(parts) == 3 {
+		u[parts[0]+"/"+parts[1]] += items
+	}
+}
+
+// A Quota limits the PSI items that each client, and all together, may ask about in a
+// UTC day, since unlimited OPRF calls would let them enumerate the set.
 //
 // Charges are appended to a file named for the day, as lines `ITEMS "ACCOUNT"`,
-// so a restart refunds nothing. A power cut can lose the last few seconds'.
+// so a restart refunds nothing. A refund has negative items. A power cut can lose
+// the last few seconds' lines.
 type Quota struct {
-	dir   string
-	limit int64
-	now   func() time.Time
+	dir    string
+	limits ItemLimits
+	now    func() time.Time
 
 	mu    sync.Mutex
 	today time.Time
-	used  map[string]int64
+	used  usage
 	log   *os.File
 }
 
-// NewQuota returns a quota of limit items a day, kept in the state folder.
-func NewQuota(stateDir string, limit int64) *Quota {
-	return &Quota{dir: filepath.Join(stateDir, "quota.v1"), limit: limit, now: time.Now}
+// NewQuota returns a quota that is kept in the state folder.
+func NewQuota(stateDir string, limits ItemLimits) *Quota {
+	return &Quota{dir: filepath.Join(stateDir, "quota.v1"), limits: limits, now: time.Now}
 }
 
-// CheckQuota refuses a charge of items on top of used, at the time now.
-func CheckQuota(used, items, limit int64, now time.Time) error {
+func checkItems(whose string, used, items, limit int64, now time.Time) error {
 	if used+items <= limit {
 		return nil
 	}
 	refusal := wire.Refuse(wire.QuotaExceeded,
-		"this query counts as %d items, and %d are left of this client's quota of %d PSI items a day; "+
+		"this query counts as %d items, and %d are left of %s quota of %d PSI items a day; "+
 			"it starts again at midnight UTC",
-		items, max(limit-used, 0), limit)
+		items, max(limit-used, 0), whose, limit)
 	refusal.RetryAfter = now.Truncate(day).Add(day).Sub(now)
 	return refusal
 }
 
-// Charge counts items against the account, for good, or refuses them all.
-func (q *Quota) Charge(_ context.Context, account string, items int64) error {
+// Charge counts the items, or refuses them all. Call refund only if the client
+// got nothing for them.
+func (q *Quota) Charge(_ context.Context, c Charge) (refund func(), err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	now := q.now().UTC()
 	if today := now.Truncate(day); today.After(q.today) {
 		if err := q.open(today); err != nil {
-			return wire.Refuse(wire.Busy, "the quota cannot be read: %v", err)
+			return nil, wire.Refuse(wire.Busy, "the quota cannot be read: %v", err)
 		}
 	}
 
-	used, known := q.used[account]
-	if err := CheckQuota(used, items, q.limit, now); err != nil {
+	if err := q.check(c, now); err != nil {
+		return nil, err
+	}
+	if err := q.record(c.ClientAccount(), c.Items); err != nil {
+		return nil, wire.Refuse(wire.Busy, "the quota cannot be recorded: %v", err)
+	}
+	q.used.add(c.ClientAccount(), c.Items)
+	charged := q.today
+	return func() { q.refund(c, charged) }, nil
+}
+
+func (q *Quota) check(c Charge, now time.Time) error {
+	used, known := q.used[c.ClientAccount()]
+	if err := q.limits.CheckClient(used, c.Items, now); err != nil {
+		return err
+	}
+	if err := q.limits.CheckDataset(q.used[c.DatasetAccount()], c.Items, now); err != nil {
 		return err
 	}
 	if !known && len(q.used) >= maxAccounts {
 		return wire.Refuse(wire.Busy, "the server has met too many PSI clients today")
 	}
-
-	// The newline comes first, to end a line that a full disk left unfinished.
-	if _, err := fmt.Fprintf(q.log, "\n%d %q", items, account); err != nil {
-		return wire.Refuse(wire.Busy, "the quota cannot be recorded: %v", err)
-	}
-	q.used[account] += items
 	return nil
+}
+
+func (q *Quota) refund(c Charge, charged time.Time) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !charged.Equal(q.today) {
+		return
+	}
+	_ = q.record(c.ClientAccount(), -c.Items) // at worst a restart brings the charge back
+	q.used.add(c.ClientAccount(), -c.Items)
+}
+
+// record writes the newline first, to end a line that a full disk left unfinished.
+func (q *Quota) record(account string, items int64) error {
+	_, err := fmt.Fprintf(q.log, "\n%d %q", items, account)
+	return err
 }
 
 // open switches to a day's file, with the charges that it already has.
@@ -105,14 +177,14 @@ func (q *Quota) open(today time.Time) error {
 }
 
 // readCharges sums the charges by account. It passes over lines that were left unfinished.
-func readCharges(r io.Reader) (map[string]int64, error) {
-	used := map[string]int64{}
+func readCharges(r io.Reader) (usage, error) {
+	used := usage{}
 	lines := bufio.NewScanner(r)
 	for lines.Scan() {
 		var items int64
 		var account string
 		if _, err := fmt.Sscanf(lines.Text(), "%d %q", &items, &account); err == nil {
-			used[account] += items
+			used.add(account, items)
 		}
 	}
 	return used, lines.Err()

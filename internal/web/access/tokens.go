@@ -27,23 +27,45 @@ type Token struct {
 	Name  string            `yaml:"name"`
 	Hash  transcript.Digest `yaml:"hash"`
 	Admin bool              `yaml:"admin,omitempty"`
+	// Metrics marks a token that can read the metrics, and do nothing else.
+	Metrics bool `yaml:"metrics,omitempty"`
+}
+
+// A Role is what a token is for. It names the token's folder.
+type Role string
+
+// The roles.
+const (
+	RoleClient  Role = "client"
+	RoleAdmin   Role = "admin"
+	RoleMetrics Role = "metrics"
+)
+
+var roles = []Role{RoleClient, RoleAdmin, RoleMetrics}
+
+// Role returns what the token is for.
+func (t Token) Role() Role {
+	switch {
+	case t.Metrics:
+		return RoleMetrics
+	case t.Admin:
+		return RoleAdmin
+	}
+	return RoleClient
+}
+
+func (r Role) token(name string, hash transcript.Digest) Token {
+	return Token{Name: name, Hash: hash, Admin: r == RoleAdmin, Metrics: r == RoleMetrics}
 }
 
 // NewToken returns a secret and its record. With no name, it makes one up.
-func NewToken(name string, admin bool) (secret string, t Token, err error) {
+func NewToken(name string, role Role) (secret string, t Token, err error) {
 	secret = "argos_" + rand.Text()
-	t = Token{Name: name, Hash: sha256.Sum256([]byte(secret)), Admin: admin}
+	t = role.token(name, sha256.Sum256([]byte(secret)))
 	if name == "" {
-		t.Name = role(admin) + "-" + t.Hash.String()[:8]
+		t.Name = string(role) + "-" + t.Hash.String()[:8]
 	}
 	return secret, t, httpwire.CheckName(t.Name)
-}
-
-func role(admin bool) string {
-	if admin {
-		return "admin"
-	}
-	return "client"
 }
 
 // Tokens are those of the configuration and those in a state folder, where each
@@ -61,20 +83,23 @@ type tokenFile struct {
 	Created time.Time `json:"created"`
 }
 
-func (ts Tokens) dir(admin bool) string { return filepath.Join(ts.StateDir, "tokens", role(admin)) }
+func (ts Tokens) dir(role Role) string { return filepath.Join(ts.StateDir, "tokens", string(role)) }
 
-func (ts Tokens) path(t Token) string { return filepath.Join(ts.dir(t.Admin), t.Hash.String()) }
+func (ts Tokens) path(t Token) string { return filepath.Join(ts.dir(t.Role()), t.Hash.String()) }
 
-// InUse reports whether a token of this role has ever been set. It stays true
+// InUse is [Tokens.Ever] for the admin's role, or else the client's.
+func (ts Tokens) InUse(admin bool) bool { return ts.Ever(Token{Admin: admin}.Role()) }
+
+// Ever reports whether a token of this role has ever been set. It stays true
 // when the last one is revoked, so that revoking never opens a server to all.
-func (ts Tokens) InUse(admin bool) bool {
-	if slices.ContainsFunc(ts.Fixed, func(t Token) bool { return t.Admin == admin }) {
+func (ts Tokens) Ever(role Role) bool {
+	if slices.ContainsFunc(ts.Fixed, func(t Token) bool { return t.Role() == role }) {
 		return true
 	}
 	if ts.StateDir == "" {
 		return false
 	}
-	_, err := os.Stat(ts.dir(admin))
+	_, err := os.Stat(ts.dir(role))
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
@@ -84,19 +109,19 @@ func (ts Tokens) Find(secret string) (Token, bool) {
 	if i := slices.IndexFunc(ts.Fixed, func(t Token) bool { return t.Hash == hash }); i >= 0 {
 		return ts.Fixed[i], true
 	}
-	for _, admin := range []bool{false, true} {
-		if t, err := ts.read(hash, admin); err == nil {
+	for _, role := range roles {
+		if t, err := ts.read(hash, role); err == nil {
 			return t, true
 		}
 	}
 	return Token{}, false
 }
 
-func (ts Tokens) read(hash transcript.Digest, admin bool) (Token, error) {
+func (ts Tokens) read(hash transcript.Digest, role Role) (Token, error) {
 	if ts.StateDir == "" {
 		return Token{}, fs.ErrNotExist
 	}
-	t := Token{Hash: hash, Admin: admin}
+	t := role.token("", hash)
 	data, err := os.ReadFile(ts.path(t))
 	if err != nil {
 		return Token{}, err
@@ -111,19 +136,19 @@ func (ts Tokens) read(hash transcript.Digest, admin bool) (Token, error) {
 
 // List returns the tokens in the state folder.
 func (ts Tokens) List() ([]Token, error) {
-	clients, err := ts.listRole(false)
-	if err != nil {
-		return nil, err
+	var all []Token
+	for _, role := range roles {
+		tokens, err := ts.listRole(role)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, tokens...)
 	}
-	admins, err := ts.listRole(true)
-	if err != nil {
-		return nil, err
-	}
-	return append(clients, admins...), nil
+	return all, nil
 }
 
-func (ts Tokens) listRole(admin bool) ([]Token, error) {
-	entries, err := os.ReadDir(ts.dir(admin))
+func (ts Tokens) listRole(role Role) ([]Token, error) {
+	entries, err := os.ReadDir(ts.dir(role))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -134,7 +159,7 @@ func (ts Tokens) listRole(admin bool) ([]Token, error) {
 		if err != nil {
 			continue // not a token's file
 		}
-		t, err := ts.read(hash, admin)
+		t, err := ts.read(hash, role)
 		if err != nil {
 			return nil, err
 		}
@@ -145,7 +170,10 @@ func (ts Tokens) listRole(admin bool) ([]Token, error) {
 
 // Add stores a token. Its file is readable by all, inside a state folder that is
 // not, so that root can add one for a server that runs as another user.
-func (ts Tokens) Add(t Token) error {
+//
+// It calls handOver, which gives the secret to its holder, once the file is written and
+// before it takes effect. After any failure, who may use the server is as it was.
+func (ts Tokens) Add(t Token, handOver func() error) error {
 	all, err := ts.List()
 	if err != nil {
 		return err
@@ -159,17 +187,44 @@ func (ts Tokens) Add(t Token) error {
 		Name:    t.Name,
 		Created: time.Now().UTC().Truncate(time.Second),
 	})
-
 	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(ts.StateDir, 0o700); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(ts.dir(t.Admin), 0o755); err != nil {
+	return ts.install(t, data, handOver)
+}
+
+// install writes a token's file in a folder of its own, and then renames. A role's
+// folder closes the server, so it must never appear without its first token.
+func (ts Tokens) install(t Token, data []byte, handOver func() error) error {
+	folder := ts.dir(t.Role())
+	parent := filepath.Dir(folder)
+	if err := os.MkdirAll(parent, 0o755); err != nil {
 		return err
 	}
-	return atomicfile.WriteFile(ts.path(t), data, 0o644)
+	staging := filepath.Join(parent, ".new-"+rand.Text())
+	if err := os.Mkdir(staging, 0o755); err != nil {
+		return err
+	}
+	defer os.RemoveAll(staging)
+
+	staged := filepath.Join(staging, t.Hash.String())
+	if err := atomicfile.WriteFile(staged, data, 0o644); err != nil {
+		return err
+	}
+	if err := handOver(); err != nil {
+		return err
+	}
+
+	if err := os.Rename(staging, folder); err == nil {
+		return atomicfile.SyncDir(parent)
+	}
+	if err := os.Rename(staged, ts.path(t)); err != nil { // the role has a folder already
+		return err
+	}
+	return atomicfile.SyncDir(folder)
 }
 
 // Revoke removes the named token from the state folder.

@@ -45,10 +45,17 @@ type Config struct {
 	Tokens       []access.Token     `yaml:"tokens"`
 	NATS         NATS               `yaml:"nats"`
 	Limits       Limits             `yaml:"limits"`
+	BatchLog     BatchLog           `yaml:"batch-log"`
 	Log          struct {
 		Level  slog.Level `yaml:"level"`
 		Format string     `yaml:"format"`
 	} `yaml:"log"`
+}
+
+// BatchLog says how the log in the state folder is rotated.
+type BatchLog struct {
+	Size Size `yaml:"size"` // at which a new file is begun
+	Keep int  `yaml:"keep"` // how many earlier files stay, or 0 for all
 }
 
 // An Enclave is a custom program, served under its key in [Config.Enclaves].
@@ -67,6 +74,7 @@ func Default() Config {
 		EventLog: "/sys/kernel/security/tpm0/binary_bios_measurements",
 		NATS:     NATS{Shard: AnyShard},
 		Limits:   defaultLimits,
+		BatchLog: BatchLog{Size: 256 << 20},
 	}
 	c.Log.Format = "text"
 	return c
@@ -74,6 +82,10 @@ func Default() Config {
 
 // Read lays a file over c. Relative paths in it start from the file's folder.
 func (c *Config) Read(path string) error {
+	path, err := ResolvePath("", path)
+	if err != nil {
+		return err
+	}
 	f, err := os.Open(path)
 	if err != nil {
 		return err
@@ -83,7 +95,9 @@ func (c *Config) Read(path string) error {
 	if err := c.decode(f); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	c.resolvePaths(filepath.Dir(path))
+	if err := c.ResolvePaths(filepath.Dir(path)); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
 	return nil
 }
 
@@ -94,6 +108,9 @@ func (c *Config) decode(r io.Reader) error {
 	}
 	if len(data) > maxFile {
 		return fmt.Errorf("the file is over the limit of %d bytes", maxFile)
+	}
+	if err := checkSpelling(data); err != nil {
+		return err
 	}
 
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
@@ -117,29 +134,6 @@ func hasAnotherDocument(decoder *yaml.Decoder) bool {
 	return err != nil || extra.Content[0].Tag != "!!null"
 }
 
-func (c *Config) resolvePaths(dir string) {
-	resolve := func(path string) string {
-		if path == "" || filepath.IsAbs(path) {
-			return path
-		}
-		return filepath.Join(dir, path)
-	}
-
-	paths := []*string{
-		&c.TLS.Cert, &c.TLS.Key, &c.State, &c.EventLog, &c.SignedPolicy,
-		&c.NATS.Credentials, &c.NATS.CA, &c.NATS.Cert, &c.NATS.Key,
-	}
-	for _, path := range paths {
-		*path = resolve(*path)
-	}
-	for name, file := range c.Datasets {
-		c.Datasets[name] = resolve(file)
-	}
-	for name, e := range c.Enclaves {
-		c.Enclaves[name] = Enclave{Program: resolve(e.Program), Args: e.Args, Dataset: resolve(e.Dataset)}
-	}
-}
-
 // Check reports the first setting that cannot work.
 func (c *Config) Check() error {
 	switch {
@@ -150,6 +144,10 @@ func (c *Config) Check() error {
 		return errors.New("TLS needs both a certificate and a key")
 	case c.Log.Format != "text" && c.Log.Format != "json":
 		return fmt.Errorf("the log format is text or json, not %q", c.Log.Format)
+	case c.BatchLog.Size <= 0:
+		return errors.New("the batch log's size must be above zero")
+	case c.BatchLog.Keep < 0:
+		return errors.New("the number of batch log files to keep cannot be negative")
 	}
 	if err := c.checkServices(); err != nil {
 		return err
@@ -185,12 +183,18 @@ func (c *Config) checkTokens() error {
 		if t.Hash == (transcript.Digest{}) {
 			return fmt.Errorf("the token %s has no hash", t.Name)
 		}
+		if t.Admin && t.Metrics {
+			return fmt.Errorf("the token %s is for an admin or for metrics alone, not both", t.Name)
+		}
 	}
 	return nil
 }
 
 // TokenEntry returns the lines that add a token to a configuration file.
 func TokenEntry(t access.Token) string {
+	if t.Metrics {
+		return fmt.Sprintf("tokens:\n  - {name: %q, hash: %q, metrics: true}\n", t.Name, t.Hash)
+	}
 	return fmt.Sprintf("tokens:\n  - {name: %q, hash: %q, admin: %t}\n", t.Name, t.Hash, t.Admin)
 }
 

@@ -1,25 +1,25 @@
 package config
 
 import (
+	"errors"
 	"fmt"
-	"math"
-	"regexp"
 	"time"
 
-	"github.com/dustin/go-humanize"
+	"github.com/argos/argos/internal/web/access"
 )
 
 // Limits bound every queue and open exchange in count, bytes and time.
 type Limits struct {
-	Rate                 float64 `yaml:"rate"`
-	Burst                int     `yaml:"burst"`
-	PSIItemsPerDay       int64   `yaml:"psi-items-per-day"`
-	Connections          int     `yaml:"connections"`
-	ConnectionsPerClient int64   `yaml:"connections-per-client"`
-	Requests             int64   `yaml:"requests"`
-	RequestsPerClient    int64   `yaml:"requests-per-client"`
-	Open                 int64   `yaml:"open-exchanges"`
-	OpenPerClient        int64   `yaml:"open-exchanges-per-client"`
+	Rate                  float64 `yaml:"rate"`
+	Burst                 int     `yaml:"burst"`
+	PSIItemsPerDay        int64   `yaml:"psi-items-per-day"`
+	PSIDatasetItemsPerDay int64   `yaml:"psi-dataset-items-per-day"` // 0 for no limit
+	Connections           int     `yaml:"connections"`
+	ConnectionsPerClient  int64   `yaml:"connections-per-client"`
+	Requests              int64   `yaml:"requests"`
+	RequestsPerClient     int64   `yaml:"requests-per-client"`
+	Open                  int64   `yaml:"open-exchanges"`
+	OpenPerClient         int64   `yaml:"open-exchanges-per-client"`
 
 	Bytes          Size `yaml:"bytes"`
 	BytesPerClient Size `yaml:"bytes-per-client"`
@@ -87,21 +87,13 @@ func (l Limits) check() error {
 			return fmt.Errorf("the limit %s must be above zero", limit.name)
 		}
 	}
+	if l.PSIDatasetItemsPerDay < 0 {
+		return errors.New("the limit psi-dataset-items-per-day must be above zero, or 0 for none")
+	}
 	return nil
 }
 
-// A Size is a number of bytes, written like 65536, 512MiB or 1.5 GB.
-type Size int64
-
-// humanize drops commas, which would read 1,5GB as 15 GB.
-var plainSize = regexp.MustCompile(`^[0-9.]+ ?[A-Za-z]*$`)
-
-// UnmarshalText implements [encoding.TextUnmarshaler].
-func (s *Size) UnmarshalText(text []byte) error {
-	n, err := humanize.ParseBytes(string(text))
-	if err != nil || n > math.MaxInt64/2 || !plainSize.Match(text) {
-		return fmt.Errorf("%q is not a size: write it like 512MiB or 1.5GB", text)
-	}
-	*s = Size(n)
-	return nil
+// PSI returns the limits on the items that a private set is asked about.
+func (l Limits) PSI() access.ItemLimits {
+	return access.ItemLimits{Client: l.PSIItemsPerDay, Dataset: l.PSIDatasetItemsPerDay}
 }

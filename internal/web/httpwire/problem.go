@@ -49,6 +49,14 @@ var problems = map[wire.Code]struct {
 	wire.WrongMethod:   {"wrong-method", http.StatusMethodNotAllowed},
 }
 
+// ProblemTitles returns the title of every kind of problem.
+func ProblemTitles() (titles []string) {
+	for code := range problems {
+		titles = append(titles, NewProblem(&wire.Refusal{Code: code}).Title)
+	}
+	return titles
+}
+
 // NewProblem describes a refusal.
 func NewProblem(r *wire.Refusal) Problem {
 	p, ok := problems[r.Code]

@@ -155,7 +155,7 @@ func (f *Fleet) startNATS(clients, routes []string) error {
 }
 
 func (f *Fleet) startGateways(addresses []string) error {
-	secret, token, err := access.NewToken("admin", true)
+	secret, token, err := access.NewToken("admin", access.RoleAdmin)
 	if err != nil {
 		return err
 	}
