@@ -72,9 +72,7 @@ func child(reports *json.Encoder) error {
 	if err != nil {
 		return err
 	}
-	var random [8]byte
-	_, _ = rand.Read(random[:]) // never fails
-	ticket := uintptr(binary.LittleEndian.Uint64(random[:]))
+	ticket := newTicket()
 
 	lacks, err := confine(o, ticket)
 	if err != nil {
@@ -91,11 +89,24 @@ func child(reports *json.Encoder) error {
 		return nil
 	}
 
+	err = execute(programFD, argv, ticket)
+	return fmt.Errorf("%w: an enclave must be a statically linked program for this machine (CGO_ENABLED=0)", err)
+}
+
+// newTicket returns the secret with which a filter lets one program be executed.
+func newTicket() uintptr {
+	var random [8]byte
+	_, _ = rand.Read(random[:]) // never fails
+	return uintptr(binary.LittleEndian.Uint64(random[:]))
+}
+
+// execute replaces this process with an open program. It returns only if that fails.
+func execute(program uintptr, argv []*byte, ticket uintptr) error {
 	var emptyPath byte
 	var emptyEnvironment *byte
-	_, _, errno := unix.RawSyscall6(unix.SYS_EXECVEAT, programFD, uintptr(unsafe.Pointer(&emptyPath)),
+	_, _, errno := unix.RawSyscall6(unix.SYS_EXECVEAT, program, uintptr(unsafe.Pointer(&emptyPath)),
 		uintptr(unsafe.Pointer(&argv[0])), uintptr(unsafe.Pointer(&emptyEnvironment)), unix.AT_EMPTY_PATH, ticket)
-	return fmt.Errorf("%w: an enclave must be a statically linked program for this machine (CGO_ENABLED=0)", errno)
+	return errno
 }
 
 // confine applies every layer to the calling thread. It returns the layers that
@@ -130,7 +141,7 @@ func confine(o order, ticket uintptr) (lacks []string, err error) {
 		}
 	}
 	try("Landlock", denyFiles())
-	try("a system-call filter", filterCalls(ticket))
+	try("a system-call filter", enclaveFilter.install(ticket))
 	return lacks, nil
 }
 

@@ -10,6 +10,9 @@
 // processes out of the enclave's memory. Layers that the system refuses are
 // left out and named by [Lacks], unless [Config.Strict] is set.
 //
+// The appliance also filters the system calls of its other processes, with
+// Service and Forbid.
+//
 // Only Linux can run enclaves. Elsewhere the package builds and returns errors.
 package sandbox
 
