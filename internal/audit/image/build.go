@@ -25,6 +25,9 @@ type Inputs struct {
 	Stub    string   // systemd's linuxx64.efi.stub
 	Drivers []string // modules to carry besides the usual network drivers
 
+	// EarlyDMA chooses [appliance.EarlyDMACommandLine], which is weaker.
+	EarlyDMA bool
+
 	Init, Monitor, Enclave, Server string // static x86-64 programs
 }
 
@@ -60,11 +63,18 @@ func Build(in Inputs) ([]byte, error) {
 		return nil, err
 	}
 
-	image, err := assemble(stub, initrd, kernel)
+	image, err := assemble(stub, in.commandLine(), initrd, kernel)
 	if err != nil {
 		return nil, fmt.Errorf("cannot make an image from the stub %s: %w", in.Stub, err)
 	}
 	return image, nil
+}
+
+func (in Inputs) commandLine() string {
+	if in.EarlyDMA {
+		return appliance.EarlyDMACommandLine
+	}
+	return appliance.CommandLine
 }
 
 // addPrograms puts the four programs among the image's files.
@@ -86,9 +96,9 @@ func addPrograms(files map[string][]byte, in Inputs) error {
 }
 
 // assemble adds the sections to the stub, and refuses a result that [Measure] cannot predict.
-func assemble(stub *executable, initrd, kernel []byte) ([]byte, error) {
+func assemble(stub *executable, commandLine string, initrd, kernel []byte) ([]byte, error) {
 	image, err := stub.withSections(
-		section{".cmdline", []byte(appliance.CommandLine)},
+		section{".cmdline", []byte(commandLine)},
 		section{".initrd", initrd},
 		section{".linux", kernel}, // last, since it may unpack itself into the memory after it
 	)

@@ -34,10 +34,15 @@ type Measurements struct {
 	// firmware that logs the boot option's action string, a separator and the
 	// two Applications. Other firmware adds or omits events around them.
 	PCRs map[uint8]transcript.Digest
+	// SecureBootPCR4 is PCR 4 of such firmware under Secure Boot. The stub then
+	// vouches for the kernel itself, and the firmware measures only the image.
+	SecureBootPCR4 transcript.Digest
 	// Applications are the Authenticode digests in PCR 4: the image, then its kernel.
 	Applications []transcript.Digest
 	// Monitor and Enclave are the digests of the programs in the image.
 	Monitor, Enclave transcript.Digest
+	// EarlyDMA says that the image has [appliance.EarlyDMACommandLine], which an auditor should know.
+	EarlyDMA bool
 }
 
 // MeasureFile is [Measure] for the image at path.
@@ -64,8 +69,9 @@ func Measure(data []byte) (*Measurements, error) {
 	if err != nil {
 		return nil, err
 	}
-	if string(content[".cmdline"]) != appliance.CommandLine {
-		return nil, errors.New("its kernel command line is not that of this version of Argos")
+	commandLine := string(content[".cmdline"])
+	if commandLine != appliance.CommandLine && commandLine != appliance.EarlyDMACommandLine {
+		return nil, errors.New("its kernel command line is none that this version of Argos knows")
 	}
 	kernel, err := parseExecutable(content[".linux"])
 	if err != nil {
@@ -84,7 +90,7 @@ func Measure(data []byte) (*Measurements, error) {
 			// The firmware measures the programs that it starts.
 			4: extend(action, separator, imageDigest, kernelDigest),
 			// The kernel measures what it was really given.
-			9: extend(hash(wideString(appliance.CommandLine)), hash(content[".initrd"])),
+			9: extend(hash(wideString(commandLine)), hash(content[".initrd"])),
 			// The stub measures what the image holds.
 			11: extend(stubEvents...),
 			// This would show a replaced command line, or credentials beside the image.
@@ -92,9 +98,11 @@ func Measure(data []byte) (*Measurements, error) {
 			// This would show system extensions beside the image.
 			13: {},
 		},
-		Applications: []transcript.Digest{imageDigest, kernelDigest},
-		Monitor:      files[appliance.MonitorPath],
-		Enclave:      files[appliance.EnclavePath],
+		SecureBootPCR4: extend(action, separator, imageDigest),
+		EarlyDMA:       commandLine == appliance.EarlyDMACommandLine,
+		Applications:   []transcript.Digest{imageDigest, kernelDigest},
+		Monitor:        files[appliance.MonitorPath],
+		Enclave:        files[appliance.EnclavePath],
 	}, nil
 }
 

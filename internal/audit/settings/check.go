@@ -49,7 +49,7 @@ func Check(c config.Config, read FileReader) error {
 	if err := checkListen(c.Listen); err != nil {
 		return err
 	}
-	if err := checkTLS(c); err != nil {
+	if err := checkTLS(c, read); err != nil {
 		return err
 	}
 	if strings.Contains(c.NATS.URL, "tls://") && c.NATS.CA == "" {
@@ -71,14 +71,22 @@ func checkListen(listen string) error {
 	return nil
 }
 
-func checkTLS(c config.Config) error {
+func checkTLS(c config.Config, read FileReader) error {
 	if c.TLS.Cert == "" {
 		if (access.Tokens{Fixed: c.Tokens}).InUse(true) {
 			return ErrAdminNeedsTLS
 		}
 		return nil
 	}
-	if _, err := tls.LoadX509KeyPair(c.TLS.Cert, c.TLS.Key); err != nil {
+	cert, err := read(c.TLS.Cert)
+	if err != nil {
+		return err
+	}
+	key, err := read(c.TLS.Key)
+	if err != nil {
+		return err
+	}
+	if _, err := tls.X509KeyPair(cert, key); err != nil {
 		return fmt.Errorf("the certificate %s with the key %s: %w", c.TLS.Cert, c.TLS.Key, err)
 	}
 	return nil

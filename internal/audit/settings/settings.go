@@ -32,7 +32,8 @@ var (
 )
 
 // A FileReader returns the content of a file that the configuration names. It
-// should refuse one larger than [appliance.MaxSettingsSize].
+// should refuse one larger than [appliance.MaxSettingsSize]. It may be asked for
+// the same file again.
 type FileReader func(path string) ([]byte, error)
 
 // FromConfig keeps of a configuration what an appliance takes, with the

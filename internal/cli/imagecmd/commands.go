@@ -21,7 +21,7 @@ import (
 // Commands returns this package's top-level commands.
 func Commands() []*cobra.Command {
 	group := &cobra.Command{Use: "image", Short: "Build and measure the appliance's boot image"}
-	group.AddCommand(buildCommand(), measureCommand(), settingsCommand(), checkConfigCommand())
+	group.AddCommand(buildCommand(), measureCommand(), settingsCommand(), checkConfigCommand(), keepNetworkCommand())
 	cmdenv.Advise(group, advice)
 	return []*cobra.Command{group}
 }
@@ -63,6 +63,8 @@ no secret and no site's settings: see "argos image settings".`,
 	flags.StringVar(&f.inputs.Modules, "modules", "", "the kernel's modules `DIR` (lib/modules/RELEASE)")
 	flags.StringVar(&f.inputs.Stub, "stub", "", "systemd's stub `FILE` (linuxx64.efi.stub), version 252 to 257")
 	flags.StringSliceVar(&f.inputs.Drivers, "driver", nil, "a `MODULE` to carry besides the usual network drivers")
+	flags.BoolVar(&f.inputs.EarlyDMA, "allow-early-dma", false,
+		"for boards that hang at boot: let PCI devices write to memory until the kernel's IOMMU is on")
 	flags.StringVarP(&f.output, "output", "o", "argos.efi", "the image `FILE` to write")
 	for _, p := range f.programs() {
 		flags.StringVar(p.path, p.flag, "",
@@ -94,17 +96,26 @@ func (f *buildFlags) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s (%s)\n", f.output, humanize.Bytes(uint64(len(data))))
+	if f.inputs.EarlyDMA {
+		warnOfEarlyDMA(cmd)
+	}
 	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%x\n", sha256.Sum256(data))
 	return err
 }
 
+func warnOfEarlyDMA(cmd *cobra.Command) {
+	fmt.Fprintln(cmd.ErrOrStderr(), "Warning: this image allows early DMA: "+
+		"a PCI device can rewrite the kernel before its IOMMU is on, and no PCR would show it.")
+}
+
 func measureCommand() *cobra.Command {
-	var asJSON bool
+	var asJSON, secureBoot bool
 	cmd := &cobra.Command{
 		Use:   "measure IMAGE",
 		Short: "Predict the PCRs of a machine that boots an image",
 		Long: `Predict PCRs 4, 9, 11, 12 and 13 of a machine that boots an image. The text is
-the YAML that tpm2_pcrread prints and "argos audit quote --reference" reads.`,
+the YAML that tpm2_pcrread prints and "argos audit quote --reference" reads.
+Signing an image does not change its measurements.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			data, err := cmdenv.ReadFile(cmd, args[0], image.MaxSize)
@@ -114,6 +125,12 @@ the YAML that tpm2_pcrread prints and "argos audit quote --reference" reads.`,
 			m, err := image.Measure(data)
 			if err != nil {
 				return fmt.Errorf("%s is not an Argos image: %w", args[0], err)
+			}
+			if m.EarlyDMA {
+				warnOfEarlyDMA(cmd)
+			}
+			if secureBoot {
+				m.PCRs[4] = m.SecureBootPCR4
 			}
 			if asJSON {
 				return cmdenv.PrintJSON(cmd, map[string]map[uint8]transcript.Digest{"sha256": m.PCRs})
@@ -126,6 +143,7 @@ the YAML that tpm2_pcrread prints and "argos audit quote --reference" reads.`,
 			return err
 		},
 	}
+	cmd.Flags().BoolVar(&secureBoot, "secure-boot", false, "predict PCR 4 for a machine with Secure Boot on")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
 	return cmd
 }

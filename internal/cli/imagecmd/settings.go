@@ -135,25 +135,18 @@ func putInStore(cmd *cobra.Command, path string, value []byte) ([]byte, error) {
 	return store, nil
 }
 
+// fileReader reads each file once, since standard input and pipes cannot be read again.
 func fileReader(cmd *cobra.Command) settings.FileReader {
+	contents := map[string][]byte{}
 	return func(path string) ([]byte, error) {
-		return cmdenv.ReadFile(cmd, path, appliance.MaxSettingsSize)
-	}
-}
-
-// checkConfigCommand lets the appliance's first process have the settings
-// judged without privileges, and go on without them if they are unusable.
-func checkConfigCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:    "check-config FILE",
-		Hidden: true,
-		Args:   cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			c := config.Default()
-			if err := c.Read(args[0]); err != nil {
-				return err
-			}
-			return settings.Check(c, fileReader(cmd))
-		},
+		if data, ok := contents[path]; ok {
+			return data, nil
+		}
+		data, err := cmdenv.ReadFile(cmd, path, appliance.MaxSettingsSize)
+		if err != nil {
+			return nil, err
+		}
+		contents[path] = data
+		return data, nil
 	}
 }
