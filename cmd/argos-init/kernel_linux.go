@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log"
+	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -13,12 +13,20 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/argos/argos/internal/trusted/appliance"
+	"github.com/argos/argos/internal/trusted/sandbox"
+	"github.com/argos/argos/internal/trusted/tpmid"
+	"github.com/argos/argos/tpm"
 )
+
+const tpmDevice = "/dev/tpmrm0"
+
+// linux is the real system.
+type linux struct{}
 
 // dataOnly are the flags of a file system that holds no device and no program.
 const dataOnly = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
 
-func mountAll() error {
+func (linux) mountAll() error {
 	if err := changeRoot(); err != nil {
 		return fmt.Errorf("changing the root: %w", err)
 	}
@@ -62,7 +70,7 @@ func changeRoot() error {
 
 // loadDrivers loads those of the image's drivers whose devices are present. A
 // driver may uncover more devices, as virtio_pci does, so it looks again.
-func loadDrivers() error {
+func (linux) loadDrivers(failures io.Writer) error {
 	manifest, err := os.ReadFile(appliance.DriversPath)
 	if err != nil {
 		return err
@@ -77,7 +85,7 @@ func loadDrivers() error {
 		var unused []appliance.Driver
 		for _, driver := range waiting {
 			if servesAny(driver, devices) {
-				loadDriver(driver)
+				loadDriver(driver, failures)
 			} else {
 				unused = append(unused, driver)
 			}
@@ -90,10 +98,10 @@ func loadDrivers() error {
 }
 
 // loadDriver only logs a failure, since another card may still work.
-func loadDriver(driver appliance.Driver) {
+func loadDriver(driver appliance.Driver, failures io.Writer) {
 	for _, file := range driver.Files {
 		if err := loadModule(file); err != nil && !errors.Is(err, unix.EEXIST) {
-			log.Printf("loading %s: %v", file, err)
+			fmt.Fprintf(failures, "loading %s: %v\n", file, err)
 		}
 	}
 }
@@ -128,28 +136,39 @@ func loadModule(path string) error {
 	return unix.FinitModule(int(file.Fd()), "", 0)
 }
 
-// lockDown leaves no way to put other code into the kernel, and as little of
-// the kernel as it can within reach of the HTTP side.
-func lockDown() error {
-	for name, value := range map[string]string{
-		"kernel/modules_disabled":             "1",
-		"kernel/kexec_load_disabled":          "1",
-		"kernel/sysrq":                        "0",
-		"kernel/unprivileged_bpf_disabled":    "1",
-		"kernel/io_uring_disabled":            "2",
-		"kernel/perf_event_paranoid":          "3",
-		"kernel/dmesg_restrict":               "1",
-		"kernel/kptr_restrict":                "2",
-		"kernel/yama/ptrace_scope":            "3",
-		"user/max_user_namespaces":            "0",
-		"net/ipv4/ip_unprivileged_port_start": "0", // for port 443
-	} {
-		// A kernel that lacks a switch lacks the feature, or predates the switch.
-		if err := os.WriteFile("/proc/sys/"+name, []byte(value), 0); err != nil && !errors.Is(err, os.ErrNotExist) {
-			return err
-		}
-	}
+func (linux) openTerminals() (screen, serial io.Writer) {
+	return openTerminal("/dev/tty0", seizeScreen, ignoreInput), openTerminal("/dev/ttyS0", ignoreInput)
+}
 
+func (linux) tpmIdentity() (*tpmid.Identity, error) {
+	device, err := tpm.Open(tpmDevice)
+	if err != nil {
+		return nil, err
+	}
+	defer device.Close()
+	encoded, err := device.Identity()
+	if err != nil {
+		return nil, err
+	}
+	return tpmid.Parse(encoded)
+}
+
+func (linux) readSettings() ([]byte, error) {
+	const folder = "/sys/firmware/efi/efivars"
+	if err := unix.Mount("efivarfs", folder, "efivarfs", unix.MS_RDONLY|dataOnly, ""); err != nil {
+		return nil, fmt.Errorf("reading UEFI variables: %w", err)
+	}
+	blob, err := os.ReadFile(folder + "/" + appliance.SettingsName + "-" + appliance.SettingsGUID)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("the UEFI variable %s is missing", appliance.SettingsName)
+	}
+	return blob, err
+}
+
+func (linux) forbid(calls []string) error { return sandbox.Forbid(calls) }
+
+// sealFiles takes /sys away, and makes the root read-only.
+func (linux) sealFiles() error {
 	// Suspend has no switch. It would hand memory back to the firmware, and can be
 	// asked for only in /sys/power, which goes away here with the UEFI variables.
 	if err := unix.Unmount("/sys", unix.MNT_DETACH); err != nil {

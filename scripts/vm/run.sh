@@ -44,13 +44,14 @@ machine=$!
 trap 'kill $machine 2>/dev/null; wait' EXIT
 trap 'exit 0' INT TERM
 
-until grep -q 'argos-init: address' console.log && grep -qi 'listening' console.log; do
-	if grep -a 'argos-init: fatal' console.log >&2 || ! kill -0 $machine 2>/dev/null; then
+until grep -q '^| network: address' console.log && grep -qi 'listening' console.log; do
+	if grep -a '^argos-init: fatal' console.log >&2 || ! kill -0 $machine 2>/dev/null; then
 		exit 1
 	fi
 	sleep 0.2
 done
-fingerprint=$(sed -n 's/^argos-init: EK fingerprint \([0-9a-f]*\).*/\1/p' console.log | head -n 1)
+# The last such line counts, since the firmware prints what it is told to.
+code=$(sed -n 's/^argos-init: confirmation code \([0-9A-Z-]\{39\}\).*/\1/p' console.log | tail -n 1)
 
 cat <<COMMANDS
 # The appliance is up. In another terminal:
@@ -58,9 +59,9 @@ export PATH="$programs:\$PATH" ARGOS_SERVER=https://127.0.0.1:$port
 cd "\$(mktemp -d)"
 export ARGOS_HOME="\$PWD/home" ARGOS_POLICY="\$PWD/policy.yaml" SSL_CERT_FILE="$PWD/tls.pem"
 
-# As the auditor: references from the image, and the EK fingerprint from the console.
+# As the auditor: references from the image, and the confirmation code from the console.
 argos policy init --image "$image"
-argos enroll --roots "$PWD/ek-roots.pem" --ek $fingerprint
+argos enroll --roots "$PWD/ek-roots.pem" --confirm $code
 
 # As the publisher.
 printf 'code,capital\\nFR,Paris\\nPE,Lima\\n' >capitals.csv
