@@ -21,7 +21,9 @@ import (
 
 const (
 	query   = "argos fhe run --input rows.csv --expr 'total=sum(a*b)'"
-	builder = "argos image build --kernel $KERNEL/vmlinuz --modules $KERNEL/modules --stub $KERNEL/stub"
+	builder = "argos image build --kernel $KERNEL/vmlinuz --modules $KERNEL/modules --stub $KERNEL/stub" +
+		" --init guest/argos-init --monitor guest/argos-monitor --enclave guest/argos-enclave --argos guest/argos"
+	enroll = "argos enroll --roots $VM/ek-roots.pem"
 )
 
 // A site is one honest machine, and a client who has enrolled it.
@@ -30,6 +32,8 @@ type site struct {
 	machine     machine
 	port        string
 	fingerprint string
+	code        string
+	screen      []byte // of an honest boot
 }
 
 // TestBoot boots the real image under QEMU, OVMF and swtpm: first honestly, and
@@ -53,7 +57,9 @@ func TestBoot(t *testing.T) {
 		"no SHA-256":            s.testNoSHA256,
 		"no IOMMU":              s.testNoIOMMU,
 		"fleet worker":          s.testFleetWorker,
-		"HTTP side":             s.testHTTPSide,
+		"inside":                s.testInside,
+		"forged lines":          s.testForgedLines,
+		"Secure Boot":           s.testSecureBoot,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -76,9 +82,12 @@ func build(t *testing.T) *site {
 		"VM_CORES=1", "VM_MEMORY=1G", // the same for every boot, or OVMF's PCR 0 differs
 	}}
 	s.run(t, scripts+"/fetch-kernel.sh $KERNEL")
-	shell{dir: root}.run(t, "CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags='-s -w' -o "+dir+"/bin/ "+
+	const goBuild = "CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags='-s -w' -o "
+	source := shell{dir: root}
+	source.run(t, goBuild+dir+"/bin/ ./cmd/argos ./cmd/argos-monitor ./cmd/argos-enclave")
+	source.with("GOARCH=amd64").run(t, goBuild+dir+"/guest/ "+
 		"./cmd/argos ./cmd/argos-monitor ./cmd/argos-enclave ./cmd/argos-init ./internal/test/boot/testdata/inspector")
-	s.run(t, `ln bin/argos bin/argos-static; printf 'a,b\n2,3\n4,5\n' >rows.csv; `+builder+" -o argos.efi")
+	s.run(t, `printf 'a,b\n2,3\n4,5\n' >rows.csv; `+builder+" -o argos.efi")
 	if size := must(os.Stat(dir + "/argos.efi")).Size(); size > 40e6 {
 		t.Errorf("the image takes %d bytes, over 40 MB", size)
 	}
@@ -90,12 +99,16 @@ func (s *site) testHonest(t *testing.T) {
 	vm := s.start(t, scripts+"/run.sh bin argos.efi $VM "+s.port)
 	printed := vm.await(t, "Ctrl-C")
 	printed = printed[strings.Index(printed, "# "):]
-	s.fingerprint = regexp.MustCompile(`--ek (\w+)`).FindStringSubmatch(printed)[1]
 	s.with("TMPDIR="+t.TempDir()).run(t, printed+"\ncp policy.yaml capitals.* "+s.dir, "Lima", "measured", "virtual")
-	contains(t, string(must(os.ReadFile(s.machine.path("console.log")))), "the IOMMU is on")
+	console := string(must(os.ReadFile(s.machine.path("console.log"))))
+	contains(t, console, "the IOMMU is on")
+	s.code = shownCode(t, console)
+	s.fingerprint = regexp.MustCompile(`EK fingerprint (\w+)`).FindStringSubmatch(console)[1]
+	byFingerprint := s.auditor(t, "https://127.0.0.1:"+s.port, "argos.efi")
+	byFingerprint.run(t, enroll+" --ek "+s.fingerprint+"; "+query, "on trust", "level measured")
 
 	s.run(t, query+" --receipt receipt.json", "26", "measured")
-	s.checkPrediction(t)
+	s.checkPrediction(t, "argos.efi", s.dir+"/receipt.json")
 	matches := s.run(t, `printf 'pear\nplum\nfig\n' >words.txt
 		argos policy pin words "$(argos dataset build psi words.txt -o words.argos)" >&2
 		argos dataset publish words words.argos --token-file $VM/admin.token >&2
@@ -121,7 +134,11 @@ func (s *site) testHonest(t *testing.T) {
 	s.run(t, `echo 'limits: {psi-items-per-day: 1, call: 10m}' >site.yaml
 		argos image settings --config site.yaml --state $VM/site --tls-cert $VM/tls.pem --tls-key $VM/tls.key \
 			--address 10.0.2.15/25 --gateway 10.0.2.2 --ovmf-vars $VM/vars.fd -o $VM/vars.fd`)
-	s.machine.boot(t, s.with("VM_CARD=e1000e"), s.port, "").await(t, "address 10.0.2.15/25", listening)
+	s.machine.boot(t, s.with("VM_CARD=e1000e"), s.port, withScreen).await(t, "address 10.0.2.15/25", listening)
+	s.screen = s.machine.screen(t)
+	if lit := bytes.Count(s.screen, []byte{0xaa, 0xaa, 0xaa}); lit < 1000 {
+		t.Errorf("only %d pixels of the screen have the colour of text", lit)
+	}
 	eventually(t, "the watcher to restore the dataset", func() bool {
 		stdout, _, _ := s.try("argos pir get capitals KE")
 		return strings.Contains(stdout, "Nairobi")
@@ -133,14 +150,14 @@ func (s *site) testHonest(t *testing.T) {
 	}
 }
 
-func (s *site) checkPrediction(t *testing.T) {
+func (s *site) checkPrediction(t *testing.T, arguments, receipt string) {
 	var predicted struct{ SHA256 map[string]string }
-	check(json.Unmarshal([]byte(s.run(t, "argos image measure argos.efi --json")), &predicted))
+	check(json.Unmarshal([]byte(s.run(t, "argos image measure --json "+arguments)), &predicted))
 	if len(predicted.SHA256) != 5 {
 		t.Errorf("predicted %v", predicted)
 	}
 	quoted := map[string]string{}
-	for _, pcr := range must(receiptfile.Read(s.dir + "/receipt.json")).Exchanges()[0].Receipt.Batch.Quote.PCRs {
+	for _, pcr := range must(receiptfile.Read(receipt)).Exchanges()[0].Receipt.Batch.Quote.PCRs {
 		quoted[fmt.Sprint(pcr.Index)] = fmt.Sprintf("%x", pcr.Value)
 	}
 	for index, value := range predicted.SHA256 {
@@ -148,6 +165,14 @@ func (s *site) checkPrediction(t *testing.T) {
 			t.Errorf("PCR %s: predicted %s, quoted %s", index, value, quoted[index])
 		}
 	}
+}
+
+// auditor returns a shell with a new policy for an image.
+func (s *site) auditor(t *testing.T, server, image string) shell {
+	dir := t.TempDir()
+	auditor := s.with("ARGOS_SERVER="+server, "ARGOS_POLICY="+dir+"/policy.yaml", "ARGOS_HOME="+dir+"/home")
+	auditor.run(t, "argos policy init --image "+image)
+	return auditor
 }
 
 // refused requires that the client names exactly the PCRs that differ and
@@ -166,12 +191,10 @@ func (s *site) refused(t *testing.T, server string, pcrs ...int) {
 	if !slices.Equal(named, pcrs) {
 		t.Errorf("want PCRs %v named in: %s", pcrs, stderr)
 	}
-	auditor := client.with("ARGOS_POLICY=" + t.TempDir() + "/policy.yaml")
-	auditor.run(t, "argos policy init --image argos.efi; cp $ARGOS_POLICY $ARGOS_POLICY.before")
-	_, stderr, status = auditor.try("argos enroll --roots $VM/ek-roots.pem --ek " + s.fingerprint)
-	if status != 3 || !strings.Contains(stderr, "PCR") {
-		t.Errorf("enrolment ended with status %d: %s", status, stderr)
-	}
+	auditor := s.auditor(t, server, "argos.efi")
+	auditor.run(t, "cp $ARGOS_POLICY $ARGOS_POLICY.before")
+	auditor.fails(t, 3, enroll+" --ek "+s.fingerprint, "PCR")
+	auditor.fails(t, 3, enroll+" --confirm "+s.code)
 	auditor.run(t, "cmp $ARGOS_POLICY $ARGOS_POLICY.before")
 }
 
@@ -192,7 +215,7 @@ func (s *site) adminIsOff(t *testing.T, console, address, why string) {
 
 func (s *site) testChangedMonitor(t *testing.T) {
 	m := s.machine.clone(t)
-	monitor := must(os.ReadFile(s.dir + "/bin/argos-monitor"))
+	monitor := must(os.ReadFile(s.dir + "/guest/argos-monitor"))
 	monitor[bytes.Index(monitor, []byte("no --program was given"))] ^= ' '
 	check(os.WriteFile(m.path("monitor"), monitor, 0o600))
 	s.run(t, builder+" --monitor "+m.path("monitor")+" -o "+m.image())
@@ -206,7 +229,7 @@ func (s *site) testChangedMonitor(t *testing.T) {
 // and only the PCRs can tell.
 func (s *site) testReplacedCommandLine(t *testing.T) {
 	m := s.machine.clone(t)
-	m.bootNext(`\EFI\BOOT\BOOTX64.EFI`, strings.Replace(appliance.CommandLine, " ", "  ", 1))
+	m.bootNext("test", bootFile, strings.Replace(appliance.CommandLine, " ", "  ", 1))
 	unusable := appliance.Settings{Server: appliance.Server{Cert: "not PEM", Key: "not PEM"}}
 	m.setVariable(appliance.SettingsName, appliance.SettingsGUID, must(unusable.Marshal()))
 	console, address := s.serving(t, m)
@@ -235,7 +258,7 @@ func (s *site) testAnotherProgram(t *testing.T) {
 	copy(program[entry:], "\x48\x83\xc8\xff\xc3") // or rax, -1; ret
 	check(os.WriteFile(m.path("disk/FIRST.EFI"), program, 0o600))
 	s.run(t, "cat ${OVMF_VARS:-/usr/share/OVMF/OVMF_VARS_4M.fd} >"+m.path("vars.fd"))
-	m.bootNext(`\FIRST.EFI`, "")
+	m.bootNext("test", `\FIRST.EFI`, "")
 	console, address := s.serving(t, m)
 	s.refused(t, "http://"+address, 4)
 	s.adminIsOff(t, console, address, "ArgosSettings is missing")
@@ -283,7 +306,7 @@ func (s *site) stops(t *testing.T, m machine, sh shell, options, why string) {
 
 func (s *site) testLockdownOff(t *testing.T) {
 	m := s.machine.clone(t)
-	m.bootNext(`\EFI\BOOT\BOOTX64.EFI`, "console=ttyS0 quiet")
+	m.bootNext("test", bootFile, "console=ttyS0 quiet")
 	s.stops(t, m, s.shell, "", "command line was replaced")
 }
 
@@ -301,16 +324,4 @@ func (s *site) testNoSHA256(t *testing.T) {
 
 func (s *site) testNoIOMMU(t *testing.T) {
 	s.stops(t, s.machine.clone(t), s.with("VM_IOMMU=off"), "-cpu max,-hypervisor", "there is no IOMMU")
-}
-
-func (s *site) testHTTPSide(t *testing.T) {
-	m := s.machine.clone(t)
-	s.run(t, builder+" --argos bin/inspector -o "+m.image())
-	vm := m.boot(t, s.shell, freePort(), "")
-	contains(t, vm.await(t, rebooting), "| user 1000 1000 []",
-		"/dev/tpmrm0: permission denied", "/dev/tpm0: permission denied", "/dev/mem: permission denied",
-		"/proc/1/mem: no such file", "/sys/power/state: no such file",
-		"open /bin/argos-monitor:", "/run/argos.yaml: permission denied",
-		"modules_disabled 1", "kexec_load_disabled 1", "sysrq 0")
-	eventually(t, "the reboot", func() bool { return !vm.running() })
 }

@@ -81,6 +81,16 @@ func (s shell) run(t *testing.T, line string, want ...string) string {
 	return stdout
 }
 
+// fails requires a status, and each of want on standard error.
+func (s shell) fails(t *testing.T, status int, line string, want ...string) {
+	t.Helper()
+	_, stderr, got := s.try(line)
+	if got != status {
+		t.Errorf("%s\nstatus %d, want %d\n%s", line, got, status, stderr)
+	}
+	contains(t, stderr, want...)
+}
+
 func contains(t *testing.T, text string, want ...string) {
 	t.Helper()
 	for _, w := range want {
@@ -168,7 +178,7 @@ func eventually(t *testing.T, what string, done func() bool) {
 // What the console shows at either end of a boot.
 const (
 	rebooting = "serving nothing, and rebooting"
-	addressed = "argos-init: address 10.0.2.15/"
+	addressed = "| network: address 10.0.2.15/"
 	listening = "listening"
 )
 
@@ -194,19 +204,21 @@ func (m machine) setVariable(name, vendor string, value []byte) {
 	check(os.WriteFile(m.path("vars.fd"), must(image.SetVariable(store, name, vendor, value)), 0o600))
 }
 
+const (
+	globalVariables = "8be4df61-93ca-11d2-aa0d-00e098032b8c"
+	bootFile        = `\EFI\BOOT\BOOTX64.EFI`
+)
+
 // bootNext makes the firmware start a file first, as `efibootmgr --bootnext` does.
-func (m machine) bootNext(file, arguments string) {
-	const (
-		global     = "8be4df61-93ca-11d2-aa0d-00e098032b8c"
-		attributes = "\x07\x00\x00\x00"
-	)
+func (m machine) bootNext(description, file, arguments string) {
+	const attributes = "\x07\x00\x00\x00"
 	wide := func(s string) string { return strings.Join(strings.Split(s, ""), "\x00") + "\x00\x00\x00" }
 	size := func(n int) string { return string([]byte{byte(n), byte(n >> 8)}) }
 	devicePath := "\x04\x04" + size(4+len(wide(file))) + wide(file) + "\x7f\xff\x04\x00"
-	option := "\x01\x00\x00\x00" + size(len(devicePath)) + wide("test") + devicePath
+	option := "\x01\x00\x00\x00" + size(len(devicePath)) + wide(description) + devicePath
 	if arguments != "" {
 		option += wide(arguments)
 	}
-	m.setVariable("Boot0077", global, []byte(attributes+option))
-	m.setVariable("BootNext", global, []byte(attributes+"\x77\x00"))
+	m.setVariable("Boot0077", globalVariables, []byte(attributes+option))
+	m.setVariable("BootNext", globalVariables, []byte(attributes+"\x77\x00"))
 }
