@@ -69,7 +69,7 @@ func expect(t *testing.T, path string, want []uint64, wantBreaks ...Break) {
 
 func written(t testing.TB, sequences ...uint64) (path string) {
 	path = filepath.Join(t.TempDir(), "log")
-	log, err := Open(path)
+	log, err := Open(path, Options{})
 	check(t, err)
 	fill(t, log, sequences...)
 	check(t, log.Close())
@@ -102,7 +102,7 @@ func TestCrashAtEveryByte(t *testing.T) {
 			}
 			check(t, os.WriteFile(path, slices.Concat(whole[:n], garbage), 0o600))
 			kept, _, _ := read(content(t, path))
-			log, err := Open(path)
+			log, err := Open(path, Options{})
 			check(t, err)
 			fill(t, log, 7)
 			check(t, log.Close())
@@ -124,7 +124,7 @@ func TestDamageIsNeverReadPastOrCutOff(t *testing.T) {
 		}
 		if i < len(whole)-len(last) {
 			check(t, os.WriteFile(path, damaged, 0o600))
-			if _, err := Open(path); err == nil || !bytes.Equal(content(t, path), damaged) {
+			if _, err := Open(path, Options{}); err == nil || !bytes.Equal(content(t, path), damaged) {
 				t.Fatalf("byte %d: the log was opened or changed", i)
 			}
 		}
@@ -141,7 +141,7 @@ func (d fullDisk) WriteAt(data []byte, offset int64) (int, error) {
 
 func TestFullDisk(t *testing.T) {
 	path := written(t)
-	log, err := Open(path)
+	log, err := Open(path, Options{})
 	check(t, err)
 	defer log.Close()
 	file := log.store.file.(*os.File)
@@ -157,7 +157,7 @@ func TestFullDisk(t *testing.T) {
 		kept = append(kept, sequence)
 	}
 	expect(t, path, kept)
-	if _, err := Open(path); err == nil {
+	if _, err := Open(path, Options{}); err == nil {
 		t.Error("two writers hold one log")
 	}
 }
@@ -166,7 +166,7 @@ func TestConcurrentAppendsAcrossPages(t *testing.T) {
 	t.Parallel()
 	const total = 2*PageBatches + 10
 	path := written(t)
-	log, err := Open(path)
+	log, err := Open(path, Options{})
 	check(t, err)
 	var writers sync.WaitGroup
 	for sequence := range uint64(total) {
@@ -189,7 +189,7 @@ func TestConcurrentAppendsAcrossPages(t *testing.T) {
 			t.Fatal("the mirror differs from the log")
 		}
 		check(t, log.Close())
-		log, err = Open(path)
+		log, err = Open(path, Options{})
 		check(t, err)
 	}
 	check(t, log.Close())

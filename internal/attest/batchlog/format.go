@@ -17,7 +17,7 @@
 // A position says that the next batch is number next, from 0, of the server's
 // log id. The id is drawn when that log is created. One position comes before
 // the first batch. Only a mirror has notes, or more positions: each marks a [Break].
-// Whole logs may be joined end to end for reading.
+// Whole logs may be joined end to end for reading, and so may the files of a rotated one.
 package batchlog
 
 import (

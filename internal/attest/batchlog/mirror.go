@@ -73,6 +73,9 @@ func (m *Mirror) write(records []byte) error {
 // Len is the number of batches in the mirror.
 func (m *Mirror) Len() uint64 { return m.count }
 
+// Warning says what became of an end of the file that could not be read, if there was one.
+func (m *Mirror) Warning() string { return m.store.warning }
+
 // Close releases the file.
 func (m *Mirror) Close() error { return m.store.close() }
 

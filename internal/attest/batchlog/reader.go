@@ -20,13 +20,15 @@ type Entry struct {
 
 // A Reader reads a log from its start. It keeps only the notes.
 type Reader struct {
-	in      *bufio.Reader
-	offset  int64 // of the first byte after the last whole record
-	at      position
-	placed  bool  // a position has been read
-	pending Break // since the last batch
-	joined  bool  // a second log has begun
-	notes   [][]byte
+	in        *bufio.Reader
+	offset    int64 // of the first byte after the last whole record
+	at        position
+	placed    bool  // a position has been read
+	pending   Break // since the last batch
+	joined    bool  // a second log has begun
+	notes     [][]byte
+	positions int      // how many have been read
+	first     position // the first of them
 	// kept and keptAt leave out a last position whose batch never came.
 	kept   int64
 	keptAt position
@@ -116,6 +118,10 @@ func (r *Reader) moveTo(to position) {
 	case to.next > 0 && !r.joined:
 		r.pending = Trimmed
 	}
+	if r.positions == 0 {
+		r.first = to
+	}
+	r.positions++
 	r.at = to
 	r.placed = true
 }
@@ -137,8 +143,7 @@ func (r *Reader) readMagic() error {
 	return ErrFormat
 }
 
-// recordFollows tells damage in the middle of a log, where cutting would lose
-// acknowledged batches, from the garbage that a power cut leaves at its end.
+// recordFollows tells damage in the middle of a log from damage at its end.
 func (r *Reader) recordFollows() bool {
 	for {
 		ahead, err := r.peek(maxRecord)

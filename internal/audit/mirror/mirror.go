@@ -30,10 +30,12 @@ type Fetcher struct {
 	lastWarning string
 }
 
-// New returns a fetcher that tells warn of outages and of breaks in the log.
+// New returns a fetcher that tells warn of outages, breaks in the log and damage to the file.
 // A warning may quote the server.
 func New(server *transport.Client, file *batchlog.Mirror, warn func(text string)) *Fetcher {
-	return &Fetcher{server: server, file: file, warn: warn, newest: map[string]string{}}
+	f := &Fetcher{server: server, file: file, warn: warn, newest: map[string]string{}}
+	f.setWarning(file.Warning())
+	return f
 }
 
 // NotesAdded counts the publishers' notes that were new to the file.

@@ -133,6 +133,7 @@ func (w *worker) describe() presence {
 	status, _ := w.machine.Status(w.ctx)
 
 	p := presence{Status: status.Workers[0], Offers: offers, Leaving: w.leaving.Load()}
+	p.CannotLog = w.machine.CheckLog() != nil
 	p.Status.Shard = &w.shard
 	for name, state := range progress {
 		if state.staged != nil {

@@ -3,7 +3,6 @@ package fleet
 import (
 	"context"
 	"crypto/sha256"
-	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
@@ -60,30 +59,3 @@ func (l batchLog) Page(from uint64) ([]byte, error) {
 }
 
 func (l batchLog) Close() error { return nil }
-
-// maxBacklog is about 8 MB of batches.
-const maxBacklog = 10_000
-
-// A backlog is a worker's end of the log. A batch that could not be logged gave no
-// receipt, but is in its monitor's chain, where an auditor would miss it. So it is
-// kept, and goes in before the next.
-type backlog struct {
-	batchlog.Log
-	mu     sync.Mutex
-	unsent []transcript.Batch
-}
-
-func (b *backlog) Append(batch transcript.Batch) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	excess := max(len(b.unsent)-maxBacklog, 0)
-	b.unsent = append(b.unsent[excess:], batch)
-
-	for len(b.unsent) > 0 {
-		if err := b.Log.Append(b.unsent[0]); err != nil {
-			return err
-		}
-		b.unsent = b.unsent[1:]
-	}
-	return nil
-}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/mod/semver"
 
 	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/internal/web/config"
@@ -18,6 +19,9 @@ import (
 
 // minPayload holds a chunk, and a catalog as the JetStream API encodes it. It is NATS' default.
 const minPayload = 1 << 20
+
+// minVersion is the first NATS with streams' metadata, which holds the batch log's id, and with sync_interval.
+const minVersion = "2.10"
 
 // ErrBadURL means that the settings' address of NATS cannot be parsed.
 var ErrBadURL = errors.New("the address of NATS is not a list of URLs such as nats://127.0.0.1:4222")
@@ -62,10 +66,22 @@ func connect(ctx context.Context, settings config.NATS, name string, log *slog.L
 
 // prepare checks that NATS can carry the fleet's messages, and opens the streams.
 func (c *conn) prepare(ctx context.Context, replicas int) error {
+	if err := checkVersion(c.nc.ConnectedServerVersion()); err != nil {
+		return err
+	}
 	if c.nc.MaxPayload() < minPayload {
 		return fmt.Errorf("the max_payload of NATS is %d bytes: set it to 1MB or more", c.nc.MaxPayload())
 	}
 	return c.await(ctx, "JetStream", transient, func() error { return c.openStreams(ctx, replicas) })
+}
+
+// checkVersion passes a version that it cannot read, as while the connection is down.
+func checkVersion(version string) error {
+	release := semver.MajorMinor("v" + version)
+	if release != "" && semver.Compare(release, "v"+minVersion) < 0 {
+		return fmt.Errorf("NATS is version %s, and a fleet needs %s or later", version, minVersion)
+	}
+	return nil
 }
 
 // await repeats try for as long as its error is retryable, with a warning now and then.
@@ -119,6 +135,9 @@ func options(settings config.NATS, name string, log *slog.Logger) []nats.Option 
 		}),
 		nats.ReconnectHandler(func(nc *nats.Conn) {
 			log.Info("connected to NATS again", "server", nc.ConnectedAddr())
+			if err := checkVersion(nc.ConnectedServerVersion()); err != nil {
+				log.Error("this NATS server is too old", "error", err)
+			}
 		}),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			log.Error("NATS reports a fault", "error", err)

@@ -7,6 +7,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/nats-io/jwt/v2"
 	natsserver "github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nkeys"
 
 	"github.com/argos/argos/internal/web/config"
@@ -126,5 +128,32 @@ func TestConnect(t *testing.T) {
 	}
 	if _, err := dial(t, config.NATS{URL: plain + "x"}); !errors.Is(err, ErrBadURL) {
 		t.Errorf("a bad URL gave %v", err)
+	}
+}
+
+func TestOldNATSIsRefused(t *testing.T) {
+	for version, old := range map[string]bool{
+		"1.4.1": true, "2.9.25": true, "2.10.0-beta.4": false, "2.10.0": false, "2.11.3": false, "3.0.0": false,
+	} {
+		if err := checkVersion(version); (err != nil) != old {
+			t.Errorf("%s: %v", version, err)
+		}
+	}
+}
+
+func TestAStreamInMemoryIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	c := newConn(t)
+	inMemory := c.batches.handle.CachedInfo().Config
+	inMemory.Storage = jetstream.MemoryStorage
+	ok(t, c.batches.js.DeleteStream(t.Context(), inMemory.Name))
+	_, err := c.batches.js.CreateStream(t.Context(), inMemory)
+	ok(t, err)
+
+	var log strings.Builder
+	c.log = slog.New(slog.NewTextHandler(&log, nil))
+	ok(t, c.prepare(t.Context(), 0))
+	if text := log.String(); strings.Count(text, "a crash can lose") != 1 || !strings.Contains(text, inMemory.Name) {
+		t.Errorf("logged %s", text)
 	}
 }

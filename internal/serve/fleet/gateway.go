@@ -61,6 +61,8 @@ func RunGateway(ctx context.Context, c config.Config, log *slog.Logger) error {
 	}()
 	sleep(ctx, heartbeat/2) // for the answers to the roll call
 
+	g.routines.Go(func() { g.warnOfOpenSets(running, c, log) })
+
 	metrics := server.NewMetrics()
 	promauto.With(metrics).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "argos_fleet_workers",
@@ -159,6 +161,8 @@ func (g *gateway) outages(ctx context.Context, up []member) []string {
 		all = append(all, err.Error())
 	} else if len(up) == 0 {
 		all = append(all, errNoWorkers.Detail)
+	} else if !slices.ContainsFunc(up, func(m member) bool { return !m.CannotLog }) {
+		all = append(all, "no worker can log its batches")
 	}
 	for _, name := range serviceNames(published, up) {
 		_, problems := offer(name, published[name], up)

@@ -24,6 +24,8 @@ type presence struct {
 	// Staged has the versions that are loaded and may never be committed.
 	Staged  []httpwire.Service `json:"staged,omitempty"`
 	Leaving bool               `json:"leaving,omitempty"`
+	// CannotLog says that the worker refuses queries until it can log a batch.
+	CannotLog bool `json:"cannot_log,omitempty"`
 }
 
 // A member is a worker as a gateway last heard of it.

@@ -85,8 +85,17 @@ func (c *conn) openStreams(ctx context.Context, replicas int) error {
 		if err != nil {
 			return err
 		}
+		if kept := (*s.field).handle.CachedInfo().Config; !isDurable(kept) {
+			c.log.Warn("a stream is kept in memory or written late, so a crash can lose what it has acknowledged",
+				"stream", kept.Name)
+		}
 	}
 	return nil
+}
+
+// isDurable checks what an account can see. NATS shows its sync_interval only to its own operator.
+func isDurable(c jetstream.StreamConfig) bool {
+	return c.Storage == jetstream.FileStorage && c.PersistMode == jetstream.DefaultPersistMode
 }
 
 func openStream(ctx context.Context, js jetstream.JetStream, name string, cfg jetstream.StreamConfig) (*stream, error) {

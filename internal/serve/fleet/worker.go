@@ -88,7 +88,8 @@ func startWorker(ctx context.Context, conn *conn, c config.Config, o server.Opti
 	limits := c.Limits
 	shared := &quota{stream: conn.quotas, limits: limits.PSI()}
 	o.Adjust = func(h *host.Config) {
-		h.Batches = &backlog{Log: batchLog{ctx, conn.batches}}
+		h.Batches = batchLog{ctx, conn.batches}
+		h.CheckSpace = nil // neither is on this disk
 		h.Charge = shared.charge
 	}
 	machine, err := server.StartMachine(c, o)

@@ -90,6 +90,9 @@ func (h *Host) openExchange(ctx context.Context, client string, call httpwire.Ca
 	if h.draining.Load() {
 		return nil, errDraining
 	}
+	if err := h.CheckLog(); err != nil {
+		return nil, err
+	}
 	if err := h.checkWorker(call.Worker); err != nil {
 		return nil, err
 	}

@@ -41,6 +41,10 @@ type Config struct {
 	Connect func() (io.ReadWriteCloser, error)
 	// Batches takes each batch before any client sees it.
 	Batches batchlog.Log
+	// CheckSpace, if set, says when the log's disk is too full for another batch.
+	CheckSpace func() error
+	// Serving is told of each version that a service begins to serve.
+	Serving func(service, application string)
 	// Charge counts PSI items against the quotas, or refuses them.
 	Charge func(context.Context, access.Charge) (refund func(), err error)
 
@@ -69,6 +73,7 @@ type Host struct {
 	identity []byte
 	started  time.Time
 	store    *store.Store
+	backlog  *backlog
 	cores    *scheduler
 	open     *access.Budget
 	uploads  *access.Budget
@@ -91,6 +96,7 @@ func Start(c Config) (*Host, error) {
 	h := &Host{
 		config:    c,
 		started:   time.Now().UTC().Truncate(time.Second),
+		backlog:   &backlog{log: c.Batches},
 		cores:     newScheduler(coreWeight * runtime.GOMAXPROCS(0)),
 		open:      access.NewBudget("open exchanges", c.Limits.OpenPerClient, c.Limits.Open),
 		uploads:   access.NewBudget("datasets being published", maxUploads, maxUploads),
@@ -123,6 +129,7 @@ func (h *Host) start() error {
 	h.id = hex.EncodeToString(sum[:6])
 
 	h.routines.Go(h.keepMonitorUp)
+	h.routines.Go(h.keepLogging)
 	for _, s := range h.services {
 		h.routines.Go(s.keepUp)
 	}
@@ -225,6 +232,10 @@ func (h *Host) Status(context.Context) (httpwire.Status, error) {
 	}
 	var up bool
 	w.Batches, w.Exchanges, w.Problem, up = h.monitor.status()
+	if err := h.CheckLog(); err != nil {
+		w.Problem = err.Error()
+		up = false
+	}
 
 	ready := up && !h.draining.Load()
 	for _, s := range h.sorted() {

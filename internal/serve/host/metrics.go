@@ -14,7 +14,9 @@ type metrics struct {
 	queueSeconds *prometheus.HistogramVec
 	callSeconds  *prometheus.HistogramVec
 	bytes        *prometheus.CounterVec
-	restarts     *prometheus.CounterVec
+
+	monitorRestarts prometheus.Counter
+	enclaveRestarts prometheus.Counter
 }
 
 var (
@@ -38,6 +40,10 @@ func newMetrics(h *Host) *metrics {
 		h.config.Metrics.MustRegister(prometheus.CollectorFunc(h.collectServices))
 	}
 
+	restarts := factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "argos_restarts_total",
+		Help: "Times that the monitor or an enclave ended unasked.",
+	}, []string{"process"})
 	seconds := prometheus.ExponentialBuckets(0.0005, 2, 18)
 	return &metrics{
 		batchSize: factory.NewHistogram(prometheus.HistogramOpts{
@@ -64,10 +70,8 @@ func newMetrics(h *Host) *metrics {
 			Name: "argos_call_bytes_total",
 			Help: "Bytes into and out of enclaves.",
 		}, []string{"service", "direction"}),
-		restarts: factory.NewCounterVec(prometheus.CounterOpts{
-			Name: "argos_restarts_total",
-			Help: "Times that the monitor or an enclave ended unasked.",
-		}, []string{"process"}),
+		monitorRestarts: restarts.WithLabelValues("monitor"),
+		enclaveRestarts: restarts.WithLabelValues("enclave"),
 	}
 }
 
@@ -87,6 +91,14 @@ func (h *Host) collectServices(out chan<- prometheus.Metric) {
 			out <- prometheus.MustNewConstMetric(expiryDesc, prometheus.GaugeValue, expiry, s.name)
 		}
 	}
+}
+
+// addService makes a service's series, since an alert on a rise needs the zero before it.
+func (m *metrics) addService(service string) {
+	m.queueSeconds.WithLabelValues(service)
+	m.callSeconds.WithLabelValues(service)
+	m.bytes.WithLabelValues(service, "in")
+	m.bytes.WithLabelValues(service, "out")
 }
 
 func (m *metrics) observeCall(service string, queued, ran time.Duration, in, out int) {

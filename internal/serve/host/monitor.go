@@ -70,6 +70,12 @@ func (m *monitorLink) batchFailed(err error) (first bool) {
 	return first
 }
 
+func (m *monitorLink) clearProblem() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.problem = ""
+}
+
 func (m *monitorLink) batchLogged(exchanges uint64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -120,7 +126,7 @@ func (h *Host) keepMonitorUp() {
 		}
 
 		h.config.Log.Warn("the monitor has ended")
-		h.metrics.restarts.WithLabelValues("monitor").Inc()
+		h.metrics.monitorRestarts.Inc()
 		err := h.connect()
 		if errors.Is(err, ErrNoRestart) {
 			h.stop(err)
@@ -141,7 +147,7 @@ func (h *Host) record(_ context.Context, req wire.Request) ([]byte, error) {
 	if err := batch.UnmarshalBinary(req.Body); err != nil {
 		return nil, err
 	}
-	if err := h.config.Batches.Append(batch); err != nil {
+	if err := h.backlog.append(batch); err != nil {
 		return nil, err
 	}
 

@@ -81,6 +81,7 @@ func (s *service) publish(ctx context.Context, p httpwire.Publish, body io.Reade
 	s.updating.Lock()
 	defer s.updating.Unlock()
 	before := s.snapshot()
+	before.Damage = nil // a whole dataset mends it, and anything less is refused below
 	if confirm != nil {
 		// The fleet keeps the chain, and has checked it.
 		before.Publications = nil
@@ -223,16 +224,15 @@ func (h *Host) Unpublish(_ context.Context, name string) error {
 	s.updating.Lock()
 	defer s.updating.Unlock()
 	before := s.snapshot()
-	if len(before.Files) == 0 {
+	if !before.Published() {
 		return wire.Refuse(wire.Conflict,
 			"%s has no published version; a configured one is removed from the configuration", name)
 	}
 
-	after := store.Manifest{Publications: before.Publications}
-	if err := h.store.Commit(name, after); err != nil {
+	after, err := h.store.Clear(name, before)
+	if err != nil {
 		return err
 	}
-	h.store.Remove(name, before.Files...)
 
 	s.configured.Close() // until the next start
 	s.mu.Lock()

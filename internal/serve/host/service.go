@@ -3,6 +3,7 @@ package host
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"sync"
@@ -54,6 +55,9 @@ func (h *Host) newService(name string, manifest store.Manifest) *service {
 // configure adds a service that the configuration asks for. A published version
 // comes before a configured file.
 func (h *Host) configure(spec Spec, manifest store.Manifest) error {
+	if spec.Program != "" && manifest.Damage != nil {
+		manifest = store.Manifest{} // a stray folder must not stop an application
+	}
 	if err := httpwire.CheckName(spec.Name); err != nil {
 		return err
 	}
@@ -65,8 +69,10 @@ func (h *Host) configure(spec Spec, manifest store.Manifest) error {
 	s.args = spec.Args
 	h.services[spec.Name] = s
 
-	published := len(manifest.Files) > 0
+	published := manifest.Published()
 	switch {
+	case manifest.Damage != nil:
+		return nil // the configured file may be older than what clients have seen
 	case published && spec.Program != "":
 		return errors.New("a published dataset has this name too")
 	case published:
@@ -90,7 +96,7 @@ func (h *Host) configure(spec Spec, manifest store.Manifest) error {
 
 // wanted reports whether there is anything to serve. The caller holds mu.
 func (s *service) wanted() bool {
-	return s.program != "" || s.configured != nil || len(s.manifest.Files) > 0
+	return s.program != "" || s.configured != nil || s.manifest.Published()
 }
 
 // keepUp loads the service, and loads it again whenever its process has died.
@@ -125,7 +131,7 @@ func (s *service) keepUp() {
 // misconfigured reports whether the configuration is to blame for a service that
 // has never loaded. It is not for a published dataset, which a publish can mend.
 func (s *service) misconfigured(err error, tries int) bool {
-	if len(s.snapshot().Files) > 0 {
+	if s.snapshot().Published() {
 		return false
 	}
 	return wire.CodeOf(err) != wire.Busy || tries >= firstLoadTries
@@ -162,7 +168,7 @@ func (s *service) ensureUp() (*version, error) {
 		return v, nil
 	}
 
-	v, err := s.bringUp(s.host.ctx, manifest.Files)
+	v, err := s.load(manifest)
 	if err != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -171,6 +177,19 @@ func (s *service) ensureUp() (*version, error) {
 	}
 	s.install(v, manifest)
 	return v, nil
+}
+
+// load says how to mend a stored dataset that will never load.
+func (s *service) load(manifest store.Manifest) (*version, error) {
+	const advice = "%w; publish the whole dataset again, or remove it"
+	if manifest.Damage != nil {
+		return nil, fmt.Errorf(advice, manifest.Damage)
+	}
+	v, err := s.bringUp(s.host.ctx, manifest.Files)
+	if manifest.Published() && (errors.Is(err, fs.ErrNotExist) || wire.CodeOf(err) == wire.Invalid) {
+		return nil, fmt.Errorf("the stored copy is damaged: "+advice, err)
+	}
+	return v, err
 }
 
 // lose handles the end of v's process, and reports whether v was being served.
@@ -186,7 +205,7 @@ func (s *service) lose(v *version) bool {
 	s.mu.Unlock()
 
 	s.host.config.Log.Warn("relaunching an enclave that ended", "service", s.name, "reason", v.process.reason)
-	s.host.metrics.restarts.WithLabelValues("enclave").Inc()
+	s.host.metrics.enclaveRestarts.Inc()
 	v.drop()
 	s.retire(0)
 	return true
@@ -195,6 +214,10 @@ func (s *service) lose(v *version) bool {
 // install serves v, which may be nil, from now on. The caller holds updating.
 func (s *service) install(v *version, manifest store.Manifest) {
 	s.mu.Lock()
+	if v != nil && v != s.current {
+		s.host.metrics.addService(s.name)
+		s.host.config.Serving(s.name, v.statement.Application)
+	}
 	if old := s.current; old != nil && old != v {
 		s.retiring = append(s.retiring, old)
 		time.AfterFunc(grace, func() { s.endGrace(old) })
@@ -242,6 +265,8 @@ func (s *service) find(statement transcript.Digest) (*version, error) {
 		return s.staged, nil
 	case !s.wanted():
 		return nil, errNoService(s.name)
+	case s.current == nil && s.problem != "":
+		return nil, wire.Refuse(wire.Busy, "%s is down: %s", s.name, s.problem)
 	case s.current == nil:
 		return nil, wire.Refuse(wire.Busy, "%s is being loaded", s.name)
 	}

@@ -72,6 +72,10 @@ func (m *Machine) start(c config.Config, o Options) error {
 		Limits:   c.Limits,
 		Log:      o.Log,
 		Metrics:  o.Metrics,
+		Serving:  func(service, application string) { WarnIfOpen(c, o.Log, service, application) },
+	}
+	if c.State != "" {
+		h.CheckSpace = func() error { return checkSpace(c.State) }
 	}
 	var err error
 	h.StateDir, err = m.lockState(c.State)
@@ -103,6 +107,20 @@ func (m *Machine) start(c config.Config, o Options) error {
 	}
 	m.onClose(m.Host.Close)
 	return nil
+}
+
+// WarnIfOpen warns if the service is a private set, and the port that c describes asks for no token.
+func WarnIfOpen(c config.Config, log *slog.Logger, service, application string) {
+	tokens := access.Tokens{Fixed: c.Tokens, StateDir: c.State}
+	if apps.Named(application).ItemBytes == 0 || c.Listen == "" || tokens.Ever(access.RoleClient) {
+		return
+	}
+	advice := "close the server with `argos token create`"
+	if c.Limits.PSIDatasetItemsPerDay == 0 {
+		advice += ", or bound all clients together with the limit psi-dataset-items-per-day"
+	}
+	log.Warn("a private set is open to all: anyone may test a day's quota of items against it, from each address; "+
+		advice, "dataset", service)
 }
 
 func specs(c config.Config) []host.Spec {
@@ -148,7 +166,11 @@ func (m *Machine) lockState(dir string) (string, error) {
 func openBatchLog(c config.Config, log *slog.Logger) (batchlog.Log, error) {
 	switch {
 	case c.State != "":
-		return batchlog.Open(filepath.Join(c.State, "batches.log"))
+		return batchlog.Open(filepath.Join(c.State, "batches.log"), batchlog.Options{
+			RotateAt: int64(c.BatchLog.Size),
+			Keep:     c.BatchLog.Keep,
+			Warn:     func(text string) { log.Warn(text) },
+		})
 	case c.NATS.URL == "":
 		log.Warn("with no --state, published datasets, the batch log and a simulator's identity end with this process")
 	case c.TPM == softtpm.Simulator:

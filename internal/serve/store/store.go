@@ -12,7 +12,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -20,29 +19,20 @@ import (
 	"slices"
 
 	"github.com/argos/argos/internal/base/atomicfile"
+	"github.com/argos/argos/internal/web/httpwire"
 )
 
 const (
-	manifestName    = "manifest.json"
-	manifestVersion = 1
+	manifestName = "manifest.json"
+	// removedName is the manifest of a dataset that was removed on a full disk. Only its chain counts.
+	removedName = "removed.json"
 )
-
-// A Manifest is the durable state of one dataset.
-type Manifest struct {
-	Version int `json:"version"`
-	// Files are a dataset file and its deltas, in order, or none once the dataset
-	// has been removed.
-	Files []string `json:"files"`
-	// Publications is the chain of the publisher's notes, oldest first.
-	Publications []string `json:"publications,omitempty"`
-	// Signed says that the last of them is for the version that Files give.
-	Signed bool `json:"signed,omitempty"`
-}
 
 // A Store is the datasets folder.
 type Store struct{ dir string }
 
-// Open opens the store in a state folder, and returns its manifests by name.
+// Open opens the store in a state folder, and returns its manifests by name. One that
+// cannot be read has only its Damage, and its folder is left as it is.
 func Open(stateDir string) (*Store, map[string]Manifest, error) {
 	s := &Store{dir: filepath.Join(stateDir, "datasets")}
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
@@ -55,14 +45,15 @@ func Open(stateDir string) (*Store, map[string]Manifest, error) {
 
 	manifests := map[string]Manifest{}
 	for _, e := range entries {
-		if e.Type().IsRegular() {
+		if e.Type().IsRegular() || httpwire.CheckName(e.Name()) != nil {
 			continue
 		}
 		m, err := s.read(e.Name())
 		switch {
 		case errors.Is(err, fs.ErrNotExist): // a first publish that did not finish
 		case err != nil:
-			return nil, nil, err
+			manifests[e.Name()] = Manifest{Damage: err}
+			continue
 		default:
 			manifests[e.Name()] = m
 		}
@@ -72,28 +63,38 @@ func Open(stateDir string) (*Store, map[string]Manifest, error) {
 }
 
 func (s *Store) removeStrays(name string, m Manifest) {
-	files, _ := os.ReadDir(filepath.Join(s.dir, name)) // a stray that stays does no harm
-	for _, f := range files {
-		if f.Name() != manifestName && !slices.Contains(m.Files, f.Name()) {
-			s.Remove(name, f.Name())
-		}
+	if !s.lacksFile(name, m) {
+		s.Remove(name, s.dataFiles(name)...)
 	}
 }
 
-func (s *Store) read(name string) (m Manifest, err error) {
-	path := s.Path(name, manifestName)
-	data, err := os.ReadFile(path)
-	if err != nil {
+// lacksFile reports whether a listed file is missing. The list may then be what is damaged.
+func (s *Store) lacksFile(name string, m Manifest) bool {
+	present := s.dataFiles(name)
+	return slices.ContainsFunc(m.Files, func(file string) bool { return !slices.Contains(present, file) })
+}
+
+// dataFiles lists all of a dataset's folder but the manifest.
+func (s *Store) dataFiles(name string) (files []string) {
+	entries, _ := os.ReadDir(filepath.Join(s.dir, name)) // a stray that stays does no harm
+	for _, e := range entries {
+		if e.Name() != manifestName && e.Name() != removedName {
+			files = append(files, e.Name())
+		}
+	}
+	return files
+}
+
+func (s *Store) read(name string) (Manifest, error) {
+	m, err := readManifest(s.Path(name, manifestName))
+	if !errors.Is(err, fs.ErrNotExist) {
 		return m, err
 	}
-	if err := json.Unmarshal(data, &m); err != nil {
-		return m, fmt.Errorf("%s is damaged (%w): remove its folder and publish the dataset again", path, err)
+	removed, err := readManifest(s.Path(name, removedName))
+	if errors.Is(err, errUnreadable) {
+		return Manifest{}, nil
 	}
-	if m.Version != manifestVersion {
-		return m, fmt.Errorf("%s has format version %d, and this release reads version %d",
-			path, m.Version, manifestVersion)
-	}
-	return m, nil
+	return Manifest{Publications: removed.Publications}, err
 }
 
 // Path returns the path of one of a dataset's files.
@@ -119,14 +120,43 @@ func (s *Store) Commit(name string, m Manifest) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.WriteFile(s.Path(name, manifestName), data, 0o600)
+	if err := atomicfile.WriteFile(s.Path(name, manifestName), data, 0o600); err != nil {
+		return err
+	}
+	_ = os.Remove(s.Path(name, removedName)) // which the manifest outranks
+	return nil
+}
+
+// Clear deletes the files of a dataset whose state is m, and returns its new state,
+// which keeps the chain. It needs no free space: where a manifest cannot be written,
+// renaming the old one records the removal.
+func (s *Store) Clear(name string, m Manifest) (Manifest, error) {
+	cleared := Manifest{Publications: m.Publications}
+	files := m.Files
+	if m.Damage != nil || s.lacksFile(name, m) {
+		files = s.dataFiles(name)
+	}
+	if s.Commit(name, cleared) == nil {
+		s.Remove(name, files...)
+		return cleared, nil
+	}
+
+	if err := os.Rename(s.Path(name, manifestName), s.Path(name, removedName)); err != nil {
+		return m, err
+	}
+	if err := atomicfile.SyncDir(filepath.Join(s.dir, name)); err != nil {
+		return m, err
+	}
+	s.Remove(name, files...)
+	_ = s.Commit(name, cleared) // there may be room now
+	return cleared, nil
 }
 
 // Remove deletes those of the files that the manifest on disk does not list.
 // It asks the disk because a Commit that failed may still have taken effect.
 func (s *Store) Remove(name string, files ...string) {
 	m, err := s.read(name)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errUnreadable) {
 		return
 	}
 	for _, file := range files {

@@ -4,8 +4,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
+	"testing/fstest"
 )
 
 func TestOpenKeepsOnlyWhatAManifestLists(t *testing.T) {
@@ -42,12 +42,34 @@ func TestOpenKeepsOnlyWhatAManifestLists(t *testing.T) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
+}
 
-	_ = os.WriteFile(s.Path("d", manifestName), []byte(`{"version": 2}`), 0o600)
-	if _, _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "version 2") {
-		t.Errorf("a later format: %v", err)
-	}
-	if _, err := os.Stat(s.Path("d", listed)); err != nil {
-		t.Error("a later release's file was deleted")
+func TestADamagedManifestCostsNoFile(t *testing.T) {
+	for text, damaged := range map[string]bool{
+		``:                                     true,
+		`null`:                                 true,
+		`{"version": 2}`:                       true,
+		`{"version": 1, "filer": ["a.argos"]}`: true,
+		`{"version": 1, "files": ["../a.argos"]}`:              true,
+		`{"version": 1, "files": ["a.argos"]}}`:                true,
+		`{"version": 1, "files": ["a.argos"], "signed": true}`: true,
+		`{"version": 1, "files": ["c.argos"]}`:                 false, // found when it is loaded
+	} {
+		dir := t.TempDir()
+		files := fstest.MapFS{"datasets/d/manifest.json": {Data: []byte(text)}, "datasets/d/a.argos": {}}
+		if err := os.CopyFS(dir, files); err != nil {
+			t.Fatal(err)
+		}
+		s, manifests, err := Open(dir)
+		m := manifests["d"]
+		if err != nil || !m.Published() || (m.Damage != nil) != damaged {
+			t.Fatalf("%q gives %+v, %v", text, m, err)
+		}
+		if len(s.dataFiles("d")) != 1 {
+			t.Errorf("%q cost the dataset its file", text)
+		}
+		if _, err := s.Clear("d", m); err != nil || len(s.dataFiles("d")) != 0 {
+			t.Errorf("%q: removing it left %q: %v", text, s.dataFiles("d"), err)
+		}
 	}
 }

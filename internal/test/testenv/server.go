@@ -92,7 +92,7 @@ func Start(t testing.TB, o Options) *Server {
 			t.Logf("the server's log:\n%s", s.Log())
 		}
 	})
-	s.launch("127.0.0.1:0")
+	s.launch("127.0.0.1:0", s.Ready)
 
 	references.Datasets = s.commitments()
 	policy, err := references.Enrol(t.Context(), s.URL)
@@ -127,7 +127,7 @@ func (s *Server) must(err error) {
 
 var listening = regexp.MustCompile(`url=(http\S+)`)
 
-func (s *Server) launch(address string) {
+func (s *Server) launch(address string, up func() bool) {
 	s.t.Helper()
 	program := cmp.Or(s.Program, filepath.Join(Bin(s.t), "argos"))
 	s.process.Command = slices.Concat([]string{program}, s.args, []string{"--listen", address})
@@ -144,7 +144,7 @@ func (s *Server) launch(address string) {
 		if s.URL == "" {
 			s.URL = match[1]
 		}
-		if !s.Ready() {
+		if !up() {
 			return errors.New("the server is not ready")
 		}
 		return nil
@@ -180,7 +180,14 @@ func (s *Server) Stop() { local.Stop(s.process) }
 func (s *Server) Restart() {
 	s.t.Helper()
 	s.Stop()
-	s.launch(strings.TrimPrefix(s.URL, "http://"))
+	s.launch(strings.TrimPrefix(s.URL, "http://"), s.Ready)
+}
+
+// RestartUnready is [Server.Restart] for a server that will listen, but not be ready.
+func (s *Server) RestartUnready() {
+	s.t.Helper()
+	s.Stop()
+	s.launch(strings.TrimPrefix(s.URL, "http://"), func() bool { return true })
 }
 
 // Pin pins a dataset's commitment in the policy.

@@ -134,10 +134,15 @@ func (f *Fleet) startNATS(clients, routes []string) error {
 	if err != nil {
 		return fmt.Errorf("building nats-server: %w", err)
 	}
+	settings := filepath.Join(f.options.Dir, "nats.conf")
+	if err := os.WriteFile(settings, []byte("jetstream { sync_interval: always }\n"), 0o600); err != nil {
+		return err
+	}
 	for i := range natsNodes {
 		name := fmt.Sprint("nats-", i)
 		host, port, _ := net.SplitHostPort(clients[i])
 		p := f.process(name, program,
+			"--config", settings,
 			"--name", name,
 			"--addr", host,
 			"--port", port,
