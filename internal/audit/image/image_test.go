@@ -17,6 +17,7 @@ import (
 	"github.com/ulikunitz/xz"
 
 	"github.com/argos/argos/internal/trusted/appliance"
+	"github.com/argos/argos/transcript"
 )
 
 // These tests use small made-up inputs. That real firmware measures what
@@ -254,6 +255,34 @@ func TestMeasureRefusesAnotherCommandLine(t *testing.T) {
 	image := bytes.Replace(must(Build(inputs(t, nil))), []byte("lockdown="), []byte("lockdowX="), 1)
 	if _, err := Measure(image); err == nil || !strings.Contains(err.Error(), "command line") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestEarlyDMAIsMeasuredAndReported(t *testing.T) {
+	in := inputs(t, nil)
+	usual := must(Measure(must(Build(in))))
+	in.EarlyDMA = true
+	image := must(Build(in))
+	weaker := must(Measure(image))
+	if usual.EarlyDMA || !weaker.EarlyDMA || bytes.Contains(image, []byte("disable_early_pci_dma")) {
+		t.Errorf("EarlyDMA is %v for the usual image, and %v for the weaker", usual.EarlyDMA, weaker.EarlyDMA)
+	}
+	for _, index := range []uint8{4, 9, 11} {
+		if usual.PCRs[index] == weaker.PCRs[index] {
+			t.Errorf("PCR %d does not tell them apart", index)
+		}
+	}
+}
+
+// The first release built the image from this file's made-up inputs, and measured it.
+func TestReleasedImagesStayMeasurable(t *testing.T) {
+	var released struct{ SHA256 map[uint8]transcript.Digest }
+	if err := json.Unmarshal(must(os.ReadFile("testdata/released.json")), &released); err != nil {
+		t.Fatal(err)
+	}
+	m := must(MeasureFile("testdata/released.efi"))
+	if diff := cmp.Diff(released.SHA256, m.PCRs); diff != "" || m.EarlyDMA {
+		t.Errorf("EarlyDMA is %v\n%s", m.EarlyDMA, diff)
 	}
 }
 

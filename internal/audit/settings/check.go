@@ -73,7 +73,7 @@ func checkListen(listen string) error {
 
 func checkTLS(c config.Config, read FileReader) error {
 	if c.TLS.Cert == "" {
-		if (access.Tokens{Fixed: c.Tokens}).InUse(true) {
+		if (access.Tokens{Fixed: c.Tokens}).Ever(access.RoleAdmin) {
 			return ErrAdminNeedsTLS
 		}
 		return nil

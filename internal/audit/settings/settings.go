@@ -58,7 +58,8 @@ func FromConfig(c config.Config, read FileReader) (s appliance.Server, err error
 		return s, err
 	}
 	for _, t := range c.Tokens {
-		s.Tokens = append(s.Tokens, appliance.Token{Name: t.Name, Hash: t.Hash.String(), Admin: t.Admin})
+		token := appliance.Token{Name: t.Name, Hash: t.Hash.String(), Admin: t.Admin, Metrics: t.Metrics}
+		s.Tokens = append(s.Tokens, token)
 	}
 	if s.Limits, err = changedLimits(c.Limits); err != nil {
 		return s, err
@@ -74,6 +75,8 @@ func checkSupported(c config.Config) error {
 		return errors.New(`an appliance runs only the programs in its image: remove "enclaves"`)
 	case c.Limits.EnclaveMemory != 0:
 		return errors.New(`settings cannot change an appliance's sandbox: remove the limit "enclave-memory"`)
+	case c.BatchLog != config.Default().BatchLog:
+		return errors.New(`an appliance keeps its batch log in memory: remove "batch-log"`)
 	}
 	return nil
 }
@@ -119,9 +122,11 @@ func allTokens(c config.Config) ([]access.Token, error) {
 	}
 
 	all := access.Tokens{Fixed: slices.Concat(c.Tokens, stored)}
-	if state.InUse(false) && !all.InUse(false) {
-		return nil, fmt.Errorf("every client token in %s is revoked, "+
-			"and an appliance with none is open to all: create one", c.State)
+	for _, role := range []access.Role{access.RoleClient, access.RoleMetrics} {
+		if state.Ever(role) && !all.Ever(role) {
+			return nil, fmt.Errorf("every %s token in %s is revoked, "+
+				"and an appliance with none is open to all: create one", role, c.State)
+		}
 	}
 	return all.Fixed, nil
 }

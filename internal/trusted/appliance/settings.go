@@ -64,9 +64,10 @@ type NATS struct {
 
 // A Token is the hash of a bearer token.
 type Token struct {
-	Name  string `json:"name"`
-	Hash  string `json:"hash"`
-	Admin bool   `json:"admin,omitempty"`
+	Name    string `json:"name"`
+	Hash    string `json:"hash"`
+	Admin   bool   `json:"admin,omitempty"`
+	Metrics bool   `json:"metrics,omitempty"`
 }
 
 // Log says what the HTTP side writes to the console.

@@ -25,7 +25,7 @@ func TestSettingsSurviveOnlyIntact(t *testing.T) {
 		Server: Server{
 			Listen: ":443",
 			Key:    "key\n",
-			Tokens: []Token{{"a", "00", true}},
+			Tokens: []Token{{Name: "a", Hash: "00", Admin: true}},
 			Limits: []byte(`{"rate":5}`),
 		},
 	}
