@@ -2,6 +2,7 @@ package tpm
 
 import (
 	"bytes"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/google/go-tpm/tpm2/transport"
 
 	"github.com/argos/argos/internal/trusted/tpmid"
+	"github.com/argos/argos/internal/trusted/tpmlink"
 )
 
 type endorsementKey struct {
@@ -51,25 +53,22 @@ func (t *TPM) identify() error {
 	if t.identity != nil {
 		return nil
 	}
-	nv, chain, err := t.readProfileNV()
+	nv, err := t.readProfileNV()
 	if err != nil {
 		return err
 	}
 
-	id := tpmid.Identity{Version: tpmid.Version, AK: t.akPublic, Chain: chain}
+	id := tpmid.Identity{Version: tpmid.Version, AK: t.akPublic, Chain: nv.chain, Protected: nv.protected}
 	var eks []*endorsementKey
 	for _, slot := range ekSlots {
 		// The low-range keys are offered even without a certificate, which
 		// some makers hand out on the web instead.
-		certificate, defined := nv[slot.certificate]
+		certificate, defined := nv.content[slot.certificate]
 		if slot.certificate >= highRange && !defined {
 			continue
 		}
-		ek := &endorsementKey{template: slot.template}
-		if override, err := tpm2.Unmarshal[tpm2.TPMTPublic](nv[slot.override]); err == nil {
-			ek.template = *override
-		}
 
+		ek := &endorsementKey{template: slot.templateFrom(nv.content)}
 		key, err := t.createEK(ek)
 		if lacksAlgorithm(err) {
 			continue
@@ -87,30 +86,37 @@ func (t *TPM) identify() error {
 	return err
 }
 
-// readProfileNV reads every NV index that the TPM defines in the range of the EK
-// Credential Profile. One that is unwritten or protected is in nv with no
-// content. chain joins those that hold intermediate certificates.
-func (t *TPM) readProfileNV() (nv map[tpm2.TPMHandle][]byte, chain []byte, err error) {
+// profileNV is what the TPM holds in the NV range of the EK Credential Profile.
+type profileNV struct {
+	content   map[tpm2.TPMHandle][]byte // empty for an index that is unwritten or protected
+	chain     []byte                    // the indexes of intermediate certificates, joined
+	protected []tpm2.TPMHandle
+}
+
+func (t *TPM) readProfileNV() (*profileNV, error) {
 	indexes, err := t.link.Handles(tpm2.TPMHTNVIndex)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	nv = map[tpm2.TPMHandle][]byte{}
+	nv := &profileNV{content: map[tpm2.TPMHandle][]byte{}}
 	for _, index := range indexes {
 		if index < ekSlots[0].certificate || index > chainLast {
 			continue
 		}
 		content, err := t.link.ReadNV(index)
 		refused := errors.As(err, new(tpm2.TPMRC))
-		if err != nil && !refused {
-			return nil, nil, err
+		switch {
+		case errors.Is(err, tpmlink.ErrProtected):
+			nv.protected = append(nv.protected, index)
+		case err != nil && !refused:
+			return nil, err
 		}
-		nv[index] = content
+		nv.content[index] = content
 		if index >= chainFirst {
-			chain = append(chain, content...)
+			nv.chain = append(nv.chain, content...)
 		}
 	}
-	return nv, chain, nil
+	return nv, nil
 }
 
 func lacksAlgorithm(err error) bool {
@@ -156,11 +162,7 @@ func (t *TPM) activate(challenge tpmid.Challenge) ([]byte, error) {
 	}
 
 	ek := t.eks[challenge.EK]
-	key := tpm2.AuthHandle{Name: ek.name, Auth: tpm2.PasswordAuth(nil)}
-	if !ek.template.ObjectAttributes.UserWithAuth {
-		const nonceSize = 16
-		key.Auth = tpm2.Policy(ek.template.NameAlg, nonceSize, endorsementPolicy)
-	}
+	key := tpm2.AuthHandle{Name: ek.name, Auth: ekSession(ek.template)}
 	handle, err := t.loadEK(ek)
 	if err != nil {
 		return nil, err
@@ -180,6 +182,40 @@ func (t *TPM) activate(challenge tpmid.Challenge) ([]byte, error) {
 	return activated.CertInfo.Buffer, nil
 }
 
+// ekSession authorises the use of an EK. It prefers the key's policy to its empty
+// password, since a TPM counts a power cut after any use of that towards lockout.
+func ekSession(template tpm2.TPMTPublic) tpm2.Session {
+	const nonceSize = 16
+	if policyC, ok := policyCOf[hex.EncodeToString(template.AuthPolicy.Buffer)]; ok {
+		return tpm2.Policy(template.NameAlg, nonceSize, highRangePolicy(policyC))
+	}
+	if template.ObjectAttributes.UserWithAuth {
+		return tpm2.PasswordAuth(nil)
+	}
+	return tpm2.Policy(template.NameAlg, nonceSize, endorsementPolicy)
+}
+
+// highRangePolicy satisfies PolicyB by its first branch, which is PolicyA.
+func highRangePolicy(policyC string) tpm2.PolicyCallback {
+	return func(link transport.TPM, session tpm2.TPMISHPolicy, nonce tpm2.TPM2BNonce) error {
+		if err := endorsementPolicy(link, session, nonce); err != nil {
+			return err
+		}
+		first, err := tpm2.PolicyGetDigest{PolicySession: session}.Execute(link)
+		if err != nil {
+			return err
+		}
+		second, err := hex.DecodeString(policyC)
+		if err != nil {
+			return err
+		}
+		branches := tpm2.TPMLDigest{Digests: []tpm2.TPM2BDigest{first.PolicyDigest, {Buffer: second}}}
+		_, err = tpm2.PolicyOr{PolicySession: session, PHashList: branches}.Execute(link)
+		return err
+	}
+}
+
+// endorsementPolicy satisfies the profile's PolicyA.
 func endorsementPolicy(link transport.TPM, session tpm2.TPMISHPolicy, nonce tpm2.TPM2BNonce) error {
 	_, err := tpm2.PolicySecret{
 		AuthHandle:    tpm2.TPMRHEndorsement,

@@ -216,6 +216,10 @@ func (t *TPM) createPrimary(template tpm2.TPMTPublic) (*tpm2.CreatePrimaryRespon
 	if errors.Is(err, tpm2.TPMRCBadAuth) {
 		return nil, fmt.Errorf("the endorsement hierarchy has a password, which Argos cannot give: %w", err)
 	}
+	if errors.Is(err, tpm2.TPMRCHierarchy) {
+		return nil, fmt.Errorf("the endorsement hierarchy, which holds the keys that Argos needs, is disabled: "+
+			"turn it on in the firmware's TPM settings, and restart the machine: %w", err)
+	}
 	return key, err
 }
 

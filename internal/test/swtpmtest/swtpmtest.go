@@ -4,6 +4,7 @@ package swtpmtest
 
 import (
 	"bytes"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -113,6 +114,33 @@ func (tpm *TPM) Spec() string { return "swtpm:" + tpm.Socket }
 
 // TCTI is the value of TPM2TOOLS_TCTI that points tpm2-tools at this TPM.
 func (tpm *TPM) TCTI() string { return "swtpm:path=" + tpm.Socket }
+
+// Tool runs one of tpm2-tools on this TPM, and returns its standard output.
+func (tpm *TPM) Tool(t testing.TB, name string, args ...string) []byte {
+	t.Helper()
+	var stderr bytes.Buffer
+	cmd := exec.Command(name, append(args, "--tcti", tpm.TCTI())...)
+	cmd.Stderr = &stderr
+	output, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", name, err, &stderr)
+	}
+	return output
+}
+
+// WriteNV defines an NV index that holds data. The attributes that say who may
+// read it are in tpm2_nvdefine's form, such as "authread|no_da".
+func (tpm *TPM) WriteNV(t testing.TB, index uint32, attributes, password string, data []byte) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "content")
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	handle := fmt.Sprintf("%#x", index)
+	tpm.Tool(t, "tpm2_nvdefine", handle, "--hierarchy", "o", "--size", fmt.Sprint(len(data)),
+		"--attributes", "ownerwrite|"+attributes, "--index-auth", password)
+	tpm.Tool(t, "tpm2_nvwrite", handle, "--hierarchy", "o", "--input", path)
+}
 
 // Stop cuts the power.
 func (tpm *TPM) Stop() {

@@ -32,6 +32,9 @@ type Identity struct {
 	// Chain is the NV range where some chips keep intermediate
 	// certificates, joined: one certificate may span two indexes.
 	Chain []byte `json:"chain,omitempty"`
+	// Protected lists the NV indexes of certificates, templates and nonces
+	// that the TPM holds, and that could not be read without a password.
+	Protected []tpm2.TPMHandle `json:"protected,omitempty"`
 }
 
 // An EK is one endorsement key.

@@ -1,7 +1,6 @@
 package tpmlink
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -88,42 +87,3 @@ func (l *Link) ReadPCR(bank tpm2.TPMAlgID, index uint) ([]byte, error) {
 	return read.PCRValues.Digests[0].Buffer, nil
 }
 
-// ReadNV returns all of an NV index, in reads no longer than the TPM allows:
-// Infineon's stop at 768 bytes.
-func (l *Link) ReadNV(index tpm2.TPMHandle) ([]byte, error) {
-	read, err := tpm2.NVReadPublic{NVIndex: index}.Execute(l)
-	if err != nil {
-		return nil, err
-	}
-	public, err := read.NVPublic.Contents()
-	if err != nil {
-		return nil, err
-	}
-
-	limit, err := l.Property(tpm2.TPMPTNVBufferMax)
-	if err != nil || limit == 0 {
-		limit = 512 // TPMs older than revision 1.22 do not say
-	}
-	auth := tpm2.AuthHandle{Handle: index, Name: read.NVName, Auth: tpm2.PasswordAuth(nil)}
-	if !public.Attributes.AuthRead {
-		auth = tpm2.AuthHandle{Handle: tpm2.TPMRHOwner, Auth: tpm2.PasswordAuth(nil)}
-	}
-
-	var data []byte
-	for len(data) < int(public.DataSize) {
-		part, err := tpm2.NVRead{
-			AuthHandle: auth,
-			NVIndex:    tpm2.NamedHandle{Handle: index, Name: read.NVName},
-			Size:       uint16(min(int(limit), int(public.DataSize)-len(data))),
-			Offset:     uint16(len(data)),
-		}.Execute(l)
-		if err != nil {
-			return nil, err
-		}
-		if len(part.Data.Buffer) == 0 {
-			return nil, errors.New("the TPM returned an empty NV read")
-		}
-		data = append(data, part.Data.Buffer...)
-	}
-	return data, nil
-}
