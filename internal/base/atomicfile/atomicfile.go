@@ -4,7 +4,6 @@
 package atomicfile
 
 import (
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -25,6 +24,9 @@ func WriteFile(path string, data []byte, perm os.FileMode) error {
 // Write replaces path with what write produces, and is durable on return. The
 // writer is an [*os.File] that only the owner can read until it is complete. A
 // symbolic link is followed, and a device or pipe is written directly.
+//
+// On Linux the file has no name until it is complete, so a killed process leaves
+// nothing. Elsewhere, see [RemoveAbandoned].
 func Write(path string, perm os.FileMode, write func(io.Writer) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return writeDirectly(path, write)
@@ -37,9 +39,8 @@ func Write(path string, perm os.FileMode, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(f.Name())
-	defer f.Close()
-	if err := write(f); err != nil {
+	defer f.discard()
+	if err := write(f.File); err != nil {
 		return err
 	}
 	if err := f.Chmod(perm); err != nil {
@@ -48,12 +49,15 @@ func Write(path string, perm os.FileMode, write func(io.Writer) error) error {
 	if err := f.Sync(); err != nil {
 		return err
 	}
+	if err := f.link(); err != nil {
+		return err
+	}
 	if err := f.Close(); err != nil {
 		return err
 	}
 
 	// A crash before the rename leaves the old content, and a file that matches TempPattern.
-	if err := os.Rename(f.Name(), path); err != nil {
+	if err := os.Rename(f.path, path); err != nil {
 		return err
 	}
 	return SyncDir(filepath.Dir(path))
@@ -66,15 +70,6 @@ func writeDirectly(path string, write func(io.Writer) error) error {
 	}
 	defer f.Close()
 	return write(f)
-}
-
-// createTemp creates a file beside path. Its error names path, which the user knows.
-func createTemp(path string) (*os.File, error) {
-	f, err := os.CreateTemp(filepath.Dir(path), TempPattern)
-	if failed, ok := errors.AsType[*os.PathError](err); ok {
-		return nil, &os.PathError{Op: "write", Path: path, Err: failed.Err}
-	}
-	return f, err
 }
 
 // SyncDir makes the names in a folder durable. Windows has no such call.

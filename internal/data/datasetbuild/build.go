@@ -82,6 +82,8 @@ func (b *Build) Run(ctx context.Context, job *importer.Job) (Result, error) {
 	}
 	defer old.close()
 
+	atomicfile.RemoveAbandoned(filepath.Dir(b.Path))
+
 	var result Result
 	err = atomicfile.Write(b.Path, b.permissions(), func(w io.Writer) (err error) {
 		result, err = b.write(ctx, job, old, w.(*os.File))
