@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"golang.org/x/mod/sumdb/note"
+
+	"github.com/argos/argos/internal/base/textfile"
 )
 
 // A Key is an Ed25519 signing key, stored in the text form of package note.
@@ -61,13 +63,13 @@ func writeAndClose(f *os.File, text string) error {
 	return f.Close()
 }
 
-// LoadKey reads a file that [CreateKey] wrote.
+// LoadKey reads a file that [CreateKey] wrote, even after an editor has saved it again.
 func LoadKey(path string) (*Key, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	private := strings.TrimSpace(string(data))
+	private := strings.TrimSpace(string(textfile.Decode(data)))
 	signer, err := note.NewSigner(private)
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a private key: argos key create makes one", path)

@@ -42,15 +42,7 @@ func (k *Key) ledgerPath(name string) string { return k.path + "." + url.PathEsc
 func (k *Key) Publish(
 	name, datasetPath string, commitment transcript.Digest, expires time.Time, others []byte,
 ) (publication.Publication, []byte, error) {
-	notes := publication.Split(others)
-	for _, path := range []string{k.ledgerPath(name), ChainPath(datasetPath)} {
-		saved, err := readNotes(path)
-		if err != nil {
-			return publication.Publication{}, nil, err
-		}
-		notes = append(notes, saved...)
-	}
-	last, chain, err := k.history(name, notes)
+	last, chain, err := k.latest(name, datasetPath, others)
 	if err != nil {
 		return publication.Publication{}, nil, err
 	}
@@ -68,6 +60,46 @@ func (k *Key) Publish(
 			"the record of signed versions is kept beside the key, so its folder must be writable: %w", err)
 	}
 	return next, chain, atomicfile.WriteFile(ChainPath(datasetPath), chain, 0o644)
+}
+
+// PublishTo is [Key.Publish] for a server that has the chain theirs. If the latest
+// version is this one, and the server has yet to take it, it is returned again.
+//
+// A version that a server has refused is never signed anew for other content or
+// another expiry, since that server may have kept the first.
+func (k *Key) PublishTo(
+	name, datasetPath string, commitment transcript.Digest, expires time.Time, theirs []byte,
+) (publication.Publication, []byte, error) {
+	last, chain, err := k.latest(name, datasetPath, theirs)
+	if err != nil {
+		return publication.Publication{}, nil, err
+	}
+	taken, _, err := k.history(name, publication.Split(theirs))
+	if err != nil {
+		return publication.Publication{}, nil, err
+	}
+	if last.Version == taken.Version || last.Commitment != commitment || !nearly(last.Expires, expires) {
+		return k.Publish(name, datasetPath, commitment, expires, theirs)
+	}
+	return last, chain, atomicfile.WriteFile(ChainPath(datasetPath), chain, 0o644)
+}
+
+// nearly reports whether a signature has nine tenths of the wanted life left, and no more than all of it.
+func nearly(expires, wanted time.Time) bool {
+	return !expires.After(wanted) && wanted.Sub(expires) <= time.Until(wanted)/10
+}
+
+// latest is [Key.history] of the ledger, the chain beside the dataset, and others.
+func (k *Key) latest(name, datasetPath string, others []byte) (publication.Publication, []byte, error) {
+	notes := publication.Split(others)
+	for _, path := range []string{k.ledgerPath(name), ChainPath(datasetPath)} {
+		saved, err := readNotes(path)
+		if err != nil {
+			return publication.Publication{}, nil, err
+		}
+		notes = append(notes, saved...)
+	}
+	return k.history(name, notes)
 }
 
 // readNotes returns the notes of a chain file, which may be absent but not damaged.

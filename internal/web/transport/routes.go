@@ -190,6 +190,16 @@ func (c *Client) Abandon(ctx context.Context, exchange string) error {
 	return err
 }
 
+// CheckAdmin fails if the server refuses the client's token for publishing. It asks
+// with a request that names no commitment, which no server can carry out.
+func (c *Client) CheckAdmin(ctx context.Context) error {
+	_, err := c.document(ctx, Request{Method: http.MethodPut, Path: "v1/admin/datasets/-"})
+	if code := wire.CodeOf(err); code == wire.Unauthorized || code == wire.Forbidden {
+		return err
+	}
+	return nil
+}
+
 // Publish changes a dataset, and returns once the change is durable and served.
 // The body is sent only after the server has accepted the token.
 func (c *Client) Publish(ctx context.Context, p httpwire.Publish, body io.Reader) error {

@@ -14,9 +14,11 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/argos/argos/internal/base/safetext"
@@ -118,7 +120,7 @@ func (c *Client) Do(ctx context.Context, r Request) (*http.Response, error) {
 	}
 	if err != nil {
 		c.failOver(current)
-		return nil, unreachable(fmt.Errorf("%s: %w", server.Host, errors.Unwrap(err)))
+		return nil, noAnswer(server, errors.Unwrap(err))
 	}
 	if resp.StatusCode/100 == 2 {
 		return resp, nil
@@ -128,7 +130,7 @@ func (c *Client) Do(ctx context.Context, r Request) (*http.Response, error) {
 	if resp.StatusCode/100 == 5 { // a gateway may be cut off from its fleet
 		c.failOver(current)
 	}
-	return nil, refusal(resp)
+	return nil, refusal(server, resp)
 }
 
 func (c *Client) newRequest(ctx context.Context, server *url.URL, r Request) (*http.Request, error) {
@@ -170,10 +172,38 @@ func unreachable(err error) error {
 	return fmt.Errorf("%w: %w", ErrUnavailable, wire.Refuse(wire.Busy, "%s", safetext.Line(err.Error())))
 }
 
-func refusal(resp *http.Response) error {
+// noAnswer explains a request that got no HTTP response.
+func noAnswer(server *url.URL, err error) error {
+	const tlsAlert = `"\x15\x03` // as net/http quotes the start of one
+	plain := server.Scheme == "http"
+	switch {
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return wrongScheme(server, "does not use TLS", "http")
+	case plain && strings.Contains(err.Error(), tlsAlert):
+		return wrongScheme(server, "expects TLS", "https")
+	case plain && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)):
+		return unreachable(fmt.Errorf("%s: %w; if it expects TLS, write https://", server.Host, err))
+	}
+	return unreachable(fmt.Errorf("%s: %w", server.Host, err))
+}
+
+// wrongScheme does not count as busy: another try would end the same way.
+func wrongScheme(server *url.URL, fact, scheme string) error {
+	advice := wire.Refuse(wire.Failed, "%s %s: write its URL with %s://", server.Host, fact, scheme)
+	return fmt.Errorf("%w: %w", ErrUnavailable, advice)
+}
+
+// wantsTLS matches what Go's server, nginx and Apache answer to plain HTTP on a TLS port.
+var wantsTLS = regexp.MustCompile(`HTTP request to an HTTPS server|sent to HTTPS port|SSL-enabled server port`)
+
+func refusal(server *url.URL, resp *http.Response) error {
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxProblem)) // the status says enough without it
+	if server.Scheme == "http" && resp.StatusCode == http.StatusBadRequest && wantsTLS.Match(body) {
+		return wrongScheme(server, "expects TLS", "https")
+	}
+
 	var p httpwire.Problem
-	err := json.NewDecoder(io.LimitReader(resp.Body, maxProblem)).Decode(&p)
-	if err != nil || p.Detail == "" {
+	if err := json.Unmarshal(body, &p); err != nil || p.Detail == "" {
 		p.Detail = fmt.Sprintf("HTTP status %d; is this an Argos server?", resp.StatusCode)
 	}
 	p.Status = resp.StatusCode

@@ -5,7 +5,9 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
+	"log"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -83,6 +85,30 @@ func TestAnUntrustedCertificateIsNotBusy(t *testing.T) {
 	})
 	_, err := c.Policy(t.Context())
 	if !errors.Is(err, ErrCertificate) || !errors.Is(err, ErrUnavailable) || wire.CodeOf(err) == wire.Busy {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheWrongSchemeIsNamed(t *testing.T) {
+	plain, secure := httptest.NewServer(nil), httptest.NewUnstartedServer(nil)
+	defer plain.Close()
+	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
+	secure.StartTLS()
+	defer secure.Close()
+	for server, want := range map[string]string{
+		"http://" + secure.Listener.Addr().String(): "expects TLS: write its URL with https://",
+		"https://" + plain.Listener.Addr().String(): "does not use TLS: write its URL with http://",
+	} {
+		c, _ := New(server)
+		_, err := c.Policy(t.Context())
+		if !errors.Is(err, ErrUnavailable) || wire.CodeOf(err) == wire.Busy || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", server, err)
+		}
+	}
+
+	// Go's server hangs up on this method without a word.
+	c, _ := New("http://" + secure.Listener.Addr().String())
+	if err := c.Unpublish(t.Context(), "d"); err == nil || !strings.Contains(err.Error(), "expects TLS") {
 		t.Errorf("got %v", err)
 	}
 }

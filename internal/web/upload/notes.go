@@ -30,7 +30,7 @@ func (j *Job) notes(ctx context.Context, whole *source) (last publication.Public
 
 	var ours []byte
 	if j.Key != nil {
-		last, ours, err = j.sign(whole, theirs)
+		last, ours, err = j.sign(ctx, whole, theirs)
 	} else {
 		last, ours, err = j.savedChain(whole.Commitment)
 	}
@@ -44,7 +44,11 @@ func (j *Job) notes(ctx context.Context, whole *source) (last publication.Public
 }
 
 // sign publishes the version under the job's key, after the server's chain.
-func (j *Job) sign(whole *source, theirs []byte) (publication.Publication, []byte, error) {
+func (j *Job) sign(ctx context.Context, whole *source, theirs []byte) (publication.Publication, []byte, error) {
+	// A signature cannot be taken back, so find a wrong token first.
+	if err := j.Server.CheckAdmin(ctx); err != nil {
+		return publication.Publication{}, nil, err
+	}
 	// Sign what the content commits to, not what the file says that it does.
 	if _, err := dataset.Load(whole.reader()); err != nil {
 		return publication.Publication{}, nil, fmt.Errorf("%s: %w", j.Path, err)
@@ -53,7 +57,7 @@ func (j *Job) sign(whole *source, theirs []byte) (publication.Publication, []byt
 	if err != nil {
 		return publication.Publication{}, nil, err
 	}
-	return j.Key.Publish(j.Name, j.Path, whole.Commitment, expires, theirs)
+	return j.Key.PublishTo(j.Name, j.Path, whole.Commitment, expires, theirs)
 }
 
 // savedChain returns the chain beside the file and its last publication, if that

@@ -8,10 +8,12 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
 
 	"github.com/argos/argos/internal/data/publication"
 	"github.com/argos/argos/internal/data/publisher"
@@ -34,7 +36,8 @@ type Job struct {
 	// Full sends the whole file even if less would do.
 	Full bool
 	// Shards is how many parts a fleet makes, or 0 for as many as the file was built with.
-	Shards   uint32
+	Shards uint32
+	// Progress shows a bar during a long upload, if it is a terminal.
 	Progress io.Writer
 }
 
@@ -181,7 +184,7 @@ func (j *Job) openDelta(base transcript.Digest, whole *source) *source {
 
 func (j *Job) send(ctx context.Context, p httpwire.Publish, s *source) error {
 	body := s.reader()
-	if s.size >= progressFrom {
+	if s.size >= progressFrom && isTerminal(j.Progress) {
 		bar := progressbar.NewOptions64(s.size,
 			progressbar.OptionSetWriter(j.Progress),
 			progressbar.OptionShowBytes(true),
@@ -192,4 +195,9 @@ func (j *Job) send(ctx context.Context, p httpwire.Publish, s *source) error {
 		body = io.TeeReader(body, bar)
 	}
 	return j.Server.Publish(ctx, p, body)
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }

@@ -2,16 +2,20 @@ package upload
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/publication"
 	"github.com/argos/argos/internal/data/publisher"
 	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/internal/web/httpwire"
@@ -103,5 +107,84 @@ func TestPublishSendsTheLeast(t *testing.T) {
 		if !slices.Equal(got, c.want) || string(outcome.mode) != c.want[len(c.want)-1] {
 			t.Errorf("%s: sent %q and reported %q, want %q", c.name, got, outcome.mode, c.want)
 		}
+	}
+}
+
+// refusingServer refuses every publish with a code, and passes on the last note that each showed it.
+func refusingServer(t *testing.T, code wire.Code, shown chan<- publication.Publication) *transport.Client {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		problem := httpwire.NewProblem(wire.Refuse(code, "no"))
+		if r.Method == http.MethodGet {
+			problem = httpwire.NewProblem(wire.Refuse(wire.NotFound, "no"))
+		}
+		chain, _ := base64.StdEncoding.DecodeString(r.Header.Get(httpwire.HeaderPublication))
+		if notes := publication.Split(chain); len(notes) > 0 {
+			last, _ := publication.Parse(notes[len(notes)-1])
+			shown <- last
+		}
+		w.WriteHeader(problem.Status)
+		_ = json.NewEncoder(w).Encode(problem)
+	}))
+	t.Cleanup(server.Close)
+	client, err := transport.New(server.URL)
+	check(t, err)
+	return client
+}
+
+func TestARefusedPublishKeepsItsVersion(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "d.argos")
+	key, err := publisher.CreateKey(filepath.Join(dir, "key"), "me")
+	check(t, err)
+
+	signed := map[uint64]publication.Publication{}
+	for i, step := range []struct {
+		code    wire.Code
+		keys    int
+		expires string
+		version uint64 // 0 if nothing may be signed
+	}{
+		{wire.Unauthorized, 1, "48h", 0},
+		{wire.Forbidden, 2, "48h", 0},
+		{wire.Busy, 3, "48h", 1},
+		{wire.TooLarge, 3, "49h", 1},
+		// The server has seen version 1, and could show it to clients.
+		{wire.Busy, 4, "48h", 2},
+		{wire.Busy, 4, "1h", 3},
+		{wire.Busy, 4, "48h", 4},
+	} {
+		check(t, os.WriteFile(path, fileOfKeys(t, step.keys), 0o600))
+		shown := make(chan publication.Publication, 1)
+		job := &Job{Server: refusingServer(t, step.code, shown), Name: "d", Path: path, Key: key, Expires: step.expires}
+		_, err := job.Publish(t.Context())
+		close(shown)
+		got := <-shown
+		if wire.CodeOf(err) != step.code || got.Version != step.version {
+			t.Fatalf("step %d showed version %d: %v", i, got.Version, err)
+		}
+		if before, ok := signed[got.Version]; ok && before != got {
+			t.Fatalf("version %d was signed twice", got.Version)
+		}
+		signed[got.Version] = got
+	}
+}
+
+func TestNoBarInARedirectedOutput(t *testing.T) {
+	file, err := os.Create(filepath.Join(t.TempDir(), "large"))
+	check(t, err)
+	defer file.Close()
+	check(t, file.Truncate(progressFrom))
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+	}))
+	defer server.Close()
+	client, err := transport.New(server.URL)
+	check(t, err)
+
+	var shown strings.Builder
+	job := &Job{Server: client, Progress: &shown}
+	check(t, job.send(t.Context(), httpwire.Publish{Name: "d"}, &source{file: file, size: progressFrom}))
+	if shown.Len() > 0 {
+		t.Errorf("got %q", &shown)
 	}
 }
