@@ -12,6 +12,7 @@ package client
 
 import (
 	"net/http"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/singleflight"
@@ -42,7 +43,10 @@ type Client struct {
 type Option func(*Client)
 
 // WithToken sends a bearer token. It is never sent unencrypted off the machine.
-func WithToken(token string) Option { return func(c *Client) { c.transport.Token = token } }
+// White space around it, such as a file's last newline, is ignored.
+func WithToken(token string) Option {
+	return func(c *Client) { c.transport.Token = strings.TrimSpace(token) }
+}
 
 // WithHTTPClient makes requests with h, for example to trust a private CA.
 func WithHTTPClient(h *http.Client) Option { return func(c *Client) { c.transport.HTTP = h } }
@@ -56,9 +60,14 @@ func WithStateDir(dir string) Option { return func(c *Client) { c.state.dir = di
 // them. It costs an upload of evaluation keys each time.
 func WithFreshKeys() Option { return func(c *Client) { c.state.fresh = true } }
 
-// KeepInputs fills [Result.Inputs] and [Result.Secret]. Before you save a secret,
-// add [WithFreshKeys]: without it, the secret opens this client's other runs too.
-func KeepInputs() Option { return func(c *Client) { c.keepInputs = true } }
+// KeepInputs fills [Result.Inputs] and [Result.Secret]. It implies [WithFreshKeys],
+// so that a secret opens its own run and no other.
+func KeepInputs() Option {
+	return func(c *Client) {
+		c.keepInputs = true
+		c.state.fresh = true
+	}
+}
 
 // OnVerified calls f at the end of each successful [Client.Run], with its
 // exchanges in the order of their shards. Uploads of keys are left out.

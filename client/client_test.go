@@ -266,10 +266,11 @@ func scopedSeeds(t *testing.T, s *testenv.Server) {
 		t.Error("the seed is not kept")
 	}
 	for what, other := range map[string][32]byte{
-		"parameter set": seed(s.Policy(), "echo", "b"),
-		"application":   seed(s.Policy(), "fhe", "a"),
-		"level":         seed(stricter, "echo", "a"),
-		"fresh run":     seed(s.Policy(), "echo", "a", client.WithFreshKeys()),
+		"a run whose secret may be saved": seed(s.Policy(), "echo", "a", client.KeepInputs()),
+		"parameter set":                   seed(s.Policy(), "echo", "b"),
+		"application":                     seed(s.Policy(), "fhe", "a"),
+		"level":                           seed(stricter, "echo", "a"),
+		"fresh run":                       seed(s.Policy(), "echo", "a", client.WithFreshKeys()),
 	} {
 		if other == base {
 			t.Errorf("another %s has the same seed", what)

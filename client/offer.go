@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/argos/argos/internal/data/apps"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/internal/web/httpwire"
 	"github.com/argos/argos/internal/web/transport"
@@ -34,12 +36,26 @@ func (c *Client) lookUp(ctx context.Context, application, dataset string) (*offe
 	}
 	for _, statement := range o.statements {
 		if statement.Application != application {
-			return nil, fmt.Errorf(
-				"%w: the server offers %s for the application %s, not %s; check the name and the command",
-				verifier.ErrFailed, o.service, statement.Application, application)
+			return nil, wrongApplication(o.service, statement, application)
 		}
 	}
 	return o, nil
+}
+
+// wrongApplication tells the caller's mistake from the server's. The statement's
+// application is the server's claim. But its header has passed the policy, under
+// the dataset's commitment, so the kind of dataset is the publisher's word.
+func wrongApplication(service string, statement transcript.Statement, wanted string) error {
+	if header, err := dataset.ParseHeader(statement.Header, nil); err == nil {
+		serving := apps.Serving(header.Kind).Name
+		builtIn := apps.Named(wanted).Name != ""
+		if builtIn && serving != wanted && serving == statement.Application {
+			return fmt.Errorf("%s is a dataset for %s, not for %s; check the name and the command",
+				service, serving, wanted)
+		}
+	}
+	return fmt.Errorf("%w: the server offers %s for the application %s, not %s; check the name and the command",
+		verifier.ErrFailed, service, statement.Application, wanted)
 }
 
 // recentOffer fetches the offer unless it has one that is younger than offerTTL.

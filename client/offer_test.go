@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
@@ -32,6 +33,36 @@ func TestShardsMustCoverOneDatasetOnce(t *testing.T) {
 		if !errors.Is(err, c.want) || err != nil && !strings.Contains(err.Error(), c.text) {
 			t.Errorf("%+v: %v", c.statements, err)
 		}
+	}
+}
+
+func TestOnlyThePublisherCanMakeAMixUpTheCallersFault(t *testing.T) {
+	set := dataset.Header{Kind: dataset.Set}.Marshal()
+	keyed := dataset.Header{Kind: dataset.Keyed}.Marshal()
+	for _, c := range []struct {
+		header          []byte
+		claimed, wanted string
+		failed          bool
+	}{
+		{set, "psi", "pir", false},
+		{set, "psi", "fhe", false},
+		{keyed, "pir", "psi", false},
+		{keyed, "psi", "pir", true},
+		{set, "fhe", "pir", true},
+		{keyed, "pir", "custom", true},
+		{nil, "psi", "fhe", true},
+	} {
+		err := wrongApplication("d", transcript.Statement{Application: c.claimed, Header: c.header}, c.wanted)
+		if errors.Is(err, verifier.ErrFailed) != c.failed {
+			t.Errorf("%+v: %v", c, err)
+		}
+	}
+}
+
+func TestATokenMayEndInANewline(t *testing.T) {
+	c, err := New("https://argos.example", nil, WithToken("secret\r\n"))
+	if err != nil || c.transport.Token != "secret" {
+		t.Errorf("got %q, %v", c.transport.Token, err)
 	}
 }
 
