@@ -86,7 +86,7 @@ func (k *Secret) AppendQuery(dst []byte, shape Shape, bin int, random *lattice.S
 func (s Shape) selection(bin int) []uint64 {
 	const half = (modulus + 1) / 2
 	r := Ring()
-	row, column := bin%s.Rows, bin/s.Rows
+	column, row := divide(bin, s.Rows)
 	message := r.NewPoly()
 	for position := range 1 << levels {
 		if !s.uses(position) {
@@ -110,6 +110,18 @@ func (s Shape) selection(bin int) []uint64 {
 		message[position] = value * uint64(chosen)
 	}
 	return message
+}
+
+// divide is long division, one bit at a time, since the time of the processor's
+// own may depend on its operands. Both numbers are below 2^30, and divisor is not 0.
+func divide(secret, divisor int) (quotient, remainder int) {
+	for bit := 29; bit >= 0; bit-- {
+		remainder = remainder<<1 | secret>>bit&1
+		fits := subtle.ConstantTimeLessOrEq(divisor, remainder)
+		remainder -= divisor & -fits
+		quotient |= fits << bit
+	}
+	return quotient, remainder
 }
 
 // Decrypt returns the bin in a reply of [Shape.ReplySize] bytes. The reply must have been verified:
