@@ -22,6 +22,7 @@ import (
 	"github.com/argos/argos/internal/cli/datasetcmd"
 	"github.com/argos/argos/internal/cli/democmd"
 	"github.com/argos/argos/internal/cli/doctorcmd"
+	"github.com/argos/argos/internal/cli/fileguard"
 	"github.com/argos/argos/internal/cli/imagecmd"
 	"github.com/argos/argos/internal/cli/inputflags"
 	"github.com/argos/argos/internal/cli/keycmd"
@@ -69,8 +70,9 @@ Exit status: 0 done; 1 verified, and a key was absent or nothing matched;
 	for _, cmd := range commands() {
 		add(root, cmd)
 	}
-	cmdenv.Advise(root, inputflags.Advice)
+	cmdenv.AdviseOnOwnFlags(root, inputflags.Advice)
 	cmdenv.Advise(root, tpmAdvice)
+	fileguard.Apply(root)
 	return root
 }
 

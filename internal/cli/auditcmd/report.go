@@ -64,9 +64,6 @@ func (f *reportFlags) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if sameFile(f.output, f.batches) {
-		return fmt.Errorf("-o %s would overwrite the log", f.output)
-	}
 	notes, err := f.readNotes(cmd)
 	if err != nil {
 		return err

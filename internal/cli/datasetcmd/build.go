@@ -46,7 +46,7 @@ func buildCommand(builder *Builder) *cobra.Command {
 // Build imports the file input, or standard input for "-". It writes the files, and
 // prints the commitment.
 func (o *Output) Build(cmd *cobra.Command, input string, kind dataset.Kind, run datasetbuild.Import) error {
-	if err := o.checkFlags(input); err != nil {
+	if err := o.checkFlags(); err != nil {
 		return err
 	}
 	if o.Servers.memory == 0 {
@@ -91,7 +91,7 @@ func (o *Output) Build(cmd *cobra.Command, input string, kind dataset.Kind, run 
 	return built.print(cmd, o.asJSON)
 }
 
-func (o *Output) checkFlags(input string) error {
+func (o *Output) checkFlags() error {
 	if o.path == "" || o.path == "-" {
 		return errors.New("name the dataset file to write with -o, as in -o data.argos")
 	}
@@ -99,14 +99,7 @@ func (o *Output) checkFlags(input string) error {
 		return fmt.Errorf("--shards must be from 1 to %d", dataset.MaxShards)
 	}
 
-	existing, err := os.Stat(o.path)
-	if err != nil {
-		return nil // there is nothing to replace, or writing will say what is wrong
-	}
-	if source, err := os.Stat(input); err == nil && os.SameFile(existing, source) {
-		return fmt.Errorf("%s is the source file: choose another output", o.path)
-	}
-	if !existing.Mode().IsRegular() {
+	if existing, err := os.Stat(o.path); err == nil && !existing.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file: a dataset cannot be written in one pass", o.path)
 	}
 	return nil
