@@ -17,6 +17,8 @@ var fixedAdvice = []struct {
 	advice string
 }{
 	{table.ErrEncoding, "name its encoding, as in --encoding windows-1252 or --encoding utf-16"},
+	{table.ErrWhichSheet, "choose one with --sheet"},
+	{table.ErrNotWorkbook, "leave --sheet out"},
 	{table.ErrSkipLines, "check --skip-lines"},
 	{table.ErrBadDelimiter, "check --delimiter"},
 	{table.ErrGuessedDelimiter, "to choose, use --delimiter"},

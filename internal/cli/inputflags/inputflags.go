@@ -21,6 +21,7 @@ func AddTable(cmd *cobra.Command, o *table.Options) {
 	f.BoolVar(&o.NoHeader, "no-header", false, "the first row is data, and the columns are c1, c2, ...")
 	f.IntVar(&o.SkipLines, "skip-lines", 0, "ignore the first `N` lines, such as a title")
 	f.StringVar(&o.Delimiter, "delimiter", "", "the `character` between cells, or tab (default: found from the file)")
+	f.StringVar(&o.Sheet, "sheet", "", "the workbook's `sheet`, by name or position (default: the only one with cells)")
 	f.StringVar(&o.Encoding, "encoding", "",
 		"the file's `encoding`, such as windows-1252 (default: UTF-8, or as its byte order mark says)")
 

@@ -24,12 +24,12 @@ var (
 	describingColumn = regexp.MustCompile(`(?i)phonetic|label|type|name`)
 )
 
-func isTable(r *Reader, name string) bool {
-	return r.options.choosesColumns() || r.options.Table.Delimiter != "" || table.HasExtension(name)
+func isTable(r *Reader) bool {
+	return r.options.choosesColumns() || r.options.Table.Delimiter != "" || r.NamedAsTable()
 }
 
 func startTable(r *Reader) error {
-	if len(bytes.TrimSpace(r.Sample)) == 0 {
+	if len(bytes.TrimSpace(r.Sample)) == 0 && !r.IsWorkbook() {
 		r.Labels = r.options.Labels
 		r.read = func() error { return io.EOF }
 		return nil
@@ -143,7 +143,7 @@ func (r *Reader) emitRow(row []string, keys []int, label []string) (found bool, 
 		if r.options.Rule == normalize.HIBP {
 			text = row[column] // spaces are part of a password
 		}
-		if err := r.emit(text, label, r.Line()); err != nil {
+		if err := r.emit(Item{Text: text, Label: label, Line: r.Line()}); err != nil {
 			return found, err
 		}
 	}

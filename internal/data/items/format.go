@@ -1,6 +1,7 @@
 package items
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,9 +19,9 @@ const (
 type format struct {
 	// names are what users are told to choose from. aliases work too.
 	names, aliases []string
-	// matches reports whether a file with this name seems to have the format.
+	// matches reports whether the file seems to have the format.
 	// Without it, the format must be chosen by name.
-	matches func(r *Reader, name string) bool
+	matches func(*Reader) bool
 	// start checks the options, and sets the reader's Labels and read.
 	start func(*Reader) error
 }
@@ -30,7 +31,7 @@ type format struct {
 // goes in package table instead.
 var formats = []format{
 	{names: []string{Lines}, matches: isLines, start: startLines},
-	{names: []string{"csv", "tsv", "jsonl"}, aliases: []string{Table}, matches: isTable, start: startTable},
+	{names: []string{"csv", "tsv", "jsonl"}, aliases: []string{Table, "xlsx"}, matches: isTable, start: startTable},
 	{names: []string{VCard}, aliases: []string{"vcf"}, matches: isVCard, start: startVCard},
 	{names: []string{HIBP}, start: startHIBP},
 }
@@ -47,17 +48,27 @@ func FormatNames() string {
 
 // findFormat returns the format that the options name, or else the one that the
 // file seems to have.
-func (r *Reader) findFormat(name string) (format, error) {
+func (r *Reader) findFormat() (format, error) {
 	chosen := strings.ToLower(r.options.Format)
+	if r.IsWorkbook() {
+		chosen = cmp.Or(chosen, Table)
+	}
 	for _, f := range slices.Backward(formats) {
 		if slices.Contains(f.names, chosen) || slices.Contains(f.aliases, chosen) {
-			return f, nil
+			return f, r.checkFits(f)
 		}
-		if chosen == "" && f.matches != nil && f.matches(r, name) {
+		if chosen == "" && f.matches != nil && f.matches(r) {
 			return f, nil
 		}
 	}
 	return format{}, fmt.Errorf("unknown format %q: want %s", r.options.Format, FormatNames())
+}
+
+func (r *Reader) checkFits(f format) error {
+	if r.IsWorkbook() && !slices.Contains(f.aliases, Table) {
+		return fmt.Errorf("%s is a workbook, which cannot be read as %s", r.Name, f.names[0])
+	}
+	return nil
 }
 
 // checkNoColumns is for a format that has none.

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/data/normalize"
@@ -65,6 +64,8 @@ type Reader struct {
 	normalize normalize.Func
 	read      func() error
 	visit     func(Item) error
+
+	warnedOfPause, warnedOfSplit bool
 }
 
 // NewReader reads the start of src, whose name is a path or "-".
@@ -79,7 +80,7 @@ func NewReader(src io.Reader, name string, o Options) (*Reader, error) {
 	}
 
 	r := &Reader{Text: text, options: o, normalize: rule}
-	format, err := r.findFormat(name)
+	format, err := r.findFormat()
 	if err != nil {
 		return nil, err
 	}
@@ -114,44 +115,44 @@ func Read(src io.Reader, name string, o Options) ([]Item, error) {
 	return all, err
 }
 
-var (
-	// separators part the numbers or addresses in one cell. Google writes ":::".
-	separators = regexp.MustCompile(`\s*(:::|[;,|\n]|\s/\s)\s*`)
-	// decimalComma matches what a spreadsheet makes of a long number, as in 4,41E+11.
-	decimalComma = regexp.MustCompile(`^\+?\d+,(\d+[eE][+-]?\d+|0+)$`)
-)
-
 // contacts reports whether the items are phone numbers or email addresses.
 func (r *Reader) contacts() bool {
 	return r.options.Rule == normalize.Phone || r.options.Rule == normalize.Email
 }
 
-// emit normalises text, which for contacts may be a list.
-func (r *Reader) emit(text string, label []string, line int) error {
+func (r *Reader) key(text string) (string, error) {
 	key, err := r.normalize(text)
 	if len(key) > dataset.MaxKey {
-		err = fmt.Errorf("it is longer than %d bytes", dataset.MaxKey)
+		return "", fmt.Errorf("it is longer than %d bytes", dataset.MaxKey)
 	}
-	if err == nil {
-		r.WarnOfAccents(line, key)
-		return r.visit(Item{Text: text, Key: key, Label: label, Line: line})
-	}
+	return key, err
+}
 
-	if !r.contacts() {
-		// The item is not shown, because it may be a password.
-		return r.Reject(line, r.options.SkipInvalid, fmt.Errorf("the item cannot be used: %w", err))
+// emit passes on an item whose text, for contacts, may be a list.
+func (r *Reader) emit(item Item) error {
+	key, err := r.key(item.Text)
+	if err != nil && r.contacts() && !decimalComma.MatchString(item.Text) {
+		return r.emitList(item)
 	}
-	parts := separators.Split(text, -1)
-	if len(parts) < 2 || decimalComma.MatchString(text) {
-		return r.Reject(line, r.options.SkipInvalid, fmt.Errorf("%.60q cannot be used: %w", text, err))
+	return r.deliver(item, key, err)
+}
+
+// emitAs passes on an item whose key is the normal form of text.
+func (r *Reader) emitAs(item Item, text string) error {
+	key, err := r.key(text)
+	return r.deliver(item, key, err)
+}
+
+// deliver gives an item its key, or rejects it for its fault.
+func (r *Reader) deliver(item Item, key string, fault error) error {
+	switch {
+	case fault == nil:
+		item.Key = key
+		r.WarnOfAccents(item.Line, key)
+		return r.visit(item)
+	case r.contacts():
+		return r.Reject(item.Line, r.options.SkipInvalid, fmt.Errorf("%.60q cannot be used: %w", item.Text, fault))
 	}
-	for _, part := range parts {
-		if part == "" {
-			continue
-		}
-		if err := r.emit(part, label, line); err != nil {
-			return err
-		}
-	}
-	return nil
+	// The item is not shown, because it may be a password.
+	return r.Reject(item.Line, r.options.SkipInvalid, fmt.Errorf("the item cannot be used: %w", fault))
 }

@@ -12,7 +12,7 @@ import (
 const wordlistComment = "#!comment"
 
 // isLines takes any text that no other format claims.
-func isLines(*Reader, string) bool { return true }
+func isLines(*Reader) bool { return true }
 
 func startLines(r *Reader) error {
 	r.read = r.readLines
@@ -41,7 +41,7 @@ func (r *Reader) readLines() error {
 			r.Warnf(r.Line(), "the item starts or ends with a space, which counts as part of it")
 			warnOfSpaces = false
 		}
-		if err := r.emit(line, nil, r.Line()); err != nil {
+		if err := r.emit(Item{Text: line, Line: r.Line()}); err != nil {
 			return err
 		}
 	}

@@ -4,30 +4,23 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"mime/quotedprintable"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/argos/argos/internal/data/normalize"
 )
 
 // This reads vCard 2.1, 3.0 and 4.0. The go-vcard library does not serve: it has
-// no line numbers, skips lines that it cannot parse, and loses the number in
-// Android's "TEL;CELL:...".
-
-// A property is one line of a card, with the lines that continue it.
-type property struct {
-	name, parameters, value string
-	line                    int
-}
+// no line numbers, quoted-printable or nested cards, skips lines that it cannot
+// parse, and loses the number in Android's "TEL;CELL:...".
 
 var (
-	vCardStart   = regexp.MustCompile(`(?i)^\s*BEGIN:VCARD`)
-	propertyLine = regexp.MustCompile(`^(?:[\w-]+\.)?([\w-]+)((?:;(?:[^":]|"[^"]*")*)?):`)
-	unescape     = strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\N`, "\n", `\,`, ",", `\;`, ";", `\:`, ":")
+	vCardStart = regexp.MustCompile(`(?i)^\s*BEGIN:VCARD`)
+
+	errNoBegin     = errors.New("want BEGIN:VCARD")
+	errNoEnd       = errors.New("the card has no END:VCARD; is it cut short?")
+	errNotProperty = errors.New("want a vCard property such as TEL:+12025550143")
 )
 
 // propertyName returns the vCard's name for what a user calls a property.
@@ -42,8 +35,8 @@ func propertyName(name string) string {
 	return name
 }
 
-func isVCard(r *Reader, name string) bool {
-	return vCardStart.Match(r.Sample) || strings.ToLower(filepath.Ext(name)) == ".vcf"
+func isVCard(r *Reader) bool {
+	return vCardStart.Match(r.Sample) || r.Extension() == ".vcf"
 }
 
 func startVCard(r *Reader) error {
@@ -62,169 +55,187 @@ func startVCard(r *Reader) error {
 		}
 	}
 	r.Labels = r.options.Labels
-	r.read = func() error { return r.readCards(keys) }
+	c := &cardReader{r: r, keys: keys, seen: make(map[string]bool)}
+	for _, name := range r.Labels {
+		c.labels = append(c.labels, propertyName(name))
+	}
+	r.read = c.read
 	return nil
 }
 
-func (r *Reader) readCards(keys []string) error {
-	var (
-		card    []property
-		begin   int // the line of the open card's BEGIN, or 0 between cards
-		anyCard bool
-		seen    = make(map[string]bool)
-	)
-	err := r.readProperties(func(p property) error {
-		switch {
-		case p.name == "BEGIN" && begin == 0:
-			card = card[:0]
-			begin = p.line
-			anyCard = true
-		case p.name == "BEGIN":
-			return r.Errorf(begin, "the card has no END:VCARD")
-		case begin == 0:
-			return r.Errorf(p.line, "want BEGIN:VCARD")
-		case p.name == "END":
-			begin = 0
-			return r.emitCard(card, keys)
-		default:
-			card = append(card, p)
-			seen[p.name] = true
-		}
-		return nil
-	})
-	if !errors.Is(err, io.EOF) {
+// A card is the properties in use of one vCard.
+type card struct {
+	line       int // of its BEGIN
+	properties []property
+	last       property // used or not
+	agentDepth int      // the cards that are open inside this one
+	fault      error    // the first
+	faultLine  int
+}
+
+// A cardReader gathers properties into cards. A broken card costs only itself.
+type cardReader struct {
+	r            *Reader
+	keys, labels []string // names of properties
+
+	open    *card // nil between cards
+	astray  bool  // in text between cards, which has been reported
+	anyCard bool
+	seen    map[string]bool
+}
+
+func (c *cardReader) read() error {
+	r := c.r
+	if err := r.readProperties(c.add); !errors.Is(err, io.EOF) {
 		return err
 	}
-	if begin != 0 {
-		return r.Errorf(begin, "the card has no END:VCARD; is the file cut short?")
+	if err := c.rejectOpenCard(); err != nil {
+		return err
 	}
-
-	for _, name := range slices.Concat(keys, r.Labels) {
-		name = propertyName(name)
-		if anyCard && !seen[name] {
+	for _, name := range slices.Concat(c.keys, c.labels) {
+		if c.anyCard && !c.seen[name] {
 			r.Warnf(r.Line(), "no card has the property %q", name)
 		}
+	}
+	if c.astray && !c.anyCard {
+		return fmt.Errorf("%s holds no vCard", r.Name)
 	}
 	return io.EOF
 }
 
-func (r *Reader) emitCard(card []property, keys []string) error {
-	label, err := r.cardLabel(card)
-	if err != nil {
+func (c *cardReader) reject(line int, fault error) error {
+	return c.r.Reject(line, c.r.options.SkipInvalid, fault)
+}
+
+func (c *cardReader) rejectOpenCard() error {
+	if c.open == nil {
+		return nil
+	}
+	return c.reject(c.open.line, errNoEnd)
+}
+
+func (c *cardReader) add(p property) error {
+	card := c.open
+	switch {
+	case card != nil && card.takeAgentLine(p):
+		return nil
+	case p.is("BEGIN", "VCARD"):
+		return c.begin(p)
+	case card == nil && c.astray:
+		return nil
+	case card == nil:
+		c.astray = true
+		return c.reject(p.line, errNoBegin)
+	case p.is("END", "VCARD"):
+		c.open = nil
+		return c.emitCard(card)
+	case card.last.name == "NOTE" && p.couldBeProse():
+		return nil
+	case p.name == "":
+		if card.fault == nil && !c.isHarmless(p, card.last) {
+			card.fault, card.faultLine = errNotProperty, p.line
+		}
+		return nil
+	}
+	card.last = p
+	if c.uses(p.name) {
+		c.seen[p.name] = true
+		card.properties = append(card.properties, p)
+	}
+	return nil
+}
+
+func (c *cardReader) begin(p property) error {
+	if err := c.rejectOpenCard(); err != nil {
 		return err
 	}
-	for _, p := range card {
-		if !slices.Contains(keys, p.name) {
+	c.open = &card{line: p.line, last: p}
+	c.anyCard = true
+	c.astray = false
+	return nil
+}
+
+func (c *cardReader) uses(name string) bool {
+	return slices.Contains(c.keys, name) || slices.Contains(c.labels, name)
+}
+
+// isHarmless reports whether a line that is no property can only be more of the
+// unused one before it, whose writer forgot to indent it.
+func (c *cardReader) isHarmless(stray, before property) bool {
+	startsLine := func(name string) bool { return strings.HasPrefix(stray.value, name) }
+	if before.name != "NOTE" && slices.ContainsFunc(slices.Concat(c.keys, c.labels), startsLine) {
+		return false
+	}
+	return !c.uses(before.name) && before.name != "BEGIN" && before.name != "VERSION"
+}
+
+// takeAgentLine reports whether p belongs to the card of an agent, such as a
+// secretary. That is another person, whose numbers are not this card's.
+func (c *card) takeAgentLine(p property) bool {
+	switch {
+	case p.is("AGENT", "BEGIN:VCARD"), p.is("BEGIN", "VCARD") && c.last.is("AGENT", ""):
+		c.agentDepth++
+	case c.agentDepth == 0, p.is("BEGIN", "VCARD"):
+		return false
+	case p.is("END", "VCARD"):
+		c.agentDepth--
+	}
+	c.last = p
+	return true
+}
+
+func (c *cardReader) emitCard(card *card) error {
+	label := c.label(card)
+	if card.fault != nil {
+		return c.reject(card.faultLine, card.fault)
+	}
+	for _, p := range card.properties {
+		if !slices.Contains(c.keys, p.name) {
 			continue
 		}
-		text, err := p.text()
-		if err != nil {
-			return r.Errorf(p.line, "%w", err)
-		}
-		text = strings.TrimPrefix(text, "tel:")
-		if text == "" {
-			continue
-		}
-		if err := r.emit(text, label, p.line); err != nil {
+		if err := c.emitProperty(p, label); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// cardLabel takes each cell from the first property of its name.
-func (r *Reader) cardLabel(card []property) ([]string, error) {
-	label := make([]string, len(r.Labels))
-	for i, name := range r.Labels {
-		name = propertyName(name)
-		j := slices.IndexFunc(card, func(p property) bool { return p.name == name })
+// label takes each cell from the first property of its name. One that cannot be
+// read becomes the card's fault.
+func (c *cardReader) label(card *card) []string {
+	label := make([]string, len(c.labels))
+	for i, name := range c.labels {
+		j := slices.IndexFunc(card.properties, func(p property) bool { return p.name == name })
 		if j < 0 {
 			continue
 		}
-		text, err := card[j].text()
-		if err != nil {
-			return nil, r.Errorf(card[j].line, "%w", err)
+		text, err := card.properties[j].text()
+		if err != nil && card.fault == nil {
+			card.fault, card.faultLine = err, card.properties[j].line
 		}
 		label[i] = text
 	}
-	return label, nil
+	return label
 }
 
-func (p property) quoted() bool { return strings.Contains(p.parameters, "QUOTED-PRINTABLE") }
-
-func (p property) text() (string, error) {
-	if p.quoted() {
-		decoded, err := io.ReadAll(quotedprintable.NewReader(strings.NewReader(p.value)))
-		if err != nil || !utf8.Valid(decoded) {
-			return "", errors.New("the value is not quoted-printable UTF-8")
-		}
-		p.value = string(decoded)
+func (c *cardReader) emitProperty(p property, label []string) error {
+	r := c.r
+	text, err := p.text()
+	if err != nil {
+		return c.reject(p.line, err)
 	}
-	return strings.TrimSpace(unescape.Replace(p.value)), nil
-}
-
-// readProperties unfolds lines, and ends with io.EOF. Some writers fold inside
-// the parameters, so a property is parsed again once it is whole.
-func (r *Reader) readProperties(visit func(property) error) error {
-	var pending folded
-	for {
-		line, err := r.ReadLine()
-		atEnd := errors.Is(err, io.EOF)
-		if err != nil && !atEnd {
-			return err
-		}
-		if !atEnd && pending.extend(line) {
-			continue
-		}
-
-		if len(pending.text) > 0 {
-			p, ok := parseProperty(string(pending.text), pending.line)
-			if !ok {
-				return r.Errorf(pending.line, "want a vCard property such as TEL:+12025550143")
-			}
-			if err := visit(p); err != nil {
-				return err
-			}
-		}
-		if atEnd {
-			return io.EOF
-		}
-		start, _ := parseProperty(line, 0)
-		pending = folded{text: append(pending.text[:0], line...), line: r.Line(), quoted: start.quoted()}
-	}
-}
-
-// folded is the lines of one property so far.
-type folded struct {
-	text   []byte
-	line   int
-	quoted bool // in quoted-printable, where a line that ends in = goes on
-}
-
-// extend takes a line that is blank or continues the property, and reports
-// whether it did.
-func (f *folded) extend(line string) bool {
+	item := Item{Text: strings.TrimPrefix(text, "tel:"), Label: label, Line: p.line}
 	switch {
-	case f.quoted && f.text[len(f.text)-1] == '=':
-		f.text = append(f.text[:len(f.text)-1], line...)
-	case strings.TrimSpace(line) == "":
-	case len(f.text) > 0 && (line[0] == ' ' || line[0] == '\t'):
-		f.text = append(f.text, line[1:]...)
-	default:
-		return false
+	case item.Text == "":
+		return nil
+	case p.name != "TEL" || r.options.Rule != normalize.Phone:
+		return r.emit(item)
 	}
-	return true
-}
 
-func parseProperty(text string, line int) (property, bool) {
-	match := propertyLine.FindStringSubmatch(text)
-	if match == nil {
-		return property{}, false
+	// A TEL is one number, so a comma or semicolon in it is a pause.
+	number, _ := normalize.CutPause(text)
+	if context := p.parameter("PHONE-CONTEXT"); context != "" {
+		number += ";phone-context=" + context
 	}
-	return property{
-		name:       strings.ToUpper(match[1]),
-		parameters: strings.ToUpper(match[2]),
-		value:      text[len(match[0]):],
-		line:       line,
-	}, true
+	return r.emitAs(item, number)
 }

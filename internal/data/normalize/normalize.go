@@ -2,15 +2,14 @@
 // rule by the name in a dataset's header, so that a client applies the same one
 // as the publisher.
 //
-// A rule's results are part of every commitment made with it. A change to them
-// needs a new rule name.
+// A rule's results are part of every commitment made with it. A rule may come
+// to accept more spellings, but to change a result needs a new rule name.
 package normalize
 
 import (
 	"crypto/sha1"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 
@@ -103,49 +102,4 @@ func dropDisplayName(key string) string {
 
 func validLocalPart(local string) bool {
 	return local != "" && !strings.ContainsFunc(local, unicode.IsSpace) && !strings.ContainsAny(local, "<>,;")
-}
-
-var (
-	scientific = regexp.MustCompile(`^\+?\d+([.,]\d+)?[eE][+-]?\d+$`)
-	decimal    = regexp.MustCompile(`^\+?\d{7,}[.,]0+$`)
-	// The parser reads letters as keypad digits, and drops a second number after
-	// a slash or comma as an extension. Only this shape reaches it.
-	number = regexp.MustCompile(`^(?i)(?:tel:)?'?` +
-		`([\p{Nd}\p{Zs}\p{Pd}+＋()./\[\]]+?)` + // the number
-		`[\p{Zs},;]*(?:(?:ext\.?|ext=|extension|x|#)\p{Zs}*\d{1,7})?$`) // an extension
-)
-
-// phone returns the E.164 form, without any extension.
-func phone(key, region string) (string, error) {
-	key = strings.TrimSpace(strings.Map(dropInvisible, key))
-	if key == "" {
-		return "", errEmpty
-	}
-	if scientific.MatchString(key) || decimal.MatchString(key) {
-		return "", errors.New(
-			"a spreadsheet has turned this phone number into a decimal number: export the column as text")
-	}
-	match := number.FindStringSubmatch(key)
-	if match == nil {
-		return "", errors.New("it is not one phone number")
-	}
-	parsed, err := phonenumbers.Parse(match[1], region)
-	switch {
-	case errors.Is(err, phonenumbers.ErrInvalidCountryCode) && region == "":
-		return "", ErrNoCountry
-	case err != nil:
-		return "", fmt.Errorf("it is not a phone number: %w", err)
-	case phonenumbers.IsPossibleNumberWithReason(parsed) != phonenumbers.IS_POSSIBLE:
-		return "", fmt.Errorf("it has too few or too many digits for a full number with country code +%d",
-			parsed.GetCountryCode())
-	}
-	return phonenumbers.Format(parsed, phonenumbers.E164), nil
-}
-
-// dropInvisible drops the direction marks in which address books wrap numbers.
-func dropInvisible(r rune) rune {
-	if r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) {
-		return -1
-	}
-	return r
 }

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/csv"
 	"errors"
@@ -30,7 +31,7 @@ func (r *Reader) chooseDelimiter() error {
 	}
 	if hint := excelHint.FindSubmatch(r.Sample); hint != nil {
 		delimiter, _ = utf8.DecodeRune(hint[1])
-		if _, err := r.rawLine(); err != nil {
+		if _, err := r.RawLine(); err != nil {
 			return err
 		}
 		r.Sample = r.Sample[len(hint[0]):]
@@ -45,7 +46,7 @@ func (r *Reader) chooseDelimiter() error {
 // sampleWith returns the first rows that are not blank. A row with stray
 // quotes has no cells.
 func (r *Reader) sampleWith(delimiter rune) []sampleRow {
-	records := csv.NewReader(bytes.NewReader(r.Sample))
+	records := csv.NewReader(withStrictQuotes(bufio.NewReaderSize(bytes.NewReader(r.Sample), lookahead), delimiter))
 	records.Comma = delimiter
 	records.FieldsPerRecord = -1
 	records.TrimLeadingSpace = delimiter != '\t'

@@ -8,6 +8,10 @@ var (
 	// Options.Encoding
 	ErrEncoding = errors.New("the text is not UTF-8")
 
+	// Options.Sheet
+	ErrWhichSheet  = errors.New("it is not clear which sheet to read")
+	ErrNotWorkbook = errors.New("is not a workbook, so it has no sheets")
+
 	// Options.SkipLines
 	ErrSkipLines = errors.New("the number of lines to skip is out of range")
 
@@ -40,6 +44,9 @@ var (
 	// A rule of package normalize
 	ErrDecomposed = errors.New("the text is not in Unicode's composed form")
 )
+
+// ErrTotalRow is wrapped by the warning of a row that may count twice.
+var ErrTotalRow = errors.New("this row equals the total")
 
 // A StartError says that the table seems to start on a later line than it was
 // read from.

@@ -3,9 +3,7 @@ package table
 import (
 	"bytes"
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strings"
 )
 
 const (
@@ -17,9 +15,9 @@ const (
 type format struct {
 	// extensions say that a file holds a table, but not in which format.
 	extensions []string
-	// matches is given the file's name in lower case, and its first bytes after
+	// matches is given the file's extension, and its first bytes after
 	// any white space.
-	matches func(name string, head []byte) bool
+	matches func(extension string, head []byte) bool
 	// start reads up to the first row, and sets the reader's Names and next.
 	start func(*Reader) error
 }
@@ -32,28 +30,35 @@ var formats = []format{
 	{extensions: []string{".csv", ".tsv", ".tab"}, matches: isCSV, start: startCSV},
 }
 
-// HasExtension reports whether a file's name says that it holds a table.
-func HasExtension(name string) bool {
-	extension := strings.ToLower(filepath.Ext(name))
-	return slices.ContainsFunc(formats, func(f format) bool { return slices.Contains(f.extensions, extension) })
+// IsWorkbook reports whether the file can only be read as a table.
+func (t *Text) IsWorkbook() bool { return t.sheet != nil }
+
+// NamedAsTable reports whether the file's name says that it holds a table.
+func (t *Text) NamedAsTable() bool {
+	return slices.ContainsFunc(formats, func(f format) bool { return slices.Contains(f.extensions, t.extension) })
 }
 
 // Table reads the text, of which no line has been read, as a table.
 func (t *Text) Table() (*Reader, error) {
-	head := bytes.TrimSpace(t.Sample)
-	if len(head) == 0 {
-		return nil, fmt.Errorf("%s is empty", t.Name)
-	}
-	head = head[:min(len(head), headSize)]
-	name := strings.ToLower(t.Name)
-	i := slices.IndexFunc(formats, func(f format) bool { return f.matches(name, head) }) // CSV always does
-
 	r := &Reader{Text: t}
-	if err := formats[i].start(r); err != nil {
+	if err := r.startFormat(); err != nil {
 		return nil, err
 	}
 	if len(r.Names) > maxColumns {
 		return nil, fmt.Errorf("%s has %d columns; the limit is %d", t.Name, len(r.Names), maxColumns)
 	}
 	return r, nil
+}
+
+func (r *Reader) startFormat() error {
+	if r.IsWorkbook() {
+		return startSheet(r)
+	}
+	head := bytes.TrimLeft(bytes.TrimSpace(r.Sample), "\uFEFF \t\r\n")
+	if len(head) == 0 {
+		return fmt.Errorf("%s is empty", r.Name)
+	}
+	head = head[:min(len(head), headSize)]
+	i := slices.IndexFunc(formats, func(f format) bool { return f.matches(r.extension, head) }) // CSV always does
+	return formats[i].start(r)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"regexp"
 	"slices"
@@ -28,8 +29,8 @@ func refuseJSONArray(r *Reader) error {
 	return fmt.Errorf("%s is a JSON array: write one object a line, as jq -c '.[]' does", r.Name)
 }
 
-func isJSONLines(name string, head []byte) bool {
-	return jsonObjectStart.Match(head) || strings.HasSuffix(name, ".jsonl")
+func isJSONLines(extension string, head []byte) bool {
+	return jsonObjectStart.Match(head) || extension == ".jsonl"
 }
 
 // jsonRows reads the rows of a JSON Lines file.
@@ -87,10 +88,11 @@ func sampleNames(r *Reader) ([]string, error) {
 	line := r.line
 	for text := range strings.Lines(string(r.Sample)) {
 		line++
+		text = textfile.TrimJoinedMark(text)
 		if blank(text) {
 			continue
 		}
-		members, err := appendMembers(nil, textfile.TrimJoinedMark(text))
+		members, err := appendMembers(nil, text)
 		if err != nil {
 			return nil, r.Errorf(line, "%w", err)
 		}
@@ -102,6 +104,9 @@ func sampleNames(r *Reader) ([]string, error) {
 		orders = append(orders, order)
 	}
 
+	if len(orders) == 0 {
+		return nil, nil
+	}
 	longest := slices.MaxFunc(orders, func(a, b []string) int { return len(a) - len(b) })
 	for _, order := range orders {
 		if !subsequence(order, longest) {
@@ -157,10 +162,10 @@ func (j *jsonRows) next() ([]string, error) {
 func (j *jsonRows) readLine() (string, error) {
 	for {
 		text, err := j.r.ReadLine()
+		if errors.Is(err, io.EOF) && len(j.awaited) > 0 {
+			return "", fmt.Errorf("%s has no column %q", j.r.Name, slices.Min(slices.Collect(maps.Keys(j.awaited))))
+		}
 		if err != nil {
-			for name := range j.awaited {
-				return "", fmt.Errorf("%s has no column %q", j.r.Name, name)
-			}
 			return "", err
 		}
 		if !blank(text) {

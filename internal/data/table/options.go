@@ -1,5 +1,6 @@
 // Package table reads the tables that users have: CSV with any common
-// delimiter, TSV and JSON Lines. Call [NewReader], and then [Reader.Next] for
+// delimiter, TSV, JSON Lines and workbooks, plain or packed by gzip.
+// Call [NewReader], and then [Reader.Next] for
 // rows of text or [Reader.Read] for exact numbers, dates and text. [NewText]
 // decodes text for other importers.
 //
@@ -23,6 +24,10 @@ type Options struct {
 	SkipLines int
 	Delimiter string
 	Encoding  string
+	// Sheet is the name of a workbook's sheet, or its position from 1.
+	Sheet string
+	// MaxUnpacked, if set, is the most bytes that gzip may unpack to.
+	MaxUnpacked int64
 	// Decimal is the decimal mark: "point" or "comma", or the character.
 	Decimal string
 	// DateOrder says how to read 01/02/2024: "dmy" or "mdy".

@@ -15,9 +15,9 @@ type Reader struct {
 	Names []string
 
 	next       func() ([]string, error)
-	delimiter  rune        // zero in JSON Lines
-	sample     []sampleRow // the first rows of a CSV file
-	header     int         // the line of a CSV file's header, if it has one
+	delimiter  rune        // zero in JSON Lines and workbooks
+	sample     []sampleRow // the first rows of a grid
+	header     int         // the line of a grid's header, if it has one
 	allColumns bool        // the caller wants every column, so one that Names lacks is an error
 	emptyRows  int         // rows of empty cells just above the last row
 	lastLabel  string      // the first cell of the last row
@@ -85,16 +85,18 @@ func (r *Reader) noColumn(name string) error {
 }
 
 // Listing names the columns, for the end of a message.
-func (r *Reader) Listing() string {
+func (r *Reader) Listing() string { return "its columns are " + list(r.Names) }
+
+func list(names []string) string {
 	const most = 20
 	var quoted []string
-	for _, name := range r.Names[:min(len(r.Names), most)] {
+	for _, name := range names[:min(len(names), most)] {
 		quoted = append(quoted, fmt.Sprintf("%.60q", name))
 	}
-	if len(r.Names) > most {
-		quoted = append(quoted, fmt.Sprintf("and %d more", len(r.Names)-most))
+	if len(names) > most {
+		quoted = append(quoted, fmt.Sprintf("and %d more", len(names)-most))
 	}
-	return "its columns are " + strings.Join(quoted, ", ")
+	return strings.Join(quoted, ", ")
 }
 
 // loose drops what separates words, but keeps signs such as % and + that tell

@@ -85,7 +85,7 @@ func TestMessages(t *testing.T) {
 		{"a,b\n1,\"2\n3,4\n", "line 2: a quote", nil},
 		{"a,b\n1,\xe9\n", "line 2: ", ErrEncoding},
 		{"a\x00,\x00", "binary", ErrEncoding},
-		{"PK\x03\x04", "workbook", nil},
+		{"PK\x03\x04", "zip archive", nil},
 		{`[{"a":1}]`, "JSON array", nil},
 		{`{"a":1,"a":2}`, "repeated", nil},
 		{`{"a":1}` + "\n[1]", "line 2: want one JSON object", nil},

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 	"unicode/utf8"
 
@@ -23,7 +24,8 @@ const (
 	maxRow     = 16 << 20 // bytes in a line, or in a row of several
 )
 
-// A Text is a file decoded to UTF-8, after the lines that were to be skipped.
+// A Text is a file unpacked and decoded to UTF-8, after the lines that were to
+// be skipped. A workbook has no lines, and can only be read as a table.
 type Text struct {
 	// Name is the file's name, fit for a message.
 	Name string
@@ -31,6 +33,8 @@ type Text struct {
 	Sample []byte
 
 	options         Options
+	extension       string
+	sheet           *sheet // of a workbook
 	r               *bufio.Reader
 	line            int // of what was read last
 	rejects         int
@@ -39,7 +43,7 @@ type Text struct {
 
 // NewText starts reading src, whose name is a path or "-".
 func NewText(src io.Reader, name string, o Options) (*Text, error) {
-	t := &Text{Name: safetext.Line(name), options: o}
+	t := &Text{Name: safetext.Line(name), options: o, extension: extensionOf(name)}
 	if name == "-" {
 		t.Name = "standard input"
 	}
@@ -51,22 +55,44 @@ func NewText(src io.Reader, name string, o Options) (*Text, error) {
 		return nil, fmt.Errorf("%w: it cannot be negative", ErrSkipLines)
 	}
 
-	t.r = bufio.NewReaderSize(textfile.NewDecodingReader(src, decoder), sampleSize)
-	if err := t.peek(); err != nil {
+	content, isZip, err := t.unpack(src)
+	switch {
+	case err != nil:
 		return nil, err
+	case isZip:
+		return t, t.openWorkbook(content)
+	case o.Sheet != "":
+		return nil, fmt.Errorf("%s %w", t.Name, ErrNotWorkbook)
+	}
+	return t, t.start(textfile.NewDecodingReader(content, decoder))
+}
+
+// Extension returns the end of the file's name in lower case, such as ".csv" for
+// Staff.CSV.gz.
+func (t *Text) Extension() string { return t.extension }
+
+func extensionOf(name string) string {
+	return filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))
+}
+
+// start finds how lines end, and skips those that the options say.
+func (t *Text) start(decoded io.Reader) error {
+	t.r = bufio.NewReaderSize(decoded, sampleSize)
+	if err := t.peek(); err != nil {
+		return err
 	}
 	first, bareCR := firstLine(t.Sample)
-	if err := t.checkIsText(first); err != nil {
-		return nil, err
+	if bytes.IndexByte(first, 0) >= 0 {
+		return t.Errorf(1, "the file is binary, or %w", ErrEncoding)
 	}
 	if bareCR {
 		t.r = bufio.NewReaderSize(&macLines{r: t.r}, sampleSize)
 	}
 
-	if err := t.skipLines(o.SkipLines); err != nil {
-		return nil, err
+	if err := t.skipLines(t.options.SkipLines); err != nil {
+		return err
 	}
-	return t, t.peek()
+	return t.peek()
 }
 
 // Python's names for encodings, such as latin-1 and utf-8-sig, become the web's.
@@ -97,21 +123,9 @@ func firstLine(text []byte) (line []byte, bareCR bool) {
 	return text[:end], text[end] == '\r' && !bytes.HasPrefix(text[end:], []byte("\r\n"))
 }
 
-func (t *Text) checkIsText(first []byte) error {
-	switch {
-	case bytes.HasPrefix(first, []byte("PK\x03\x04")), bytes.HasPrefix(first, []byte("\xd0\xcf\x11\xe0")):
-		return fmt.Errorf("%s is a workbook or a zip archive: save the table as CSV", t.Name)
-	case bytes.HasPrefix(first, []byte("\x1f\x8b")):
-		return fmt.Errorf("%s is compressed: unpack it, or pipe it in through gzip -dc", t.Name)
-	case bytes.IndexByte(first, 0) >= 0:
-		return t.Errorf(1, "the file is binary, or %w", ErrEncoding)
-	}
-	return nil
-}
-
 func (t *Text) skipLines(n int) error {
 	for t.line < n {
-		_, err := t.rawLine()
+		_, err := t.RawLine()
 		if errors.Is(err, io.EOF) {
 			return fmt.Errorf("%w: %s has only %d lines, not %d", ErrSkipLines, t.Name, t.line, n)
 		}
@@ -136,37 +150,51 @@ func (t *Text) peek() error {
 	return nil
 }
 
-func (t *Text) rawLine() (string, error) {
+var errLongLine = errors.New("the line is longer than 16 MiB")
+
+// readLine returns the next line with its end. It is valid until r is next used.
+func readLine(r *bufio.Reader) ([]byte, error) {
 	var long []byte
-	part, err := t.r.ReadSlice('\n')
+	part, err := r.ReadSlice('\n')
 	for errors.Is(err, bufio.ErrBufferFull) {
 		long = append(long, part...)
 		if len(long) >= maxRow {
-			return "", t.Errorf(t.line+1, "the line is longer than 16 MiB")
+			return nil, errLongLine
 		}
-		part, err = t.r.ReadSlice('\n')
+		part, err = r.ReadSlice('\n')
 	}
 	if long != nil {
 		part = append(long, part...)
 	}
-	unterminated := errors.Is(err, io.EOF) && len(part) > 0
-	if err != nil && !unterminated {
+	if errors.Is(err, io.EOF) && len(part) > 0 {
+		return part, nil
+	}
+	return part, err
+}
+
+// RawLine is [Text.ReadLine] for a line that need not be valid UTF-8.
+func (t *Text) RawLine() (string, error) {
+	line, err := readLine(t.r)
+	if errors.Is(err, errLongLine) {
+		return "", t.Errorf(t.line+1, "%w", err)
+	}
+	if err != nil {
 		return "", err
 	}
 	t.line++
-	return strings.TrimRight(string(part), "\r\n"), nil
+	return textfile.TrimJoinedMark(strings.TrimRight(string(line), "\r\n")), nil
 }
 
 // ReadLine returns the next line without its end, or io.EOF.
 func (t *Text) ReadLine() (string, error) {
-	line, err := t.rawLine()
+	line, err := t.RawLine()
 	if err != nil {
 		return "", err
 	}
 	if !utf8.ValidString(line) {
 		return "", t.Errorf(t.line, "%w", ErrEncoding)
 	}
-	return textfile.TrimJoinedMark(line), nil
+	return line, nil
 }
 
 // Line returns the line on which what was read last begins, counting from 1.

@@ -100,8 +100,8 @@ func (c *collector) checkTotals(mark byte) error {
 			return r.Errorf(r.line, "the last row is the total of those above it, and would count twice: remove it")
 		}
 		if c.isTotal(row, candidates[row]) {
-			r.Warnf(lines[row], "this row equals the total of the others in column %q, but is read as data; "+
-				"if it is a total, remove it", candidates[row].column)
+			r.Warnf(lines[row], "%w of the others in column %q, but is read as data; if it is a total, remove it",
+				ErrTotalRow, candidates[row].column)
 			return nil
 		}
 	}
@@ -209,8 +209,8 @@ func (c *collector) warnOfSubtotal() bool {
 				continue
 			}
 			if addends >= 2 && n != 0 && nearlyEqual(float64(n), sum, math.Abs(sum)) {
-				c.r.Warnf(c.result.Lines[row], "this row equals the total of the %d above it in column %q, "+
-					"but is read as data; if it is a total, remove it and any like it", addends, column.Name)
+				c.r.Warnf(c.result.Lines[row], "%w of the %d above it in column %q, "+
+					"but is read as data; if it is a total, remove it and any like it", ErrTotalRow, addends, column.Name)
 				return true
 			}
 			sum, addends = 0, 0
