@@ -21,6 +21,7 @@ type matchOptions struct {
 	query   *cmdenv.QueryFlags
 	reading items.Options
 	prompt  bool
+	raw     bool
 }
 
 func matchCommand() *cobra.Command {
@@ -48,6 +49,7 @@ The status is 0 if anything matched, and 1 if the answer is verified and nothing
 	flags.StringVar(&o.reading.Region, "region", "",
 		"the `country` of your national phone numbers, such as GB (default: the dataset's)")
 	flags.BoolVar(&o.prompt, "prompt", false, "ask for one password, and never print it")
+	flags.BoolVar(&o.raw, "raw", false, "do not put ' before cells that a spreadsheet would take for formulas")
 	cmd.MarkFlagsMutuallyExclusive("prompt", "evidence") // which would hold the password
 	return cmd
 }
@@ -65,7 +67,7 @@ func (o *matchOptions) run(cmd *cobra.Command, name string, files []string) erro
 	if o.query.JSON {
 		err = printJSON(cmd, mine, result)
 	} else {
-		err = printLines(cmd.OutOrStdout(), mine, result)
+		err = o.printLines(cmd, mine, result)
 	}
 	if err != nil {
 		return err
@@ -102,6 +104,7 @@ func fileSource(cmd *cobra.Command, path string) (source, error) {
 		return nil, err
 	}
 	return func(options items.Options) ([]items.Item, error) {
+		options.Table.MaxUnpacked = maxFile
 		return items.Read(bytes.NewReader(data), path, options)
 	}, nil
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"cmp"
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,24 +21,44 @@ func labelRows(member psi.Member) [][]string {
 	return member.Labels
 }
 
-// printLines escapes control characters, but leaves a piped list of bare items as the file has them.
-func printLines(w io.Writer, mine []items.Item, result *psi.Result) error {
-	escapeAll := cmdenv.IsTerminal(w) || len(result.Columns) > 0
-	out := bufio.NewWriter(w)
+// printLines leaves a piped list of bare items as the file has them. With labels the
+// output is a table, whose cells must not act on a spreadsheet either.
+func (o *matchOptions) printLines(cmd *cobra.Command, mine []items.Item, result *psi.Result) error {
+	escapeAll := cmdenv.IsTerminal(cmd.OutOrStdout())
+	anyGuarded := false
+	out := bufio.NewWriter(cmd.OutOrStdout())
 	for _, member := range result.Matches {
 		text := cmp.Or(mine[member.Index].Text, "found") // a password has no text
-		if escapeAll || strings.ContainsAny(text, "\r\n") {
-			text = safetext.Line(text)
-		}
 		for _, row := range labelRows(member) {
 			line := text
-			for _, cell := range row {
-				line += "\t" + safetext.Line(cell)
+			if len(row) > 0 {
+				var guarded bool
+				line, guarded = o.tableLine(append([]string{text}, row...))
+				anyGuarded = anyGuarded || guarded
+			} else if escapeAll || strings.ContainsAny(text, "\r\n") {
+				line = safetext.Line(text)
 			}
 			_, _ = out.WriteString(line + "\n") // Flush reports any error
 		}
 	}
+	if anyGuarded {
+		cmd.PrintErrln("note: cells that a spreadsheet would take for formulas start with an added '; " +
+			"--raw and --json leave it out")
+	}
 	return out.Flush()
+}
+
+// tableLine joins cells with tabs, and reports whether it guarded one.
+func (o *matchOptions) tableLine(cells []string) (line string, guarded bool) {
+	for i, cell := range cells {
+		escaped := safetext.Line(cell)
+		cells[i] = escaped
+		if !o.raw {
+			cells[i] = safetext.BareCell(escaped)
+		}
+		guarded = guarded || cells[i] != escaped
+	}
+	return strings.Join(cells, "\t"), guarded
 }
 
 type jsonMatch struct {

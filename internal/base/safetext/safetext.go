@@ -34,6 +34,15 @@ func Cell(s string) string {
 	return s
 }
 
+// BareCell is [Cell] for output that puts no quotes around its cells. A spreadsheet
+// drops those that the text itself starts with, and so would find "=1+1" a formula.
+func BareCell(s string) string {
+	if unquoted := strings.TrimLeft(s, `" `); Cell(unquoted) != unquoted {
+		return "'" + s
+	}
+	return s
+}
+
 func escape(s, keep string) string {
 	var b strings.Builder
 	for len(s) > 0 {

@@ -16,3 +16,16 @@ func TestEscapes(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAFormulaBecomesText(t *testing.T) {
+	for _, cell := range []string{"=1+1", " =1", "\u00a0@SUM(1)", "-1+cmd|x", "+A1", "＝1"} {
+		if Cell(cell) != "'"+cell || BareCell(`"`+cell+`"`) != `'"`+cell+`"` {
+			t.Errorf("%q is not guarded", cell)
+		}
+	}
+	for _, cell := range []string{"", "-", "-1.5e3", "+44 (0)20 7946-0018", "a=1", `"a"`} {
+		if Cell(cell) != cell || BareCell(cell) != cell {
+			t.Errorf("%q is changed", cell)
+		}
+	}
+}
