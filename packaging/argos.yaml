@@ -12,3 +12,6 @@ tpm: /dev/tpmrm0
 # signed-policy: /etc/argos/policy.signed
 # datasets:
 #   oui: /srv/argos/oui.argos
+
+# The batch log is kept whole. This keeps about 8 GiB of it:
+# batch-log: {size: 256MiB, keep: 32}

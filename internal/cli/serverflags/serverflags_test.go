@@ -84,6 +84,10 @@ func TestFleetMistakesNameTheirFlags(t *testing.T) {
 
 func TestMistakesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
+		"limits:\n\trate: 1":       "line 2 is indented with a tab",
+		"tpm:\u00a0a\nlisten: b":   "line 1 has a no-break space",
+		"```yaml\ntpm: a\n```":     "Markdown fence",
+		"limits: {burst: '5'}":     "without quotes",
 		"lisen: x":                 "lisen",
 		"version: 2":               "version 2",
 		"tls: {cert: c.pem}":       "both",

@@ -1,25 +1,53 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/argos/argos/internal/base/textfile"
 )
 
 // checkSpelling refuses what YAML would read otherwise than its writer may have meant.
 // It follows the types of [Config], so a new setting is checked without a word here.
 func checkSpelling(data []byte) error {
 	var document yaml.Node
-	if err := yaml.Unmarshal(data, &document); err != nil || len(document.Content) == 0 {
-		return err
+	if err := yaml.Unmarshal(data, &document); err != nil {
+		return explainSyntax(data, err)
+	}
+	if len(document.Content) == 0 {
+		return nil
 	}
 	s := speller{isJSON: json.Valid(data), seen: map[section]bool{}}
 	return s.checkSection(section{document.Content[0], reflect.TypeFor[Config]()})
+}
+
+// pitfalls are the usual causes of a syntax error, which YAML's own message does not name.
+var pitfalls = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile("^ *\t"), "is indented with a tab: use spaces"},
+	{regexp.MustCompile("\u00a0"), "has a no-break space: use an ordinary one"},
+	{regexp.MustCompile("^```"), "is a Markdown fence: remove it"},
+}
+
+func explainSyntax(data []byte, err error) error {
+	for i, line := range strings.Split(string(textfile.Decode(data)), "\n") {
+		for _, pitfall := range pitfalls {
+			if pitfall.pattern.MatchString(line) {
+				return fmt.Errorf("%w; line %d %s", err, i+1, pitfall.advice)
+			}
+		}
+	}
+	return err
 }
 
 type speller struct {
@@ -91,17 +119,24 @@ func (s speller) checkValue(name string, target reflect.Type, value *yaml.Node) 
 	}
 	switch target {
 	case reflect.TypeFor[int](), reflect.TypeFor[int64]():
-		return checkCount(value.Value)
+		return cmp.Or(checkCount(value.Value), checkUnquoted(value))
 	case reflect.TypeFor[Size]():
 		return new(Size).UnmarshalText([]byte(value.Value))
 	case reflect.TypeFor[float64]():
 		if !s.isJSON {
-			return CheckNumber(value.Value)
+			return cmp.Or(CheckNumber(value.Value), checkUnquoted(value))
 		}
 	case reflect.TypeFor[time.Duration]():
 		if !s.isJSON {
 			return checkDuration(value.Value)
 		}
+	}
+	return nil
+}
+
+func checkUnquoted(number *yaml.Node) error {
+	if number.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0 {
+		return fmt.Errorf("%q is text: write a number without quotes", number.Value)
 	}
 	return nil
 }
