@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/hex"
 	"io"
 	"net/http"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/argos/argos/internal/test/swtpmtest"
 	"github.com/argos/argos/internal/test/testenv"
 	"github.com/argos/argos/internal/trusted/wire"
 )
@@ -80,6 +82,31 @@ func TestAFullDiskDoesNotEatTheQuota(t *testing.T) {
 	mirror := filepath.Join(s.dir, "mirror")
 	s.Argos("audit", "fetch", "-o", mirror).Must(t)
 	s.Argos("audit", "report", "--batches", mirror).Must(t)
+}
+
+func TestATPMFaultCostsNoQuota(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	tpm := swtpmtest.Start(t, swtpmtest.Options{})
+	s := newSite(t, "psi", testenv.Options{Args: []string{"--psi-quota", "1", "--tpm", tpm.Spec()}})
+	s.publish(0).Must(t)
+	server := raw(t, s.Server)
+	service, err := server.Service(t.Context(), "d")
+	must(t, err)
+	generator, err := hex.DecodeString("e2f2ae0a6abc4e71a884a961c500515f58e30b6aa582dd8db6a65945e08d2d76")
+	must(t, err)
+
+	// The first meets the fault, gets no output and is refunded. The second is not let in.
+	tpm.Stop()
+	for _, more := range []bool{false, true} {
+		firstRound := callTo(t, service, generator)
+		firstRound.More = more
+		if _, err := server.Call(t.Context(), firstRound); wire.CodeOf(err) != wire.Busy {
+			t.Fatalf("with no TPM: %v", err)
+		}
+	}
+	tpm.Restart(t)
+	s.serves(0)
 }
 
 func TestADatasetsQuotaCountsEveryToken(t *testing.T) {
