@@ -133,6 +133,12 @@ func (h *harness) testKeys(t *testing.T) {
 // testQuota also sends bodies that are too big for a message.
 func (h *harness) testQuota(t *testing.T) {
 	h.serve(t, "psi", "scarce", 1)
+	for _, gateway := range h.Gateways {
+		testenv.Eventually(t, "each gateway warns that the set is open to all", func() bool {
+			log := must(os.ReadFile(gateway.Log))(t)
+			return strings.Contains(string(log), `psi-dataset-items-per-day" dataset=scarce`)
+		})
+	}
 	items := "key-1\n"
 	for i := range 3000 {
 		items += fmt.Sprintf("stranger-%d\n", i)
