@@ -109,7 +109,7 @@ func (o output) checkDistinct(others []output) error {
 func (o output) checkReplacing(existing os.FileInfo, inputs []input) error {
 	for _, in := range inputs {
 		if !slices.Contains(o.updates, in.source) && in.holds(o.path, existing) {
-			return o.refuse(fmt.Sprintf("an input of this command (%s)", in.source))
+			return o.refuse(in.describe())
 		}
 	}
 	if found := kindOf(o.path); found != ordinary && !slices.Contains(o.replaces, found) {

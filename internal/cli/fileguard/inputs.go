@@ -36,11 +36,18 @@ func takesOneInput(cmd *cobra.Command, flag *pflag.Flag) bool {
 
 // An input is a file or a folder that a command may read.
 type input struct {
-	source string // what names it, such as a flag
+	source string // the flag or variable that names it, or else what it is
 	path   string
 	info   os.FileInfo
 	// whole is set if, as a folder, all that it holds is input.
 	whole bool
+}
+
+func (in input) describe() string {
+	if strings.HasPrefix(in.source, "the ") {
+		return in.source
+	}
+	return "the input that " + in.source + " names"
 }
 
 // holds reports whether an existing file is the input, or part of it.
@@ -66,7 +73,7 @@ func inputsOf(cmd *cobra.Command, args []string) []input {
 	inputs.addClientState()
 	if stdin, ok := cmd.InOrStdin().(*os.File); ok {
 		if info, err := stdin.Stat(); err == nil {
-			inputs = append(inputs, input{source: "standard input", info: info})
+			inputs = append(inputs, input{source: "the file on standard input", info: info})
 		}
 	}
 	return inputs

@@ -127,7 +127,7 @@ func TestNoOutputReplacesAKeyAPolicyOrAnInput(t *testing.T) {
 		expectRefusal(t, cmd, "is a policy", at("policy"))
 		eachFlag(cmd, isInput, func(_ *cobra.Command, input *pflag.Flag) {
 			if !slices.Contains(updated, input.Name) {
-				expectRefusal(t, cmd, "is an input", at("input"), "--"+input.Name, "input")
+				expectRefusal(t, cmd, "is the input that --"+input.Name, at("input"), "--"+input.Name, "input")
 			}
 		})
 		for i, word := range strings.Fields(cmd.Use)[1:] {
@@ -135,7 +135,8 @@ func TestNoOutputReplacesAKeyAPolicyOrAnInput(t *testing.T) {
 				break
 			}
 			if slices.Contains([]string{"FILE", "RECEIPT"}, strings.Trim(word, "{[]")) {
-				expectRefusal(t, cmd, "is an input", append(slices.Repeat([]string{"name"}, i), "input", at("input"))...)
+				args := append(slices.Repeat([]string{"name"}, i), "input", at("input"))
+				expectRefusal(t, cmd, "is the source file", args...)
 			}
 		}
 	})
