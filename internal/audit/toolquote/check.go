@@ -7,20 +7,28 @@ import (
 
 	"github.com/argos/argos/internal/attest/eventlog"
 	"github.com/argos/argos/internal/attest/quote"
+	"github.com/argos/argos/internal/audit/secureboot"
 )
 
-// Evidence is a quote and what it is checked against.
+// Evidence is one key's quotes and what they are checked against.
 type Evidence struct {
 	Key       *quote.Key
-	Attest    []byte
-	Signature []byte
+	Quotes    []Signed // at least one
 	Nonce     []byte
-	PCRs      []quote.PCR   // those that the quote does not cover are ignored
+	PCRs      []quote.PCR
 	Log       *eventlog.Log // optional
 	Reference []quote.PCR   // optional
+	// Platform is set if the PCRs came with the quotes, which must then cover
+	// them all. Otherwise those that no quote covers are ignored.
+	Platform bool
 }
 
-// A Result describes a quote that passed.
+// Signed is a TPMS_ATTEST with its signature.
+type Signed struct {
+	Attest, Signature []byte
+}
+
+// A Result describes quotes that passed. Its clock is the first one's.
 type Result struct {
 	Scheme   string     `json:"scheme"`
 	Hash     quote.Bank `json:"hash"`
@@ -30,30 +38,35 @@ type Result struct {
 	Restarts uint32     `json:"restart_count"`
 	Firmware string     `json:"firmware_version"`
 	PCRs     []Row      `json:"pcrs"`
+	// SecureBoot is advice, and nil without a log.
+	SecureBoot *secureboot.State `json:"secure_boot,omitempty"`
 	// Caveats say what the check could not show.
 	Caveats []string `json:"caveats"`
 }
 
-// Check verifies the signature, the nonce and the PCR values, then compares
+// Check verifies the signatures, the nonce and the PCR values, then compares
 // those with the log and the reference.
 func (e Evidence) Check() (*Result, error) {
-	claimed, err := quote.Parse(e.Attest)
+	quotes, err := e.verifyQuotes()
 	if err != nil {
 		return nil, err
 	}
-	q, err := verify(e.Key, e.Attest, e.Signature, len(claimed.PCRDigest))
-	if err != nil {
-		return nil, err
+	quoted := coveredBy(e.PCRs, quotes...)
+	if e.Platform && len(quoted) != len(e.PCRs) {
+		return nil, fmt.Errorf("%w: no quote covers %d of them", quote.ErrSelection, len(e.PCRs)-len(quoted))
 	}
-	if err := q.CheckNonce(e.Nonce); err != nil {
-		return nil, err
+	rows, mismatch := Compare(quoted, e.Log, e.Reference)
+	for _, q := range quotes {
+		if err := q.CheckPCRs(coveredBy(quoted, q)); err != nil {
+			return nil, explainDigest(err, q, mismatch)
+		}
 	}
-	rows, err := e.checkPCRs(q)
-	if err != nil {
-		return nil, err
+	if mismatch != nil {
+		return nil, mismatch
 	}
 
-	return &Result{
+	q := quotes[0]
+	result := &Result{
 		Scheme:   q.Scheme,
 		Hash:     q.Hash,
 		Nonce:    fmt.Sprintf("%x", q.Nonce),
@@ -63,32 +76,53 @@ func (e Evidence) Check() (*Result, error) {
 		Firmware: fmt.Sprintf("%016x", q.Firmware),
 		PCRs:     rows,
 		Caveats:  e.caveats(q, rows),
-	}, nil
+	}
+	if e.Log != nil {
+		result.SecureBoot = new(secureboot.Read(e.Log, quoted))
+	}
+	return result, nil
 }
 
-// checkPCRs returns a row for each PCR that the quote covers.
-func (e Evidence) checkPCRs(q *quote.Quote) ([]Row, error) {
-	var quoted []quote.PCR
-	for _, pcr := range e.PCRs {
-		if slices.Contains(q.Selection, pcr.Register()) {
-			quoted = append(quoted, pcr)
+// verifyQuotes requires that the key made every quote, over the nonce and in one boot.
+func (e Evidence) verifyQuotes() ([]*quote.Quote, error) {
+	var quotes []*quote.Quote
+	for _, signed := range e.Quotes {
+		claimed, err := quote.Parse(signed.Attest)
+		if err != nil {
+			return nil, err
+		}
+		q, err := verify(e.Key, signed.Attest, signed.Signature, len(claimed.PCRDigest))
+		if err != nil {
+			return nil, err
+		}
+		if err := q.CheckNonce(e.Nonce); err != nil {
+			return nil, err
+		}
+		quotes = append(quotes, q)
+		if q.Resets != quotes[0].Resets || q.Restarts != quotes[0].Restarts {
+			return nil, errors.New("the quotes are from different boots")
 		}
 	}
+	return quotes, nil
+}
 
-	rows, mismatch := Compare(quoted, e.Log, e.Reference)
-	err := q.CheckPCRs(quoted)
+func coveredBy(pcrs []quote.PCR, quotes ...*quote.Quote) []quote.PCR {
+	return slices.DeleteFunc(slices.Clone(pcrs), func(pcr quote.PCR) bool {
+		covers := func(q *quote.Quote) bool { return slices.Contains(q.Selection, pcr.Register()) }
+		return !slices.ContainsFunc(quotes, covers)
+	})
+}
+
+// explainDigest adds what the log or the reference found, since one digest
+// cannot say which value is wrong.
+func explainDigest(err error, q *quote.Quote, mismatch error) error {
 	switch {
-	case errors.Is(err, quote.ErrPCRDigest) && mismatch != nil:
-		// One digest cannot say which value is wrong. The log or the reference may.
-		return nil, errors.Join(err, mismatch)
-	case errors.Is(err, quote.ErrPCRDigest):
-		return nil, fmt.Errorf("%w: one of %v was changed, or read at another time", err, q.Selection)
-	case err != nil:
-		return nil, err
+	case !errors.Is(err, quote.ErrPCRDigest):
+		return err
 	case mismatch != nil:
-		return nil, mismatch
+		return errors.Join(err, mismatch)
 	}
-	return rows, nil
+	return fmt.Errorf("%w: one of %v was changed, or read at another time", err, q.Selection)
 }
 
 func (e Evidence) caveats(q *quote.Quote, rows []Row) []string {

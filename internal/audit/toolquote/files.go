@@ -1,6 +1,7 @@
 // Package toolquote checks quotes that other tools made. [ParseKey], [ParseQuote],
-// [ParsePCRs] and [ParseLog] read the files that tpm2-tools writes, and
-// [Evidence.Check] verifies them. That does not show that the key is in a genuine TPM.
+// [ParsePCRs] and [ParseLog] read the files that tpm2-tools writes,
+// [ParsePlatform] what go-attestation collects, and [Evidence.Check] verifies them.
+// That does not show that the key is in a genuine TPM.
 package toolquote
 
 import (

@@ -37,20 +37,28 @@ func ParsePCRs(data []byte, selection []quote.Register) ([]quote.PCR, error) {
 	if len(pcrs) == 0 {
 		return nil, errors.New("it holds no PCR values")
 	}
+	if err := checkValues(pcrs); err != nil {
+		return nil, err
+	}
+	return pcrs, nil
+}
+
+// checkValues requires one value, of its bank's length, for each register.
+func checkValues(pcrs []quote.PCR) error {
 	seen := map[quote.Register]bool{}
 	for _, pcr := range pcrs {
 		if pcr.Bank.Size() == 0 {
-			return nil, fmt.Errorf("its bank %v is unknown", pcr.Bank)
+			return fmt.Errorf("its bank %v is unknown", pcr.Bank)
 		}
 		if len(pcr.Value) != pcr.Bank.Size() {
-			return nil, fmt.Errorf("%v has %d bytes, not %d", pcr.Register(), len(pcr.Value), pcr.Bank.Size())
+			return fmt.Errorf("%v has %d bytes, not %d", pcr.Register(), len(pcr.Value), pcr.Bank.Size())
 		}
 		if seen[pcr.Register()] {
-			return nil, fmt.Errorf("%v is given twice", pcr.Register())
+			return fmt.Errorf("%v is given twice", pcr.Register())
 		}
 		seen[pcr.Register()] = true
 	}
-	return pcrs, nil
+	return nil
 }
 
 func parseAnyPCRs(data []byte, selection []quote.Register) ([]quote.PCR, error) {

@@ -100,8 +100,7 @@ func TestCheck(t *testing.T) {
 		"other nonce":          {Evidence{Nonce: []byte{1}}, quote.ErrNonce, ""},
 	} {
 		test.Key = key
-		test.Attest = attest
-		test.Signature = signer.Sign(attest)
+		test.Quotes = []Signed{{attest, signer.Sign(attest)}}
 		if test.PCRs == nil {
 			test.PCRs = pcrs
 		}
@@ -123,6 +122,19 @@ func TestUnquotedEventCannotExcuseRemovedOnes(t *testing.T) {
 	}
 }
 
+func TestQuotesMustBeOfOneBoot(t *testing.T) {
+	signer := quotetest.NewSigner()
+	key, _ := quote.ParseKey(signer.Area())
+	e := Evidence{Key: key, PCRs: one}
+	for resets := range uint32(2) {
+		attest := quotetest.Attest(nil, tpm2.TPMSClockInfo{ResetCount: resets}, one)
+		e.Quotes = append(e.Quotes, Signed{attest, signer.Sign(attest)})
+	}
+	if _, err := e.Check(); err == nil || !strings.Contains(err.Error(), "different boots") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func FuzzFiles(f *testing.F) {
 	for _, file := range pcrFiles {
 		f.Add([]byte(file))
@@ -140,7 +152,7 @@ func FuzzFiles(f *testing.F) {
 				t.Errorf("accepted %v", pcr)
 			}
 		}
-		if _, err := (Evidence{Key: key, Attest: attest, Signature: data, PCRs: one}).Check(); err == nil {
+		if _, err := (Evidence{Key: key, Quotes: []Signed{{attest, data}}, PCRs: one}).Check(); err == nil {
 			t.Error("accepted a quote that nobody signed")
 		}
 	})

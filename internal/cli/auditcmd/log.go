@@ -10,9 +10,12 @@ import (
 
 	"github.com/argos/argos/internal/attest/eventlog"
 	"github.com/argos/argos/internal/attest/quote"
+	"github.com/argos/argos/internal/audit/secureboot"
 	"github.com/argos/argos/internal/audit/toolquote"
 	"github.com/argos/argos/internal/cli/cmdenv"
 )
+
+const secureBootLabel = "Secure Boot, by this log:"
 
 func logCommand() *cobra.Command {
 	var (
@@ -23,7 +26,7 @@ func logCommand() *cobra.Command {
 		Use:   "log FILE",
 		Short: "Replay a firmware event log",
 		Long: `Replay a firmware event log, such as /sys/kernel/security/tpm0/binary_bios_measurements,
-and print the value of each PCR that has events, with those events.
+and print the value of each PCR that has events, with those events and the Secure Boot state.
 
 A log alone proves nothing. "argos audit quote --event-log" ties it to a TPM.`,
 		Args: cobra.ExactArgs(1),
@@ -32,15 +35,18 @@ A log alone proves nothing. "argos audit quote --event-log" ties it to a TPM.`,
 			if err != nil {
 				return err
 			}
+			values := slices.Concat(log.Replay(quote.SHA256), log.Replay(quote.SHA1))
 			if cmd.Flags().Changed("pcrs") {
-				if err := compareLog(cmd, log, pcrs); err != nil {
+				if values, err = compareLog(cmd, log, pcrs); err != nil {
 					return err
 				}
 			}
+			state := secureboot.Read(log, values)
 			if asJSON {
+				cmd.PrintErrln(secureBootLabel, state)
 				return cmdenv.PrintJSON(cmd, replayed(log))
 			}
-			return printLog(cmd.OutOrStdout(), log)
+			return printLog(cmd.OutOrStdout(), log, state)
 		},
 	}
 	cmd.Flags().StringVar(&pcrs, "pcrs", "", "`file` of PCR values that the log must lead to")
@@ -52,14 +58,15 @@ func loadLog(cmd *cobra.Command, path string) (*eventlog.Log, error) {
 	return load(cmd, path, eventlog.MaxSize, toolquote.ParseLog)
 }
 
-func compareLog(cmd *cobra.Command, log *eventlog.Log, path string) error {
+// compareLog returns the values in a file, if the log leads to them.
+func compareLog(cmd *cobra.Command, log *eventlog.Log, path string) ([]quote.PCR, error) {
 	pcrs, err := loadPCRs(cmd, path, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	rows, err := toolquote.Compare(pcrs, log, nil)
 	if err != nil {
-		return failed(err)
+		return nil, failed(err)
 	}
 
 	matches := 0
@@ -72,7 +79,7 @@ func compareLog(cmd *cobra.Command, log *eventlog.Log, path string) error {
 		}
 	}
 	cmd.PrintErrf("the log leads to the given value of every PCR that it has events for (%d)\n", matches)
-	return nil
+	return pcrs, nil
 }
 
 func replayed(log *eventlog.Log) map[quote.Bank]map[uint8]string {
@@ -87,12 +94,17 @@ func replayed(log *eventlog.Log) map[quote.Bank]map[uint8]string {
 }
 
 // printLog writes YAML, with the events of one bank as comments.
-func printLog(w io.Writer, log *eventlog.Log) error {
+func printLog(w io.Writer, log *eventlog.Log, state secureboot.State) error {
 	out := bufio.NewWriter(w)
 	fmt.Fprintf(out, "# %d events. A text is the machine's own claim, unless = marks that the digest is its hash.\n",
 		len(log.Events))
 	if log.Locality != 0 {
 		fmt.Fprintf(out, "# PCR 0 starts from locality %d.\n", log.Locality)
+	}
+
+	fmt.Fprintln(out, "#", secureBootLabel, state)
+	for _, certificate := range state.Permitted {
+		fmt.Fprintf(out, "#   It permits programs signed under %v.\n", certificate)
 	}
 
 	// The events are shown under SHA-256 if that bank has any, and else under the first.

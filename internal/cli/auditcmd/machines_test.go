@@ -194,33 +194,43 @@ func fields(message []byte) map[protowire.Number][][]byte {
 	return all
 }
 
+// googleQuotes reads the quotes of a go-tpm-tools attestation, one for each bank.
+func googleQuotes(attestation map[protowire.Number][][]byte, nonce string) []realQuote {
+	var quotes []realQuote
+	for _, encoded := range attestation[2] {
+		parts := fields(encoded)
+		pcrs := fields(parts[3][0])
+		q := realQuote{
+			key:       attestation[1][0],
+			message:   parts[1][0],
+			signature: parts[2][0],
+			log:       attestation[3][0],
+			nonce:     nonce,
+			bank:      quote.Bank(pcrs[1][0][0]),
+			pcrs:      map[string]string{},
+		}
+		for _, entry := range pcrs[2] {
+			pcr := fields(entry)
+			var index byte // protobuf leaves out a zero
+			if len(pcr[1]) > 0 {
+				index = pcr[1][0][0]
+			}
+			q.pcrs[fmt.Sprint(index)] = fmt.Sprintf("%x", pcr[2][0])
+		}
+		quotes = append(quotes, q)
+	}
+	return quotes
+}
+
 func TestGoogleAttestations(t *testing.T) {
 	t.Parallel()
 	for name, nonce := range map[string]string{"no-nonce": "", "nonce9009": "9009"} {
 		attestation := fields(shared(t, "go-tpm-tools/gce-cos-85-"+name+".pb"))
-		if len(attestation[2]) != 3 {
-			t.Fatalf("%d quotes", len(attestation[2]))
+		quotes := googleQuotes(attestation, nonce)
+		if len(quotes) != 3 {
+			t.Fatalf("%d quotes", len(quotes))
 		}
-		for _, encoded := range attestation[2] {
-			parts := fields(encoded)
-			pcrs := fields(parts[3][0])
-			q := realQuote{
-				key:       attestation[1][0],
-				message:   parts[1][0],
-				signature: parts[2][0],
-				log:       attestation[3][0],
-				nonce:     nonce,
-				bank:      quote.Bank(pcrs[1][0][0]),
-				pcrs:      map[string]string{},
-			}
-			for _, entry := range pcrs[2] {
-				pcr := fields(entry)
-				var index byte // protobuf leaves out a zero
-				if len(pcr[1]) > 0 {
-					index = pcr[1][0][0]
-				}
-				q.pcrs[fmt.Sprint(index)] = fmt.Sprintf("%x", pcr[2][0])
-			}
+		for _, q := range quotes {
 			q.check(t, 10)
 		}
 		chain := []any{
@@ -235,7 +245,7 @@ func TestGoogleAttestations(t *testing.T) {
 	}
 }
 
-func TestWindowsAttestation(t *testing.T) {
+func windowsQuote(t *testing.T) realQuote {
 	var file struct {
 		AK    struct{ Public []byte }
 		Quote struct{ Quote, Signature []byte }
@@ -261,11 +271,17 @@ func TestWindowsAttestation(t *testing.T) {
 	for _, pcr := range file.Log.PCRs {
 		q.pcrs[fmt.Sprint(pcr.Index)] = fmt.Sprintf("%x", pcr.Digest)
 	}
+	return q
+}
+
+func TestWindowsAttestation(t *testing.T) {
+	q := windowsQuote(t)
 	expect(t, q.run(t), 0, "relies on SHA-1")
 	q.check(t, 8)
 }
 
-func TestAzureQuote(t *testing.T) {
+// azureQuote also returns the bare values of its PCRs.
+func azureQuote(t *testing.T) (realQuote, []byte) {
 	file := shared(t, "azure-cvm-tooling/quote.bin")
 	take := func(unit uint64) []byte {
 		field := file[8 : 8+unit*binary.LittleEndian.Uint64(file)]
@@ -283,12 +299,17 @@ func TestAzureQuote(t *testing.T) {
 		bank:      quote.SHA256,
 		pcrs:      map[string]string{},
 	}
-	bare := audit(t, "quote", "--ak", q.key, "--message", q.message, "--signature", q.signature,
-		"--nonce", q.nonce, "--pcrs", values)
-	expect(t, bare, 0, "restricted")
 	for value := range slices.Chunk(values, 32) {
 		q.pcrs[fmt.Sprint(len(q.pcrs))] = fmt.Sprintf("%x", value)
 	}
+	return q, values
+}
+
+func TestAzureQuote(t *testing.T) {
+	q, values := azureQuote(t)
+	bare := audit(t, "quote", "--ak", q.key, "--message", q.message, "--signature", q.signature,
+		"--nonce", q.nonce, "--pcrs", values)
+	expect(t, bare, 0, "restricted")
 	q.check(t, 0)
 }
 

@@ -2,6 +2,7 @@ package auditcmd
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 )
 
 type quoteFlags struct {
+	platform  string
 	key       string
 	message   string
 	signature string
@@ -29,8 +31,8 @@ type quoteFlags struct {
 func quoteCommand() *cobra.Command {
 	var f quoteFlags
 	cmd := &cobra.Command{
-		Use:   "quote --ak FILE --message FILE --signature FILE --pcrs FILE --nonce HEX",
-		Short: "Check a TPM quote, such as one from tpm2_quote",
+		Use:   "quote {--ak FILE --message FILE --signature FILE --pcrs FILE | --platform FILE} --nonce HEX",
+		Short: "Check a TPM quote, such as one from tpm2_quote or go-attestation",
 		Long: `Check that the key signed a TPM-generated quote over the nonce and these PCR values,
 and optionally that an event log leads to them and that they equal a reference.
 
@@ -39,6 +41,8 @@ This does not show that the key is in a genuine TPM: "argos enroll" does.`,
 		RunE: f.run,
 	}
 	flags := cmd.Flags()
+	flags.StringVar(&f.platform, "platform", "",
+		"`file` of go-attestation's PlatformParameters in JSON, with the key, quotes, PCR values and log")
 	flags.StringVar(&f.key, "ak", "", "`file` of the attestation key: PEM, TPM2B_PUBLIC or TPMT_PUBLIC")
 	flags.StringVar(&f.message, "message", "", "`file` of the quoted TPMS_ATTEST")
 	flags.StringVar(&f.signature, "signature", "", "`file` of the signature: TPMT_SIGNATURE or plain")
@@ -48,7 +52,10 @@ This does not show that the key is in a genuine TPM: "argos enroll" does.`,
 	flags.StringVar(&f.reference, "reference", "",
 		"`file` of the values that the PCRs must have, in any form of --pcrs")
 	flags.BoolVar(&f.json, "json", false, "print the result as JSON")
-	require(cmd, "ak", "message", "signature", "pcrs")
+	cmd.MarkFlagsRequiredTogether("message", "signature", "pcrs")
+	cmd.MarkFlagsOneRequired("message", "platform")
+	cmd.MarkFlagsOneRequired("ak", "platform")
+	cmd.MarkFlagsMutuallyExclusive("message", "platform")
 	return cmd
 }
 
@@ -64,7 +71,7 @@ func (f *quoteFlags) run(cmd *cobra.Command, _ []string) error {
 
 	result, err := e.Check()
 	if errors.Is(err, quote.ErrMalformed) {
-		return fmt.Errorf("%s: %w", f.signature, err)
+		return fmt.Errorf("%s: %w", cmp.Or(f.signature, f.platform), err)
 	}
 	if err != nil {
 		return failed(err)
@@ -72,6 +79,12 @@ func (f *quoteFlags) run(cmd *cobra.Command, _ []string) error {
 
 	fmt.Fprintf(cmd.ErrOrStderr(), "verified: %s signature with %v over %d PCRs and nonce %q\n",
 		result.Scheme, result.Hash, len(result.PCRs), result.Nonce)
+	if result.SecureBoot != nil {
+		cmd.PrintErrln("Secure Boot:", result.SecureBoot)
+	}
+	if f.key == "" {
+		result.Caveats = append(result.Caveats, "the key came with the quotes, so anyone could have made both; give --ak")
+	}
 	for _, caveat := range result.Caveats {
 		fmt.Fprintln(cmd.ErrOrStderr(), "note:", caveat)
 	}
@@ -82,26 +95,19 @@ func (f *quoteFlags) run(cmd *cobra.Command, _ []string) error {
 }
 
 func (f *quoteFlags) read(cmd *cobra.Command) (e toolquote.Evidence, err error) {
-	if e.Nonce, err = toolquote.ParseHex(f.nonce); err != nil {
+	nonce, err := toolquote.ParseHex(f.nonce)
+	if err != nil {
 		return e, fmt.Errorf("--nonce %q is not hexadecimal bytes", f.nonce)
 	}
-	if e.Key, err = load(cmd, f.key, maxSmallFile, toolquote.ParseKey); err != nil {
-		return e, err
+	read := f.readParts
+	if cmd.Flags().Changed("platform") {
+		read = f.readPlatform
 	}
-	message, err := cmdenv.ReadFile(cmd, f.message, maxSmallFile)
+	e, selection, err := read(cmd)
 	if err != nil {
 		return e, err
 	}
-	var selection []quote.Register
-	if e.Attest, selection, err = toolquote.ParseQuote(message); err != nil {
-		return e, fmt.Errorf("%s: %w", f.message, err)
-	}
-	if e.Signature, err = cmdenv.ReadFile(cmd, f.signature, maxSmallFile); err != nil {
-		return e, err
-	}
-	if e.PCRs, err = loadPCRs(cmd, f.pcrs, selection); err != nil {
-		return e, err
-	}
+	e.Nonce = nonce
 
 	// An empty path, as from an unset variable, must not skip a check that was asked for.
 	if cmd.Flags().Changed("event-log") {
@@ -115,6 +121,41 @@ func (f *quoteFlags) read(cmd *cobra.Command) (e toolquote.Evidence, err error) 
 		}
 	}
 	return e, nil
+}
+
+// readParts also returns the registers that the quote claims to cover.
+func (f *quoteFlags) readParts(cmd *cobra.Command) (e toolquote.Evidence, selection []quote.Register, err error) {
+	if e.Key, err = load(cmd, f.key, maxSmallFile, toolquote.ParseKey); err != nil {
+		return e, nil, err
+	}
+	message, err := cmdenv.ReadFile(cmd, f.message, maxSmallFile)
+	if err != nil {
+		return e, nil, err
+	}
+	var signed toolquote.Signed
+	if signed.Attest, selection, err = toolquote.ParseQuote(message); err != nil {
+		return e, nil, fmt.Errorf("%s: %w", f.message, err)
+	}
+	if signed.Signature, err = cmdenv.ReadFile(cmd, f.signature, maxSmallFile); err != nil {
+		return e, nil, err
+	}
+	e.Quotes = []toolquote.Signed{signed}
+	e.PCRs, err = loadPCRs(cmd, f.pcrs, selection)
+	return e, selection, err
+}
+
+// readPlatform returns no selection, since several quotes give bare values no one order.
+func (f *quoteFlags) readPlatform(cmd *cobra.Command) (toolquote.Evidence, []quote.Register, error) {
+	e, err := load(cmd, f.platform, toolquote.MaxPlatformSize, toolquote.ParsePlatform)
+	if err != nil || !cmd.Flags().Changed("ak") {
+		return e, nil, err
+	}
+	trusted, err := load(cmd, f.key, maxSmallFile, toolquote.ParseKey)
+	if err != nil {
+		return e, nil, err
+	}
+	err = e.RequireKey(trusted)
+	return e, nil, err
 }
 
 func loadPCRs(cmd *cobra.Command, path string, selection []quote.Register) ([]quote.PCR, error) {
