@@ -20,7 +20,7 @@ type keySet struct {
 
 // An upload collects keys, one a call, in the order of their steps.
 type upload struct {
-	reserve func(bytes int64) error
+	reserve func(bytes, peak int64) error
 	started bool
 	last    program.KeyHeader
 	digests []transcript.Digest
@@ -40,11 +40,12 @@ func (u *upload) add(message []byte) error {
 	u.started = true
 
 	each := h.Set.KeyMemory(h.Primes)
-	if total := each * int64(len(u.keys)+1+h.Remaining); total > program.MaxState {
+	total := each * int64(len(u.keys)+1+h.Remaining)
+	if total > program.MaxState {
 		return fmt.Errorf("the evaluation keys take %d bytes, and the limit is %d", total, program.MaxState)
 	}
 	size := each * int64(len(u.keys)+1)
-	if err := u.reserve(size); err != nil {
+	if err := u.reserve(size, total); err != nil {
 		return err
 	}
 

@@ -24,7 +24,7 @@ type run struct {
 	digest  transcript.Digest // of the program
 	keys    transcript.Digest
 	memory  int64 // of the parsed program
-	reserve func(bytes int64) error
+	reserve func(bytes, peak int64) error
 
 	done    int    // jobs
 	pending []byte // the start of the next job
@@ -32,7 +32,7 @@ type run struct {
 }
 
 // start checks the request at the head of a message, and returns what follows it.
-func (v *version) start(message []byte, reserve func(int64) error) (*run, []byte, error) {
+func (v *version) start(message []byte, reserve func(bytes, peak int64) error) (*run, []byte, error) {
 	request, rest, err := program.ParseRequest(message)
 	if err != nil {
 		return nil, nil, err
@@ -76,7 +76,8 @@ func (r *run) feed(ctx context.Context, input []byte) ([]byte, error) {
 	}
 	last := r.done+jobs == r.cost.Jobs
 	if !last {
-		if err := r.reserve(r.keptAfter(jobs, available)); err != nil {
+		peak := r.memory + r.cost.JobInput + r.cost.Totals
+		if err := r.reserve(r.keptAfter(jobs, available), peak); err != nil {
 			return nil, err
 		}
 	}

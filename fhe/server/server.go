@@ -27,7 +27,7 @@ var (
 	keyCache   = keycache.New[*keySet](1024, 512<<20, 30*time.Minute)
 	blockCache = keycache.New[encodedBlock](1024, 256<<20, 10*time.Minute)
 	jobMemory  = semaphore.NewWeighted(2 * program.MaxMemory) // jobs wait for it
-	heldMemory = semaphore.NewWeighted(4 * program.MaxState)  // exchanges are refused without it
+	heldMemory = newBudget(4 * program.MaxState)              // what exchanges keep between calls
 )
 
 // Load returns the service for a table built by "argos dataset build table" or, if
@@ -50,17 +50,26 @@ type version struct {
 
 func (v *version) Statement() transcript.Statement { return v.statement }
 
-func (v *version) Open() enclave.Exchange { return &exchange{version: v} }
+func (v *version) Open() enclave.Exchange {
+	x := &exchange{version: v}
+	x.lease.discard = func() { x.upload, x.run = nil, nil }
+	return x
+}
 
 // An exchange is an upload of keys or a run, as its first message says.
 type exchange struct {
-	version  *version
-	upload   *upload
-	run      *run
-	reserved int64 // its share of heldMemory
+	version *version
+	upload  *upload
+	run     *run
+	lease   lease // of heldMemory
 }
 
 func (x *exchange) Call(ctx context.Context, input []byte) ([]byte, error) {
+	if err := heldMemory.resume(&x.lease); err != nil {
+		return nil, err
+	}
+	defer heldMemory.pause(&x.lease)
+
 	switch {
 	case x.upload != nil:
 		return nil, x.upload.add(input)
@@ -80,19 +89,10 @@ func (x *exchange) Call(ctx context.Context, input []byte) ([]byte, error) {
 }
 
 // reserve raises the memory that the exchange may keep between calls to that many bytes.
-func (x *exchange) reserve(bytes int64) error {
-	if bytes <= x.reserved {
-		return nil
-	}
-	if !heldMemory.TryAcquire(bytes - x.reserved) {
-		return enclave.ErrBusy
-	}
-	x.reserved = bytes
-	return nil
-}
+// It will never ask for more than peak.
+func (x *exchange) reserve(bytes, peak int64) error { return heldMemory.reserve(&x.lease, bytes, peak) }
 
 func (x *exchange) Close() error {
-	heldMemory.Release(x.reserved)
-	x.reserved = 0
+	heldMemory.end(&x.lease)
 	return nil
 }

@@ -222,10 +222,14 @@ func TestBadMessagesAreRefused(t *testing.T) {
 		}
 	}
 
-	if !heldMemory.TryAcquire(4 * program.MaxState) {
+	if heldMemory.used != 0 {
 		t.Fatal("refused exchanges kept memory")
 	}
-	defer heldMemory.Release(4 * program.MaxState)
+	working := &lease{discard: func() {}}
+	if err := heldMemory.reserve(working, heldMemory.size, heldMemory.size); err != nil {
+		t.Fatal(err)
+	}
+	defer heldMemory.end(working)
 	if _, err := call(bare, square(nil), input); !errors.Is(err, enclave.ErrBusy) {
 		t.Errorf("with no memory left: %v", err)
 	}
