@@ -11,7 +11,7 @@ type Field[T any] interface {
 	MulAdd(a, b, c T) T // a·b + c
 }
 
-// Modulo is arithmetic modulo a prime.
+// Modulo is arithmetic modulo a prime. It divides, so it is for constants and not for data.
 type Modulo uint64
 
 // Of returns x's residue, in [0, t). The prime must not divide x's denominator.
@@ -24,13 +24,6 @@ func (t Modulo) Of(x *big.Rat) uint64 {
 		numerator = inverse.Mul(inverse, numerator)
 	}
 	return prime.Mod(numerator, prime).Uint64()
-}
-
-// OfInt returns x's residue, in [0, t).
-func (t Modulo) OfInt(x int64) uint64 {
-	r := x % int64(t)
-	negative := r >> 63 // all ones or all zeros, so that no branch depends on x
-	return uint64(r + negative&int64(t))
 }
 
 // MulAdd returns a·b + c in [0, t), for a, b and c in [0, t).

@@ -94,8 +94,9 @@ func (d *decrypter) read(laneIndex int, sums bool, keep int) error {
 
 		opening := d.Openings[i]
 		if d.Graph.Approximate {
+			unscale := 1 / opening.Scale // the noise is secret, and is never divided
 			for _, x := range lane.Reals(phase)[:keep] {
-				d.reals[i] = append(d.reals[i], x/opening.Scale)
+				d.reals[i] = append(d.reals[i], x*unscale)
 			}
 			continue
 		}
@@ -114,7 +115,7 @@ func (d *decrypter) unpad(lane, query, padding int) {
 	if d.Graph.Approximate {
 		return // a mask has kept the padding out
 	}
-	t := graph.Modulo(d.Program.Moduli()[lane])
+	t := d.field(lane)
 	for i, out := range d.Outputs {
 		if !out.Sum {
 			continue
@@ -122,6 +123,6 @@ func (d *decrypter) unpad(lane, query, padding int) {
 		perRow := graph.NewEvaluator[uint64](t, out.Node).Row(d.leaves(t, query, nil, 0))[0]
 		sums := d.residues[i][lane]
 		last := len(sums) - 1
-		sums[last] = t.MulAdd(perRow, t.OfInt(int64(-padding)), sums[last])
+		sums[last] = t.MulAdd(perRow, t.Remainder(int64(-padding)), sums[last])
 	}
 }

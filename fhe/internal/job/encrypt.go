@@ -114,7 +114,7 @@ func (j *Job) encrypt(dst []byte, secret *scheme.Secret, coins *lattice.Stream, 
 		return
 	}
 	lane := p.Set.Lane(p.Moduli()[job%p.Lanes])
-	secret.AppendResidues(dst, coins, lane, j.residues(source, chunk, graph.Modulo(lane.T)))
+	secret.AppendResidues(dst, coins, lane, j.residues(source, chunk, field{lane.Plain}))
 }
 
 // reals returns the CKKS slots of a source in one chunk. A mask is padded with zeros, and a
@@ -137,7 +137,7 @@ func (j *Job) reals(source plan.Source, chunk int) []float64 {
 
 // residues returns the BGV slots of a source in one chunk, in [0, t). A column is padded
 // with zeros, and the queries with the last one.
-func (j *Job) residues(source plan.Source, chunk int, t graph.Modulo) []uint64 {
+func (j *Job) residues(source plan.Source, chunk int, t field) []uint64 {
 	slots := make([]uint64, j.Slots)
 	if source.Nodes == nil {
 		return slots
@@ -154,20 +154,20 @@ func (j *Job) residues(source plan.Source, chunk int, t graph.Modulo) []uint64 {
 
 	values := j.Inputs[source.Nodes[0].Index].Values[min(chunk*j.Slots, j.Rows):]
 	for i, x := range values[:min(len(values), j.Slots)] {
-		slots[i] = t.OfInt(x)
+		slots[i] = t.Remainder(x)
 	}
 	return slots
 }
 
 // leaves returns the residues of a row of the client's and a row of the table's. A
 // negative row, and a nil table, are padding.
-func (j *Job) leaves(t graph.Modulo, row int, table [][]int64, tableRow int) func(*graph.Node) uint64 {
+func (j *Job) leaves(t field, row int, table [][]int64, tableRow int) func(*graph.Node) uint64 {
 	return func(n *graph.Node) uint64 {
 		switch {
 		case n.Op == graph.Input && row >= 0:
-			return t.OfInt(j.Inputs[n.Index].Values[row])
+			return t.Remainder(j.Inputs[n.Index].Values[row])
 		case n.Op == graph.Column && table != nil:
-			return t.OfInt(table[n.Index][tableRow])
+			return t.Remainder(table[n.Index][tableRow])
 		}
 		return 0
 	}

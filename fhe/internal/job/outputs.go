@@ -108,8 +108,8 @@ func (j *Job) Plain(table [][]int64) finish.Source {
 		o.computeReals()
 		return o
 	}
-	for lane, t := range j.Program.Moduli() {
-		o.computeResidues(lane, t, table)
+	for lane := range j.Program.Lanes {
+		o.computeResidues(lane, table)
 	}
 	return o
 }
@@ -128,16 +128,17 @@ func (o *outputs) computeReals() {
 	}
 }
 
-func (o *outputs) computeResidues(lane int, t uint64, table [][]int64) {
-	e := graph.NewEvaluator[uint64](graph.Modulo(t), o.nodes()...)
+func (o *outputs) computeResidues(lane int, table [][]int64) {
+	t := o.field(lane)
+	e := graph.NewEvaluator[uint64](t, o.nodes()...)
 	tableRows := max(o.Table.Rows, 1)
 	for position := range o.Rows * tableRows {
 		row, tableRow := position/tableRows, position%tableRows
-		for i, x := range e.Row(o.leaves(graph.Modulo(t), row, table, tableRow)) {
+		for i, x := range e.Row(o.leaves(t, row, table, tableRow)) {
 			values := o.residues[i][lane]
 			// The first row of a sum starts a value, and the others add to it.
 			if o.Outputs[i].Sum && position%o.summed() > 0 {
-				values[len(values)-1] = (values[len(values)-1] + x) % t
+				values[len(values)-1] = t.UnsignedRemainder(values[len(values)-1] + x)
 			} else {
 				o.residues[i][lane] = append(values, x)
 			}

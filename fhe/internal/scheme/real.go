@@ -23,8 +23,9 @@ func twist(k, n int) complex128 { return cmplx.Rect(1, math.Pi*float64(k)/float6
 func (k *Secret) AppendReals(dst []byte, coins *lattice.Stream, values []float64) []byte {
 	n := k.set.N()
 	w := make([]complex128, n/2)
+	perSlot := math.Ldexp(1, 1-k.set.LogN) // exactly 2/N, as a division's time can depend on the value
 	for j := range w {
-		w[j] = complex(values[j]*Scale/float64(n/2), 0)
+		w[j] = complex(values[j]*Scale*perSlot, 0)
 	}
 	message := make([]int64, n)
 	for j, c := range fourier.NewCmplxFFT(n/2).Coefficients(w, w) {

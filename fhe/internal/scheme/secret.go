@@ -56,7 +56,7 @@ func (k *Secret) AppendKey(dst []byte, step int) []byte {
 			r.Mul(a, a, secret[j])
 			r.Sub(b, b, a)
 			if j == digit {
-				r.MulScalarAdd(b, source[j], special%r.Q())
+				r.MulScalarAdd(b, source[j], r.Remainder(special))
 			}
 			dst = r.Append(dst, b)
 		}
@@ -142,7 +142,7 @@ func (k *Secret) Phase(data []byte, t uint64, sum bool) ([]int64, error) {
 	r.Mul(c1, c1, k.s[0])
 	if sum {
 		// The values of an NTT add up to N times the constant coefficient.
-		constant := r.Product((c0[0]+total(r, c1))%r.Q(), r.Inverse(uint64(r.N())))
+		constant := r.Product(r.UnsignedRemainder(c0[0]+total(r, c1)), r.Inverse(uint64(r.N())))
 		return []int64{r.Centered(r.Product(constant, t))}, nil
 	}
 	r.Add(c0, c0, c1)
@@ -160,7 +160,7 @@ func (k *Secret) Phase(data []byte, t uint64, sum bool) ([]int64, error) {
 func (l *Lane) Residues(phase []int64) []uint64 {
 	values := make([]uint64, len(phase))
 	for j, v := range phase {
-		values[j] = l.Plain.Residue(v % int64(l.T))
+		values[j] = l.Plain.Remainder(v)
 	}
 	if len(phase) == 1 {
 		return []uint64{l.Plain.Product(values[0], uint64(l.N()))}

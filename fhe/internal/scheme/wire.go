@@ -129,5 +129,5 @@ func total(r *lattice.Ring, values []uint64) (sum uint64) {
 	for _, x := range values {
 		sum += x
 	}
-	return sum % r.Q()
+	return r.UnsignedRemainder(sum)
 }
