@@ -24,6 +24,10 @@ type Circuit struct {
 	Table string
 	// Precision, unless it is 0, is the largest absolute error that is acceptable.
 	Precision float64
+	// RequireRanges refuses a column of numbers that has no declared range, since the server
+	// could tell something of its values. If a range's ends are whole numbers and the input has
+	// no type, the values must then be whole numbers too.
+	RequireRanges bool `json:",omitempty"`
 }
 
 // An Input declares one or more columns, so that the compiled circuit does not depend
@@ -35,7 +39,7 @@ type Input struct {
 	Columns []string
 	// Range is "LOW:HIGH". A value outside it is an error.
 	Range string
-	// Type is "integer", "decimal", or empty to go by the data.
+	// Type is "integer", "decimal", "text", "date", or empty to go by the data.
 	Type string
 	// Decimals, unless it is 0, is the number of decimal places to round to.
 	Decimals int
@@ -47,7 +51,7 @@ const (
 	maxCircuitSize = 1 << 20
 )
 
-func (c Circuit) parse() (*compile.Circuit, error) {
+func (c Circuit) parse(version syntax.Version) (*compile.Circuit, error) {
 	definitions := slices.Concat(c.Values, c.Outputs)
 	switch {
 	case len(c.Outputs) == 0:
@@ -58,7 +62,7 @@ func (c Circuit) parse() (*compile.Circuit, error) {
 		return nil, errors.New("the precision must be a positive number, such as 1e-6")
 	}
 
-	out := &compile.Circuit{Precision: c.Precision}
+	out := &compile.Circuit{Precision: c.Precision, RequireRanges: c.RequireRanges, Version: version}
 	for _, in := range c.Inputs {
 		d, err := in.parse()
 		if err != nil {
@@ -70,7 +74,7 @@ func (c Circuit) parse() (*compile.Circuit, error) {
 		}
 	}
 	for i, text := range definitions {
-		name, e, err := syntax.ParseDefinition(text)
+		name, e, err := version.ParseDefinition(text)
 		if err != nil {
 			return nil, err
 		}
@@ -141,22 +145,29 @@ func quoteColumns(text string) string {
 	return syntax.Quote(text)
 }
 
+var types = map[string]compile.Type{
+	"":        compile.Inferred,
+	"integer": compile.Integer,
+	"decimal": compile.Decimal,
+	"text":    compile.Text,
+	"date":    compile.Date,
+}
+
 func (in Input) parseType() (compile.Type, error) {
+	t, known := types[in.Type]
 	switch {
+	case !known:
+		return 0, fmt.Errorf("the type is text, date, integer or decimal, not %.40q", in.Type)
 	case in.Decimals < 0 || in.Decimals > compile.MaxDecimals:
 		return 0, fmt.Errorf("it can have up to %d decimals", compile.MaxDecimals)
-	case in.Type == "integer" && in.Decimals > 0:
+	case (t == compile.Text || t == compile.Date) && (in.Decimals > 0 || in.Range != ""):
+		return 0, errors.New("only numbers have a range or decimals; text and dates need none")
+	case in.Decimals == 0:
+		return t, nil
+	case t == compile.Integer:
 		return 0, errors.New("an integer has no decimals")
-	case in.Type == "integer":
-		return compile.Integer, nil
-	case in.Type != "" && in.Type != "decimal":
-		return 0, fmt.Errorf("the type is integer or decimal, not %.40q", in.Type)
-	case in.Decimals > 0:
-		return compile.Fixed, nil
-	case in.Type == "decimal":
-		return compile.Decimal, nil
 	}
-	return compile.Inferred, nil
+	return compile.Fixed, nil
 }
 
 func parseRange(text string) (*graph.Interval, error) {
@@ -181,11 +192,36 @@ func (e *ColumnError) Error() string { return e.err.Error() }
 // Columns returns the positions, in a file's header, of the columns that the outputs
 // depend on. Only those need values in the [Data].
 func (c Circuit) Columns(header []string) ([]int, error) {
-	parsed, err := c.parse()
+	parsed, err := c.parse(syntax.Latest)
 	if err != nil {
 		return nil, err
 	}
 	return usedColumns(parsed, header)
+}
+
+// Kinds says how to read the columns that [Circuit.Columns] returns. It maps their positions to
+// "numbers", "text" or "dates", from the declarations and from what each is compared with. It
+// leaves out columns that are only compared with each other, which may hold any of the three.
+func (c Circuit) Kinds(header []string) (map[int]string, error) {
+	parsed, err := c.parse(syntax.Latest)
+	if err != nil {
+		return nil, err
+	}
+	used, err := usedColumns(parsed, header)
+	if err != nil {
+		return nil, err
+	}
+	kinds, err := parsed.Kinds(header)
+	if err != nil {
+		return nil, err
+	}
+	names := map[int]string{}
+	for _, column := range used {
+		if kind, ok := kinds[column]; ok {
+			names[column] = kind.String()
+		}
+	}
+	return names, nil
 }
 
 func usedColumns(c *compile.Circuit, header []string) ([]int, error) {

@@ -40,6 +40,8 @@ func TestLanguage(t *testing.T) {
 		{"y=dot(a..b,[2,0.5])+sum([a,b])", `[18,24,69]`},
 		{"y=sigmoid(a)>0.5", `[1,0,1]`},
 		{"y=max(sum(a),sum(b))", `70`},
+		{"y=mean(10-mean(b/7))", `6.666666666667,"$bounds":{"y":1e-12}`},
+		{"y=sum(sum(a))+count(sum(a)>1)", `9`},
 		{"y=log(b/10)", `[0,0.69314718056,1.38629436112],"$bounds":{"y":1e-12}`},
 		{"y=`Price (€)`>=1.5 and sum(a)>1", `[1,1,0]`},
 	} {
@@ -54,6 +56,49 @@ func TestLanguage(t *testing.T) {
 	}
 }
 
+// The values are from bc -l.
+func TestFunctionsOfLargeArguments(t *testing.T) {
+	data := dataOf(repeated("y", 1, 2015))
+	for text, want := range map[string]string{
+		"sin(y^5)":           "-0.61477438724353680058",
+		"y*sin(2015^5)/2015": "-0.61477438724353680058",
+		"cos(y^30)":          "0.06757266514329829430",
+		"sin(-mean(y)^5/7)":  "-0.51703608276330221579",
+		"sigmoid(y^5)":       "1",
+		"tanh(-y^5)":         "-1",
+		"tanh(mean(y)^200)":  "1",
+	} {
+		out := must(Plain(outputs(text), data, nil)).Outputs[0]
+		exact, _ := new(big.Rat).SetString(want)
+		if err := agree(out, []*big.Rat{exact}); err != nil || out.Bound > 1e-11 {
+			t.Errorf("%s is %s ± %g, want %s", text, out.Values, out.Bound, want)
+		}
+	}
+}
+
+func TestCovarianceOfOneRowIsAnErrorWhereverItStands(t *testing.T) {
+	data := dataOf(repeated("x", 1, 3), repeated("y", 1, 4))
+	for _, text := range []string{"cov(x,y)+1", "0*cov(x,y)", "cov(x,y)^0", "(x>100)*var(y)", "sum((x-x)*cov(x,y))"} {
+		if _, err := Plain(outputs(text), data, nil); err == nil || !strings.Contains(err.Error(), "at least two rows") {
+			t.Errorf("%s: %v", text, err)
+		}
+	}
+}
+
+func TestASumStandsInEachRowOfATable(t *testing.T) {
+	plain := func(text string) (*Result, error) {
+		return Plain(outputs(text), small, bytes.NewReader(tableFile(small.Columns[1])))
+	}
+	if got := must(plain("sum(1-sum(a*table.b))")).Outputs[0].Values; fmt.Sprint(got) != "[-207 423 -627]" {
+		t.Errorf("got %s", got)
+	}
+	for _, text := range []string{"sum(a)", "sum(exp(a))", "sum(a*sum(table.b))"} {
+		if _, err := plain(text); err == nil || !strings.Contains(err.Error(), "does not depend on them") {
+			t.Errorf("%s: %v", text, err)
+		}
+	}
+}
+
 func TestAnOutputNeverHidesAColumn(t *testing.T) {
 	got := string(must(must(Plain(outputs("a=sum(a)", "s=sum(a*a)", "t=s+1"), small, nil)).MarshalJSON()))
 	if want := `{"a":2,"s":14,"t":15}`; got != want {
@@ -63,10 +108,7 @@ func TestAnOutputNeverHidesAColumn(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	declared := func(in Input) Circuit { return Circuit{Inputs: []Input{in}, Outputs: []string{"a+b+`Price (€)`"}} }
-	deep := Circuit{
-		Inputs:  []Input{{Name: "a", Range: "-2:3"}},
-		Outputs: []string{"((((((a>0)*a>1)*b>1)*b>1)*b>1)*b>1)*b>1"},
-	}
+	deep := outputs(strings.Repeat("(", 20) + "a" + strings.Repeat("*a+1)", 20) + "*1")
 	for _, c := range []struct {
 		want    string
 		circuit Circuit
@@ -77,7 +119,9 @@ func TestRefusals(t *testing.T) {
 		{"reserved", outputs("`$bounds`=a")},
 		{"no function \"median\"", outputs("median(a)")},
 		{"arguments of cov is 2, not 1", outputs("cov(a)")},
-		{"a single number, at position 1", outputs("sum(sum(a))")},
+		{"division by zero, at position 2", outputs("0/sum(a>5)")},
+		{"row 2: the function has no finite value", outputs("b+0*log(a)")},
+		{"could be anything", outputs("sin(exp(sum(b)))")},
 		{"not a column, at position 2", outputs("a/b")},
 		{"division by zero, at position 2", outputs("a/(1-1)")},
 		{"division by zero, at position 7", outputs("sum(a)/sum(a>5)")},
@@ -90,9 +134,6 @@ func TestRefusals(t *testing.T) {
 		{"2 items and the other has 3", outputs("dot(a..b,[1,2,3])")},
 		{"comes before", outputs("sum(b..a)")},
 		{"joins comparisons", outputs("a and b")},
-		{"compared with a sum", outputs("a>mean(a)")},
-		{"a comparison allows 1024", outputs("a*b*b>3")},
-		{"both compare columns", outputs("sum((a>0)*exp(a))")},
 		{"row 2: the function has no finite value", outputs("log(a)")},
 		{"state a narrower range", outputs("sum(log(a))")},
 		{"row 3: the argument is 3, outside its stated", outputs("sum(exp(a,-2,2))")},
@@ -265,7 +306,7 @@ func TestCircuitFile(t *testing.T) {
 		"outputs: {y: a}\n---\noutputs: {}":   "more than one document",
 		"inputs:\n  a: {range: [1]}":          "line 2: a range is two numbers",
 		"inputs:\n  a:\n    rnage: [0, 1]":    "line 3",
-		"inputs:\n  a: {type: text}":          "integer or decimal",
+		"inputs:\n  a: {type: word}":          "integer or decimal",
 		"inputs: {a: &x {range: 0:1}, b: *x}": "aliases",
 	} {
 		if _, err := ParseCircuit([]byte(file)); err == nil || !strings.Contains(err.Error(), want) {

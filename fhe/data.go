@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
+	"unicode/utf8"
 
 	"github.com/argos/argos/fhe/internal/compile"
 	"github.com/argos/argos/fhe/internal/finish"
@@ -24,11 +27,30 @@ type Data struct {
 }
 
 // A Column holds the numbers Values[i] / 10^Decimals. For integers, set only Name and Values.
+// A column of text or of dates, which a circuit can compare, has Texts or Dates instead.
 type Column struct {
 	Name     string
 	Values   []int64
 	Decimals int  // at most 18
 	Rounded  bool // each value may be off by 1, which then counts in the error bounds
+
+	Texts []string    `json:",omitempty"` // in UTF-8; spaces around them do not count
+	Dates []time.Time `json:",omitempty"` // a date with no time of day in a circuit means a day in UTC
+}
+
+func (c Column) rows() int { return max(len(c.Values), len(c.Texts), len(c.Dates)) }
+
+// check requires one kind of values, which saved evidence can hold unchanged.
+func (c Column) check() error {
+	switch {
+	case len(c.Values)+len(c.Texts)+len(c.Dates) != c.rows():
+		return fmt.Errorf("column %q can have only one of Values, Texts and Dates", c.Name)
+	case c.Decimals < 0 || c.Decimals > compile.MaxDecimals:
+		return fmt.Errorf("column %q has %d decimals, and can have 0 to %d", c.Name, c.Decimals, compile.MaxDecimals)
+	case slices.ContainsFunc(c.Texts, func(text string) bool { return !utf8.ValidString(text) }):
+		return fmt.Errorf("column %q has text that is not UTF-8", c.Name)
+	}
+	return nil
 }
 
 // Floats returns the column of the shortest decimals that identify the values, so 0.1

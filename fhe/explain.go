@@ -40,6 +40,10 @@ type Explanation struct {
 	Ranges map[string]string `json:"ranges"`
 	// Bounds maps each output to its error bound, which is 0 if it is exact.
 	Bounds map[string]float64 `json:"bounds"`
+	// Inferred names the columns whose range follows from their values, as in [Result].
+	Inferred []string `json:"inferred_ranges"`
+	// ClientComparisons are those that the client evaluates itself, and encrypts the bits of.
+	ClientComparisons []string `json:"client_comparisons"`
 
 	details []line // of the inputs and outputs, in order
 }
@@ -55,8 +59,12 @@ func Explain(circuit Circuit, data Data, table io.Reader) (*Explanation, error) 
 		return nil, err
 	}
 	e := explainPlan(t)
-	for _, in := range t.Inputs {
+	e.Inferred = append(e.Inferred, result.Inferred...)
+	for _, in := range t.Columns() {
 		e.addInput(in)
+	}
+	for _, condition := range t.Conditions {
+		e.addCondition(condition)
 	}
 	for _, out := range result.Outputs {
 		e.addOutput(out)
@@ -69,20 +77,22 @@ func explainPlan(t *task) *Explanation {
 	p := t.Program
 	// The lists and maps are never nil, so that JSON has no null.
 	e := &Explanation{
-		Scheme:          "CKKS",
-		ParameterSet:    p.Set.Name(),
-		SecurityBits:    128,
-		RingDegree:      p.Set.N(),
-		ModulusBits:     p.Primes * scheme.PrimeBits,
-		PlaintextModuli: []uint64{},
-		Depth:           t.Depth,
-		Rotations:       []int{},
-		Chunks:          t.Chunks,
-		Upload:          t.Cost.Upload() + int64(len(t.Encoded)),
-		Download:        t.Cost.Reply(),
-		Keys:            int64(len(t.Cost.Keys) * p.Set.KeySize(p.Primes)),
-		Ranges:          map[string]string{},
-		Bounds:          map[string]float64{},
+		Scheme:            "CKKS",
+		ParameterSet:      p.Set.Name(),
+		SecurityBits:      128,
+		RingDegree:        p.Set.N(),
+		ModulusBits:       p.Primes * scheme.PrimeBits,
+		PlaintextModuli:   []uint64{},
+		Depth:             t.Depth,
+		Rotations:         []int{},
+		Chunks:            t.Chunks,
+		Upload:            t.Cost.Upload() + int64(len(t.Encoded)),
+		Download:          t.Cost.Reply(),
+		Keys:              int64(len(t.Cost.Keys) * p.Set.KeySize(p.Primes)),
+		Ranges:            map[string]string{},
+		Bounds:            map[string]float64{},
+		Inferred:          []string{},
+		ClientComparisons: []string{},
 	}
 	if !t.Graph.Approximate {
 		e.Scheme = "BGV"
@@ -108,6 +118,10 @@ func explainPlan(t *task) *Explanation {
 }
 
 func (e *Explanation) addInput(in *compile.Input) {
+	if in.Kind() != compile.Numbers {
+		e.details = append(e.details, line{"input " + in.Name, in.Kind().String()})
+		return
+	}
 	span := in.Range.Scale(graph.Pow10(-in.Decimals))
 	e.Ranges[in.Name] = finish.Decimal(span.Lo) + ":" + finish.Decimal(span.Hi)
 
@@ -117,6 +131,12 @@ func (e *Explanation) addInput(in *compile.Input) {
 	}
 	text := fmt.Sprintf("%s range %s, %d decimals", origin, e.Ranges[in.Name], in.Decimals)
 	e.details = append(e.details, line{"input " + in.Name, text})
+}
+
+func (e *Explanation) addCondition(c compile.Condition) {
+	e.ClientComparisons = append(e.ClientComparisons, c.Text)
+	text := fmt.Sprintf("the client evaluates %s and encrypts the bits, as %s", c.Text, c.Reason)
+	e.details = append(e.details, line{"comparison", text})
 }
 
 func (e *Explanation) addOutput(out Output) {
@@ -134,7 +154,7 @@ func (e *Explanation) String() string {
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, l := range append(e.summary(), e.details...) {
-		fmt.Fprintf(w, "%s\t%s\n", safetext.Line(l.label), l.text)
+		fmt.Fprintf(w, "%s\t%s\n", safetext.Line(l.label), safetext.Line(l.text))
 	}
 	_ = w.Flush() // a strings.Builder never fails
 	return text.String()

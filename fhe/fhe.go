@@ -10,7 +10,9 @@
 //
 // The server sees the compiled circuit with its constants, the parameter set, and the
 // padded number of rows. The circuit reflects each column's decimals and a coarse range
-// around its values, unless an [Input] declares them.
+// around its values, unless an [Input] declares them. The size of the upload shows that to
+// anyone on the network too. [Result.Inferred] names such columns, and [Circuit.RequireRanges]
+// refuses them.
 package fhe
 
 import (
@@ -25,6 +27,7 @@ import (
 	"github.com/argos/argos/fhe/internal/job"
 	"github.com/argos/argos/fhe/internal/program"
 	"github.com/argos/argos/fhe/internal/scheme"
+	"github.com/argos/argos/fhe/internal/syntax"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice"
 	"github.com/argos/argos/transcript"
@@ -70,7 +73,7 @@ type run struct {
 // the table's header, so only its inputs are checked.
 func (r *run) prepare() (err error) {
 	if r.circuit.Table != "" {
-		c, err := r.circuit.check(r.data)
+		c, err := r.circuit.check(syntax.Latest, r.data)
 		if err != nil {
 			return err
 		}
@@ -100,7 +103,11 @@ func (r *run) attempt(ctx context.Context, target *client.Target) error {
 	}
 
 	r.seeds = newSeeds(r.task.Job, target)
-	if r.verified, err = exchange(ctx, target, r.task.Job, r.seeds); err != nil {
+	bound, err := r.task.bind(r.seeds)
+	if err != nil {
+		return err
+	}
+	if r.verified, err = exchange(ctx, target, r.task.Job, bound); err != nil {
 		return err
 	}
 	if r.verified.Inputs != nil { // the client keeps evidence

@@ -8,6 +8,7 @@ import (
 
 	"github.com/argos/argos/fhe/internal/compile"
 	"github.com/argos/argos/fhe/internal/finish"
+	"github.com/argos/argos/fhe/internal/syntax"
 	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
 )
@@ -18,6 +19,11 @@ type Result struct {
 	// Receipt and Verdict are the evidence and what it proves. [Plain] leaves them nil.
 	Receipt *transcript.Receipt
 	Verdict *verifier.Verdict
+	// Inferred names the columns of numbers that had no declared range. After [Run], the server
+	// and anyone who saw the size of the upload can tell roughly how large their values are.
+	Inferred []string
+	// Notes are remarks on the data for a person, such as that no row has a text that was asked for.
+	Notes []string
 }
 
 // An Output is one number, or one for each row, or one for each pair of a row and a row
@@ -36,7 +42,7 @@ type Output struct {
 
 // result finishes the circuit's outputs from those of the server.
 func (t *task) result(source finish.Source) (*Result, error) {
-	result := new(Result)
+	result := &Result{Inferred: t.inferred(), Notes: t.Notes}
 	for _, r := range t.Results {
 		out, err := t.output(r, source)
 		if err != nil {
@@ -44,7 +50,33 @@ func (t *task) result(source finish.Source) (*Result, error) {
 		}
 		result.Outputs = append(result.Outputs, out)
 	}
+	if err := t.checkPartial(source); err != nil {
+		return nil, t.data.locate(err)
+	}
 	return result, nil
+}
+
+// checkPartial requires a value of each step that the outputs turned out not to need. Version 1
+// did not, and its evidence must open.
+func (t *task) checkPartial(source finish.Source) error {
+	if t.version == syntax.Version1 {
+		return nil
+	}
+	for _, step := range t.Partial {
+		if err := step.Check(source); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *task) inferred() (names []string) {
+	for _, in := range t.Columns() {
+		if in.Kind() == compile.Numbers && !in.Declared {
+			names = append(names, in.Name)
+		}
+	}
+	return names
 }
 
 func (t *task) output(r compile.Result, source finish.Source) (Output, error) {

@@ -2,6 +2,7 @@ package fhe
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"math/big"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/argos/argos/client"
 	"github.com/argos/argos/fhe/internal/program"
+	"github.com/argos/argos/fhe/internal/syntax"
 	"github.com/argos/argos/internal/attest/evidence"
 	"github.com/argos/argos/internal/lattice"
 	"github.com/argos/argos/internal/serve/cheat"
@@ -35,6 +37,7 @@ func TestRun(t *testing.T) {
 		{"a circuit may read no column", testNoColumn},
 		{"a changed reply is not decrypted", testChangedReply},
 		{"a padded reply stops the run at once", testPaddedReply},
+		{"evidence binds what the client compared", testEvidenceOfConditions},
 		{"evidence shows only the question that was sent", testEvidence},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.test(t, s) })
@@ -210,6 +213,45 @@ func testEvidence(t *testing.T, s *testenv.Server) {
 		if account, err := openEvidence([]evidence.Exchange{forged}); err == nil {
 			t.Errorf("with %s, got %+v", edited, account)
 		}
+	}
+}
+
+// Each edit leaves every bit that was encrypted as it is.
+func testEvidenceOfConditions(t *testing.T, s *testenv.Server) {
+	x := newRecorder(s).run(t, `y=sum(pay*(team=="compilers"))+count(pay>5000 or hired>2030-01-01)`, staff)
+	account := must(openEvidence([]evidence.Exchange{x}))
+	if account.Answered != `{"y":11302}` || !strings.Contains(account.Asked, `column team: "compilers", " compilers"`) {
+		t.Errorf("got %+v", account)
+	}
+
+	for old, edited := range map[string]string{
+		"5000":        "5001",
+		"compilers":   "directors",
+		"2019-03-02":  "2019-03-03",
+		`"Version":2`: `"Version":1`,
+	} {
+		forged := x
+		forged.Secret = bytes.ReplaceAll(x.Secret, []byte(old), []byte(edited))
+		if account, err := openEvidence([]evidence.Exchange{forged}); err == nil {
+			t.Errorf("with %s, got %+v", edited, account)
+		}
+	}
+}
+
+// In version 1 a date was a subtraction, a large angle was rounded, and an unused step could fail.
+func TestEvidenceOfVersion1IsReadAsItWasRun(t *testing.T) {
+	enclave := newLocal(nil)
+	circuit := outputs("y=sum(b+2015-01-01)+0/sum(a>5)", "z=b*sin(2015^5)+a")
+	task := must(newTaskIn(syntax.Version1, circuit, small, nil))
+	x := evidence.Exchange{
+		Statement: enclave.Statement(),
+		Inputs:    enclave.prepare(t, task, seeds{}),
+		Secret:    must(json.Marshal(witness{Version: 1, Circuit: circuit, Data: small})),
+	}
+	x.Outputs = enclave.exchange(t, x.Inputs)
+	account := must(openEvidence([]evidence.Exchange{x}))
+	if !strings.HasPrefix(account.Answered, `{"y":6109,`) || !strings.Contains(account.Asked, "as arithmetic") {
+		t.Errorf("got %+v", account)
 	}
 }
 

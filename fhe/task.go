@@ -6,6 +6,7 @@ import (
 
 	"github.com/argos/argos/fhe/internal/compile"
 	"github.com/argos/argos/fhe/internal/job"
+	"github.com/argos/argos/fhe/internal/syntax"
 	"github.com/argos/argos/internal/data/dataset"
 )
 
@@ -14,11 +15,16 @@ type task struct {
 	*job.Job
 	circuit Circuit
 	data    Data
+	version syntax.Version
 }
 
 // newTask compiles and plans a circuit. table is nil if there is none.
 func newTask(circuit Circuit, data Data, table *dataset.Header) (*task, error) {
-	c, err := circuit.check(data)
+	return newTaskIn(syntax.Latest, circuit, data, table)
+}
+
+func newTaskIn(version syntax.Version, circuit Circuit, data Data, table *dataset.Header) (*task, error) {
+	c, err := circuit.check(version, data)
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +32,7 @@ func newTask(circuit Circuit, data Data, table *dataset.Header) (*task, error) {
 	if err != nil {
 		return nil, data.locate(err)
 	}
-	return &task{Job: j, circuit: circuit, data: data}, nil
+	return &task{Job: j, circuit: circuit, data: data, version: version}, nil
 }
 
 // A checked circuit is parsed, and has the data that it needs.
@@ -36,8 +42,8 @@ type checked struct {
 	rows    int // with values; at least 1
 }
 
-func (c Circuit) check(data Data) (*checked, error) {
-	parsed, err := c.parse()
+func (c Circuit) check(version syntax.Version, data Data) (*checked, error) {
+	parsed, err := c.parse(version)
 	if err != nil {
 		return nil, err
 	}
@@ -65,17 +71,15 @@ func (c Circuit) check(data Data) (*checked, error) {
 	return &checked{Circuit: parsed, columns: columns, rows: rows}, nil
 }
 
-// checkColumns requires the columns in use to be equally long, with decimals in range.
+// checkColumns requires the columns in use to be equally long, and well formed.
 func (d Data) checkColumns(used []int) error {
 	for _, i := range used {
 		column, first := d.Columns[i], d.Columns[used[0]]
-		if len(column.Values) != len(first.Values) {
-			return fmt.Errorf("column %q has %d values, and %q has %d",
-				column.Name, len(column.Values), first.Name, len(first.Values))
+		if column.rows() != first.rows() {
+			return fmt.Errorf("column %q has %d values, and %q has %d", column.Name, column.rows(), first.Name, first.rows())
 		}
-		if column.Decimals < 0 || column.Decimals > compile.MaxDecimals {
-			return fmt.Errorf("column %q has %d decimals, and can have 0 to %d",
-				column.Name, column.Decimals, compile.MaxDecimals)
+		if err := column.check(); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -84,11 +88,11 @@ func (d Data) checkColumns(used []int) error {
 // rows counts the rows with values, even for a circuit that reads no column, such as count().
 func (d Data) rows(used []int) int {
 	if len(used) > 0 {
-		return len(d.Columns[used[0]].Values)
+		return d.Columns[used[0]].rows()
 	}
 	rows := len(d.Lines)
 	for _, column := range d.Columns {
-		rows = max(rows, len(column.Values))
+		rows = max(rows, column.rows())
 	}
 	return rows
 }

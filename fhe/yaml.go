@@ -35,7 +35,7 @@ func ParseCircuit(file []byte) (Circuit, error) {
 	if err := visitFields(root, c.decodeField); err != nil {
 		return c, err
 	}
-	_, err = c.parse()
+	_, err = c.parse(syntax.Latest)
 	return c, err
 }
 
@@ -53,7 +53,7 @@ func decodeDocument(file []byte) (*yaml.Node, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; indent with spaces, "+
-			"and quote an expression that starts with a backquote or a bracket", err)
+			"and quote an expression that starts with a quote, a backquote or a bracket", err)
 	}
 	if err := decoder.Decode(new(yaml.Node)); !errors.Is(err, io.EOF) {
 		return nil, errors.New("the circuit file holds more than one document")

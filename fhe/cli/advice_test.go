@@ -18,12 +18,19 @@ func TestTheErrorGivesTheCauseAndTheAdviceTheFlag(t *testing.T) {
 		_, err := fhedata.Sample(fhe.Circuit{Inputs: inputs, Outputs: []string{"a"}}, rows)
 		return err
 	}
+	compare := func(in fhe.Input) error {
+		in.Name = "a"
+		data := fhe.Data{Columns: []fhe.Column{{Name: "a", Values: []int64{254}, Decimals: 2}}}
+		_, err := fhe.Plain(fhe.Circuit{Inputs: []fhe.Input{in}, Outputs: []string{"a>2.5"}}, data, nil)
+		return err
+	}
 	for _, c := range []struct {
 		err           error
 		cause, advice string
 	}{
 		{plain("a^100", ""), "declare narrower ranges", "use --range"},
-		{plain("a>3", ""), "as few decimals", "use --range and --decimals"},
+		{compare(fhe.Input{Range: "0:9", Decimals: 1}), "these are rounded", `use --decimals "a=2"`},
+		{compare(fhe.Input{Type: "integer"}), "declared an integer", `use --decimals "a=2"`},
 		{plain("a*table.w", ""), "none was named", "name it with --table"},
 		{plain("a", "weights"), `"weights" must come from its file`, "give it with --table-file"},
 		{sample(1), `"a" has no declared range`, "give --range or --input"},

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,7 +23,10 @@ type circuitFlags struct {
 	exprs     []string
 	ranges    []string
 	decimals  []string
+	types     []string
 	precision float64
+
+	requireRanges bool
 }
 
 func (f *circuitFlags) add(cmd *cobra.Command) {
@@ -33,6 +37,9 @@ func (f *circuitFlags) add(cmd *cobra.Command) {
 		"declare `COLUMN=LOW:HIGH`, so that the circuit does not depend on the data (repeats)")
 	flags.StringArrayVar(&f.decimals, "decimals", nil,
 		"round to `COLUMN=PLACES` decimals; 0 declares integers (repeats)")
+	flags.StringArrayVar(&f.types, "type", nil, "declare `COLUMN=TYPE`: integer, decimal, text or date (repeats)")
+	flags.BoolVar(&f.requireRanges, "require-ranges", false,
+		"refuse a column of numbers with no declared range, whose rough size the server would see")
 	flags.Float64Var(&f.precision, "precision", 0, "the largest absolute `ERROR` to accept, such as 1e-6")
 	flags.StringVar(&f.table, "table", "", "the `NAME` of a table on the server")
 }
@@ -44,6 +51,7 @@ func (f *circuitFlags) load(cmd *cobra.Command) (fhe.Circuit, error) {
 	}
 
 	circuit.Outputs = append(circuit.Outputs, f.exprs...)
+	circuit.RequireRanges = f.requireRanges
 	if f.table != "" {
 		circuit.Table = f.table
 	}
@@ -56,6 +64,11 @@ func (f *circuitFlags) load(cmd *cobra.Command) (fhe.Circuit, error) {
 
 	for _, text := range f.ranges {
 		if err := declareRange(&circuit, text); err != nil {
+			return fhe.Circuit{}, err
+		}
+	}
+	for _, text := range f.types {
+		if err := declareType(&circuit, text); err != nil {
 			return fhe.Circuit{}, err
 		}
 	}
@@ -92,7 +105,19 @@ func declareRange(circuit *fhe.Circuit, text string) error {
 	return nil
 }
 
+func declareType(circuit *fhe.Circuit, text string) error {
+	name, value, ok := cutDeclaration(text)
+	if !ok {
+		return fmt.Errorf("--type takes COLUMN=TYPE, such as born=date, not %q", text)
+	}
+	findOrAddInput(circuit, name).Type = strings.ToLower(strings.TrimSpace(value))
+	return nil
+}
+
 func declareDecimals(circuit *fhe.Circuit, text string) error {
+	if slices.Contains([]string{"point", "comma", ".", ","}, text) {
+		return fmt.Errorf("the decimal mark is set with --decimal %s, which has no s", text)
+	}
 	name, value, ok := cutDeclaration(text)
 	places, err := strconv.Atoi(value)
 	if !ok || err != nil {

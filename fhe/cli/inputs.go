@@ -12,7 +12,7 @@ import (
 
 const maxInputs = 4096
 
-var errInputsShape = errors.New(`"inputs" must map each column's name to a list of numbers`)
+var errInputsShape = errors.New(`"inputs" must map each column's name to a list of numbers or strings`)
 
 // jsonColumns turns the lists of a request's "inputs" into rows. The JSON is known to
 // be valid, so reading a token cannot fail.

@@ -21,6 +21,9 @@ func printResult(cmd *cobra.Command, data fhe.Data, result *fhe.Result, asJSON b
 	if skipped := len(data.Skipped); skipped > 0 {
 		cmd.PrintErrf("skipped %d of %d rows for missing values\n", skipped, skipped+len(data.Lines))
 	}
+	for _, note := range result.Notes {
+		cmd.PrintErrln("note:", note)
+	}
 	for _, output := range result.Outputs {
 		if output.Bound != 0 {
 			cmd.PrintErrf("error bound of %s: ±%g\n", safetext.Line(output.Name), output.Bound)
@@ -34,6 +37,28 @@ func printResult(cmd *cobra.Command, data fhe.Data, result *fhe.Result, asJSON b
 		return writeRows(cmd.OutOrStdout(), result.Outputs)
 	}
 	return writeTotals(cmd.OutOrStdout(), result.Outputs)
+}
+
+func warnOfInferred(cmd *cobra.Command, columns []string) {
+	if len(columns) > 0 {
+		cmd.PrintErrf("note: %s; declare ranges with --range, and enforce that with --require-ranges\n",
+			inferredNote(columns))
+	}
+}
+
+// inferredNote says what the ranges that were inferred for some columns give away.
+func inferredNote(columns []string) string {
+	const most = 3
+	var names []string
+	for _, name := range columns[:min(len(columns), most)] {
+		names = append(names, fmt.Sprintf("%.60q", name))
+	}
+	listing := strings.Join(names, ", ")
+	if len(columns) > most {
+		listing += fmt.Sprintf(" and %d more", len(columns)-most)
+	}
+	return "the range of " + listing + " is inferred from the data, " +
+		"so the circuit and the size of the upload show roughly how large the values are"
 }
 
 func writeTotals(out io.Writer, outputs []fhe.Output) error {
@@ -55,7 +80,7 @@ func writeRows(out io.Writer, outputs []fhe.Output) error {
 		line = append(line, "row", "table_row")
 	}
 	for _, output := range outputs {
-		line = append(line, heading(output.Name))
+		line = append(line, safetext.Cell(safetext.Line(output.Name)))
 	}
 	w := csv.NewWriter(out)
 	_ = w.Write(line) // w.Error reports a failure of any write
@@ -84,15 +109,6 @@ func dimensions(outputs []fhe.Output) (rows, tableRows int) {
 		tableRows = max(tableRows, output.TableRows)
 	}
 	return rows, tableRows
-}
-
-// heading keeps a spreadsheet from taking a name for a formula.
-func heading(name string) string {
-	name = safetext.Line(name)
-	if strings.ContainsAny(name[:1], "=+-@") {
-		return "'" + name
-	}
-	return name
 }
 
 func cell(output fhe.Output, row, tableRow int) string {

@@ -25,25 +25,49 @@ type computeRequest struct {
 	Inputs      json.RawMessage   `json:"inputs"`
 	CSV         string            `json:"csv"`
 	SkipMissing bool              `json:"skip_missing"`
+
+	RequireRanges bool   `json:"require_ranges"`
+	DateOrder     string `json:"date_order"`
 }
 
+// A computed result goes out as the command prints it in JSON, with its notes beside it.
+type computed struct {
+	result *fhe.Result
+	notes  []string
+}
+
+func (c computed) MarshalJSON() ([]byte, error) { return c.result.MarshalJSON() }
+func (c computed) Notes() []string              { return c.notes }
+
 // compute is the proxy's route.
-func compute(ctx context.Context, c *client.Client, _ string, request computeRequest) (*fhe.Result, error) {
+func compute(ctx context.Context, c *client.Client, _ string, request computeRequest) (computed, error) {
 	circuit, err := request.circuit()
 	if err != nil {
-		return nil, err
+		return computed{}, err
 	}
-	data, err := request.data(circuit)
+	data, notes, err := request.data(circuit)
 	if err != nil {
-		return nil, cmdenv.WithAdvice(err, requestAdvice)
+		return computed{}, cmdenv.WithAdvice(err, requestAdvice)
 	}
-	return fhe.Run(ctx, c, circuit, data)
+	result, err := fhe.Run(ctx, c, circuit, data)
+	if err != nil {
+		return computed{}, err
+	}
+
+	notes = append(notes, result.Notes...)
+	if len(result.Inferred) > 0 {
+		notes = append(notes, inferredNote(result.Inferred)+`; declare "ranges", and enforce that with "require_ranges"`)
+	}
+	return computed{result, notes}, nil
 }
 
 // requestAdvice names the request's field where the command would name its flag.
 func requestAdvice(err error) string {
-	if errors.Is(err, table.ErrMissing) {
+	switch {
+	case errors.Is(err, table.ErrMissing):
 		return `"skip_missing": true leaves such rows out`
+	case errors.Is(err, table.ErrAmbiguousDate):
+		return `write the year first or, with "csv", give "date_order": "dmy" or "mdy"`
 	}
 	return ""
 }
@@ -63,6 +87,7 @@ func (r computeRequest) circuit() (fhe.Circuit, error) {
 	for _, name := range slices.Sorted(maps.Keys(r.Ranges)) {
 		findOrAddInput(&circuit, name).Range = r.Ranges[name]
 	}
+	circuit.RequireRanges = r.RequireRanges
 	if r.Table != "" {
 		circuit.Table = r.Table
 	}
@@ -96,30 +121,39 @@ func parseCircuit(value json.RawMessage) (fhe.Circuit, error) {
 	return circuit, nil
 }
 
-func (r computeRequest) data(circuit fhe.Circuit) (fhe.Data, error) {
+func (r computeRequest) data(circuit fhe.Circuit) (data fhe.Data, notes []string, err error) {
 	hasCSV := r.CSV != ""
-	if given(r.Inputs) == hasCSV {
-		return fhe.Data{}, errors.New(`give either "inputs", such as {"x": [1, 2.5]}, or "csv", the text of a file`)
-	}
-	if hasCSV {
+	switch {
+	case given(r.Inputs) == hasCSV:
+		return data, nil, errors.New(`give either "inputs", such as {"x": [1, 2.5]}, or "csv", the text of a file`)
+	case hasCSV:
 		return r.dataFromCSV(circuit)
+	case r.DateOrder != "":
+		return data, nil, errors.New(`"date_order" is for "csv"; in "inputs", write the year first`)
 	}
-	return r.dataFromInputs(circuit)
+	data, err = r.dataFromInputs(circuit)
+	return data, nil, err
 }
 
-// dataFromCSV refuses a file that deserves a warning, since nobody would see one.
-func (r computeRequest) dataFromCSV(circuit fhe.Circuit) (fhe.Data, error) {
-	var warning error
-	options := table.Options{Warn: func(message string) { warning = errors.New(message) }}
-	rows, err := table.NewReader(strings.NewReader(r.CSV), "csv", options)
-	if err != nil {
-		return fhe.Data{}, err
+// dataFromCSV refuses a file that deserves a warning, since a program may not look at notes.
+// Only a row that equals the others' total is a note, as that also happens by chance.
+func (r computeRequest) dataFromCSV(circuit fhe.Circuit) (data fhe.Data, notes []string, err error) {
+	var refusal error
+	warn := func(message string) {
+		if strings.Contains(message, "this row equals the total") {
+			notes = append(notes, message)
+		} else {
+			refusal = errors.New(message)
+		}
 	}
-	data, err := fhedata.Read(rows, circuit, r.SkipMissing)
+	rows, err := table.NewReader(strings.NewReader(r.CSV), "csv", table.Options{Warn: warn, DateOrder: r.DateOrder})
 	if err != nil {
-		return fhe.Data{}, err
+		return data, nil, err
 	}
-	return data, warning
+	if data, err = fhedata.Read(rows, circuit, r.SkipMissing); err != nil {
+		return data, nil, err
+	}
+	return data, notes, refusal
 }
 
 func (r computeRequest) dataFromInputs(circuit fhe.Circuit) (fhe.Data, error) {

@@ -43,7 +43,8 @@ Expressions have + - * / ^, comparisons, and, or, not, and these functions:
   in a row    if abs min max sigmoid tanh exp log sqrt sin cos
   in a table  argmin argmax
 Put a column's name in backquotes if it has spaces or signs. p0..p63 is a list of
-columns, and table.NAME is a column of the server's table.`,
+columns, and table.NAME is a column of the server's table. Comparisons also take
+text in quotes and dates, as in team=="compilers" and hired>=2015-01-01.`,
 		Example: `  argos fhe run --input penguins.csv --skip-missing --expr 'total=sum(body_mass_g)'
   argos fhe run --input rows.csv --expr 'y=3*a^2+b-7' --range a=0:100 --json
   argos fhe run --input query.csv --circuit nearest.yaml --table digits`,
@@ -63,6 +64,7 @@ columns, and table.NAME is a column of the server's table.`,
 	o.circuit.add(cmd)
 	inputflags.AddTable(cmd, &o.reading)
 	inputflags.AddNumbers(cmd, &o.reading)
+	inputflags.AddDates(cmd, &o.reading)
 	o.query = cmdenv.AddQueryFlags(cmd)
 
 	cmd.MarkFlagsMutuallyExclusive("input", "rows")
@@ -155,6 +157,7 @@ func (o *runOptions) runExplain(cmd *cobra.Command, circuit fhe.Circuit, data fh
 	if err != nil {
 		return err
 	}
+	warnOfInferred(cmd, explanation.Inferred)
 	if o.query.JSON {
 		return cmdenv.PrintJSON(cmd, explanation)
 	}
@@ -180,5 +183,6 @@ func (o *runOptions) runEncrypted(cmd *cobra.Command, circuit fhe.Circuit, data 
 	if err != nil {
 		return err
 	}
+	warnOfInferred(cmd, result.Inferred)
 	return printResult(cmd, data, result, o.query.JSON)
 }

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -156,7 +157,7 @@ func (b *binding) bindColumns(definitions []Definition, header []string) error {
 			}
 			columns, err := findColumns(header, e)
 			if err != nil {
-				return err
+				return withQuoteHint(err, d.Expr, e)
 			}
 			b.columns[e] = columns
 			for _, column := range columns {
@@ -166,6 +167,21 @@ func (b *binding) bindColumns(definitions []Definition, header []string) error {
 	}
 	b.used = slices.Sorted(maps.Keys(used))
 	return nil
+}
+
+// withQuoteHint adds to the error for an unknown name that is tested for equality. That is
+// often text whose quotes a shell took.
+func withQuoteHint(err error, root, name *syntax.Expr) error {
+	missing, ok := errors.AsType[*ColumnError](err)
+	if !ok {
+		return err
+	}
+	root.Walk(func(e *syntax.Expr) {
+		if isComparison(e) && (e.Text == "==" || e.Text == "!=") && e.Args[1] == name {
+			err = name.Errorf("%w; if it is text, put it in quotes", missing)
+		}
+	})
+	return err
 }
 
 // declare lays a declaration over what is known of its columns.

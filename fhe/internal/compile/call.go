@@ -74,7 +74,7 @@ func (c *compiler) callOnItems(e *syntax.Expr, args []value) (value, error) {
 	case "cov":
 		return c.covariance(e, args[0], args[1])
 	case "abs":
-		return c.abs(e, args[0])
+		return c.distance(e, args[0], constant(zero), args[0])
 	case "min", "max":
 		return c.extremum(e, args[0], args[1])
 	case "if":
@@ -131,7 +131,11 @@ func (c *compiler) sum(v value) (value, error) {
 	if v.items != nil {
 		return c.sumItems(v.items)
 	}
-	if _, ok := v.number(); ok { // a constant stands in every row, so sum(1) counts them
+	if c.isPlain {
+		return c.plainSum(v)
+	}
+	// A constant or a sum stands in every row, so sum(1) counts them.
+	if _, ok := v.number(); ok || v.shape&finish.Unsummed == 0 {
 		v.shape |= c.summed()
 	}
 	if err := c.summable(v); err != nil {
@@ -146,6 +150,14 @@ func (c *compiler) sum(v value) (value, error) {
 		return constant(zero), nil
 	}
 	return known(total), nil
+}
+
+// plainSum is the plain compiler's sum over rows.
+func (c *compiler) plainSum(v value) (value, error) {
+	if c.table == nil {
+		return known(finish.Total(c.resolve(v))), nil
+	}
+	return c.mul(v, c.rowCount()) // v does not read the table, so it is the same in each of its rows
 }
 
 func (c *compiler) sumItems(items []value) (value, error) {
@@ -163,10 +175,8 @@ func (c *compiler) sumItems(items []value) (value, error) {
 func (c *compiler) summable(v value) error {
 	varies := v.shape&c.summed() != 0
 	switch {
-	case !varies && c.table != nil:
-		return errors.New("with a table, sums run over the table's rows, and this value does not depend on them")
 	case !varies:
-		return errors.New("this needs a column, and has a single number")
+		return errors.New("with a table, sums run over the table's rows, and this value does not depend on them")
 	case c.finishedRows(v) && c.mayApproximate():
 		return ErrApproximate
 	case c.finishedRows(v):
@@ -228,7 +238,7 @@ func (c *compiler) covariance(where *syntax.Expr, x, y value) (value, error) {
 	n := c.resolve(c.rowCount())
 	minusProduct := finish.Mul(constantFactor(minusOne, 0), finish.Mul(sumX, sumY))
 	numerator := finish.Add(finish.Mul(n, sumXY), minusProduct)
-	weight := finish.Map(n, where, true, func(n finish.Ball) (finish.Ball, error) {
+	weight := c.partial(n, where, true, func(n finish.Ball) (finish.Ball, error) {
 		if n.Mid.Cmp(one) <= 0 {
 			return n, fmt.Errorf("%s needs at least two rows", where.Text)
 		}

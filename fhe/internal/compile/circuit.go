@@ -14,6 +14,9 @@ type Circuit struct {
 	Declarations []Declaration
 	Definitions  []Definition // each sees those before it
 	Precision    float64      // the largest error that is acceptable, or 0
+	// RequireRanges refuses an input unless its declaration alone decides how it is encrypted.
+	RequireRanges bool
+	Version       syntax.Version
 }
 
 // A Declaration says what some columns hold. Later ones override earlier ones, field by field.
@@ -24,7 +27,7 @@ type Declaration struct {
 	Decimals int // for Fixed
 }
 
-// A Type says which digits an input has.
+// A Type says which digits an input has, or that it is no number.
 type Type uint8
 
 const (
@@ -32,6 +35,8 @@ const (
 	Integer
 	Decimal // as many decimals as fit
 	Fixed
+	Text
+	Date
 )
 
 // A Definition names an expression.

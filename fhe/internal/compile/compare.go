@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"slices"
 
 	"github.com/argos/argos/fhe/internal/finish"
 	"github.com/argos/argos/fhe/internal/graph"
@@ -16,26 +17,58 @@ import (
 const maxValues = 1024
 
 // A ComparisonError says that the difference of a comparison's sides can take more values
-// than a polynomial can tell apart.
-type ComparisonError struct{ Values float64 }
+// than a polynomial can tell apart, and that the client cannot evaluate it as it reads the table.
+type ComparisonError struct {
+	Values float64
+	// Column, if set, is encrypted with more decimals than its values have, which is Decimals.
+	Column   string
+	Decimals int
+}
 
 func (e *ComparisonError) Error() string {
-	return fmt.Sprintf("the two sides can differ in %.4g ways, and a comparison allows %d, "+
-		"which is enough for integers with 256 values each; "+
-		"declare narrower ranges, and as few decimals as the data have", e.Values, maxValues)
+	text := fmt.Sprintf("the two sides can differ in %.4g ways, and a comparison that reads the table allows %d, "+
+		"which is enough for integers with 256 values each", e.Values, maxValues)
+	if e.Column != "" {
+		text += fmt.Sprintf("; column %.60q is encrypted with more decimals than the %d that it has", e.Column, e.Decimals)
+	}
+	return text
+}
+
+// A RoundedError says that the server was to compare values that are not exact.
+type RoundedError struct {
+	// Column, if set, is declared with fewer decimals than its values have, which is Decimals.
+	Column   string
+	Decimals int
+}
+
+func (e *RoundedError) Error() string {
+	const text = "a comparison needs exact values, and these are rounded"
+	if e.Column == "" {
+		return text
+	}
+	return fmt.Sprintf("%s: column %.60q has %d decimals, which is more than declared", text, e.Column, e.Decimals)
 }
 
 // A signTable has a result for each sign of a number.
 type signTable struct{ negative, zero, positive int64 }
 
-func (t signTable) at(x *big.Rat) int64 {
-	switch x.Sign() {
+func (t signTable) of(sign int) int64 {
+	switch sign {
 	case -1:
 		return t.negative
 	case 0:
 		return t.zero
 	}
 	return t.positive
+}
+
+func (t signTable) at(x *big.Rat) int64 { return t.of(x.Sign()) }
+
+func (t signTable) span() graph.Interval {
+	return graph.Interval{
+		Lo: graph.Int(min(t.negative, t.zero, t.positive)),
+		Hi: graph.Int(max(t.negative, t.zero, t.positive)),
+	}
 }
 
 // decide returns the result for x, unless its error leaves its sign open.
@@ -57,44 +90,101 @@ var comparisons = map[string]signTable{
 	">":  {positive: 1},
 }
 
+func isComparison(e *syntax.Expr) bool {
+	_, ok := comparisons[e.Text]
+	return ok && e.Kind == syntax.Operator
+}
+
 func (c *compiler) compare(where *syntax.Expr, a, b value) (value, error) {
-	difference, err := c.sub(a, b)
-	if err != nil {
-		return value{}, err
-	}
-	v, err := c.sign(where, difference, comparisons[where.Text])
+	v, err := c.compareSides(comparison{where, a, b, comparisons[where.Text]})
 	v.boolean = true
 	return v, err
 }
 
-// sign returns one of three results, as v is negative, zero or positive.
-func (c *compiler) sign(where *syntax.Expr, v value, results signTable) (value, error) {
+func (c *compiler) compareSides(q comparison) (value, error) {
+	if q.left.term != nil || q.right.term != nil {
+		return c.compareTerms(q)
+	}
+	difference, err := c.sub(q.left, q.right)
+	if err != nil {
+		return value{}, err
+	}
+	return c.sign(q, difference)
+}
+
+// sign compiles a comparison of numbers, whose sides differ by v. The server evaluates it if
+// it can. That choice must not turn on whether a value was rounded, which the server would
+// then see, so a rounded value is refused.
+func (c *compiler) sign(q comparison, v value) (value, error) {
 	if x, ok := v.number(); ok {
-		result, err := results.decide(x)
+		result, err := q.results.decide(x)
 		return fromBall(result, v.shape), err
 	}
-	switch {
-	case v.onClient():
-		return known(finish.Map(c.resolve(v), where, false, results.decide)), nil
-	case !v.onServer():
-		return value{}, errors.New("a column cannot be compared with a sum in one run; " +
-			"work out the sum first, and give it as a column or, if the server may see it, as a constant")
-	case c.g.Approximate:
-		return value{}, errors.New("a circuit cannot both compare columns " +
-			"and evaluate a smooth function on the server; use two runs")
-	case v.err != 0:
-		return value{}, errors.New("a comparison needs exact values, and these are rounded")
+	if v.onClient() {
+		return known(c.partial(c.resolve(v), q.where, false, q.results.decide)), nil
 	}
-	return c.signOnServer(v, results)
+
+	reason := c.obstacle(v)
+	switch {
+	case reason != "" && c.onlyClient(q):
+		return c.signOnClient(q, reason)
+	case reason == withSum:
+		return value{}, errors.New("a column of the table cannot be compared with a sum in one run; " +
+			"work out the sum first, and give it as a column or, if the server may see it, as a constant")
+	case reason == tooWide:
+		return value{}, c.comparisonError(v)
+	case v.err != 0:
+		return value{}, c.roundedError(v)
+	}
+	return c.signOnServer(v, q.results)
+}
+
+// obstacle returns why the server should not find the sign of v, or "".
+func (c *compiler) obstacle(v value) Reason {
+	switch {
+	case !v.onServer():
+		return withSum
+	case c.g.Approximate:
+		return inApproximate
+	case c.countValues(v).Cmp(graph.Int(maxValues)) > 0:
+		return tooWide
+	case c.mode == ExactWithConditions:
+		return tooCostly
+	case v.err != 0 && !slices.ContainsFunc(c.out.Inputs, (*Input).rounded):
+		return inexactConstant
+	}
+	return ""
+}
+
+// countValues returns how many values an exact v can take.
+func (c *compiler) countValues(v value) *big.Rat {
+	node, _ := c.g.Factor(v.form.Variable())
+	return graph.Add(node.Range().Width(), one)
+}
+
+func (c *compiler) comparisonError(v value) error {
+	e := &ComparisonError{Values: graph.Float(c.countValues(v))}
+	for _, index := range v.form.Inputs() {
+		if in := c.out.Inputs[index]; in.Decimals > in.Given.Decimals {
+			e.Column, e.Decimals = in.Name, in.Given.Decimals
+		}
+	}
+	return e
+}
+
+func (c *compiler) roundedError(v value) error {
+	for _, index := range v.form.Inputs() {
+		if in := c.out.Inputs[index]; in.rounded() && !in.Given.Rounded {
+			return &RoundedError{Column: in.Name, Decimals: in.Given.Decimals}
+		}
+	}
+	return &RoundedError{}
 }
 
 // signOnServer interpolates the results over all values that an exact v can take.
 func (c *compiler) signOnServer(v value, results signTable) (value, error) {
 	node, scale := c.g.Factor(v.form.Variable()) // v is scale·node + constant, for an integer node
 	span := node.Range()
-	if count := graph.Add(span.Width(), one); count.Cmp(graph.Int(maxValues)) > 0 {
-		return value{}, &ComparisonError{Values: graph.Float(count)}
-	}
 
 	var table []int64
 	for x := span.Lo; x.Cmp(span.Hi) <= 0; x = graph.Add(x, one) {
@@ -145,7 +235,8 @@ func (c *compiler) choose(condition, yes, no value) (value, error) {
 	return c.add(no, selected)
 }
 
-func (c *compiler) abs(where *syntax.Expr, v value) (value, error) {
+// distance returns |v|, where v is left − right.
+func (c *compiler) distance(where *syntax.Expr, left, right, v value) (value, error) {
 	abs := func(x finish.Ball) (finish.Ball, error) {
 		return finish.Ball{Mid: new(big.Rat).Abs(x.Mid), Radius: x.Radius}, nil
 	}
@@ -157,7 +248,7 @@ func (c *compiler) abs(where *syntax.Expr, v value) (value, error) {
 		e := c.resolve(v)
 		return known(finish.Map(e, where, e.Inexact, abs)), nil
 	}
-	sign, err := c.sign(where, v, signTable{negative: -1, zero: 1, positive: 1})
+	sign, err := c.sign(comparison{where, left, right, signTable{negative: -1, zero: 1, positive: 1}}, v)
 	if err != nil {
 		return value{}, err
 	}
@@ -170,7 +261,7 @@ func (c *compiler) extremum(where *syntax.Expr, a, b value) (value, error) {
 	if err != nil {
 		return value{}, err
 	}
-	distance, err := c.abs(where, difference)
+	distance, err := c.distance(where, a, b, difference)
 	if err != nil {
 		return value{}, err
 	}

@@ -19,19 +19,40 @@ var ErrApproximate = errors.New("the circuit needs approximate arithmetic")
 // ErrNoTable says that an expression reads table.NAME in a circuit that has no table.
 var ErrNoTable = errors.New("the circuit reads a table, and none was named")
 
-var errTooLarge = errors.New("the circuit is too large to compile")
+// ErrTooLarge says that a circuit is past the limits of the compiler.
+var ErrTooLarge = errors.New("the circuit is too large to compile")
 
 // Compiled is a circuit for given ranges.
 type Compiled struct {
-	Graph   *graph.Graph
-	Inputs  []*Input
-	Outputs []Output // of the server
-	Results []Result // of the circuit
+	Graph      *graph.Graph
+	Inputs     []*Input // the columns in use, and then one for each of Conditions
+	Conditions []Condition
+	Outputs    []Output // of the server
+	Results    []Result // of the circuit
 	// Fractional is set unless inputs and constants are all integers.
 	Fractional bool
+	// Partial has each step of the client's that can fail. A result need not depend on it,
+	// as in 0*var(x), and it must have a value all the same.
+	Partial []*finish.Expr
+	// Notes are remarks on the data, for the user.
+	Notes []string
+	// LargeAngles is set if a constant has another value than in [syntax.Version1].
+	LargeAngles bool
 
 	rangeChecks []rangeCheck
 }
+
+// Columns returns the inputs that are the client's columns.
+func (c *Compiled) Columns() []*Input { return c.Inputs[:len(c.Inputs)-len(c.Conditions)] }
+
+// A Mode says how to compile a circuit.
+type Mode uint8
+
+const (
+	Exact               Mode = iota
+	ExactWithConditions      // the client evaluates every comparison that it can
+	Approximate
+)
 
 // An Output is a node that the server returns, for each row or summed over rows.
 type Output struct {
@@ -55,6 +76,34 @@ type compiler struct {
 	rows   *finish.Expr  // one for the whole circuit, as factors are compared by identity
 	work   int           // counted against maxWork
 	out    *Compiled
+
+	mode       Mode
+	given      []Column
+	conditions map[string]int // the input of each, by [compiler.conditionKey]
+	plain      *compiler      // made on demand
+	isPlain    bool
+	memo       map[*syntax.Expr]outcome // of the plain compiler, which is asked again for inner nodes
+}
+
+// An outcome is what an expression compiled to.
+type outcome struct {
+	value value
+	err   error
+}
+
+func newCompiler(c *Circuit, names *binding, given []Column, table *dataset.Header, out *Compiled) *compiler {
+	return &compiler{
+		Circuit:    c,
+		g:          out.Graph,
+		names:      names,
+		table:      table,
+		values:     map[int]value{},
+		rows:       finish.Rows(),
+		out:        out,
+		given:      given,
+		conditions: map[string]int{},
+		memo:       map[*syntax.Expr]outcome{},
+	}
 }
 
 // Limits of the compiler, which are far past what an enclave would run.
@@ -67,23 +116,16 @@ const (
 
 // Compile builds an exact or an approximate graph. The columns in use have equally
 // many values, and at least one. The table is nil if there is none.
-func (c *Circuit) Compile(columns []Column, table *dataset.Header, approximate bool) (*Compiled, error) {
+func (c *Circuit) Compile(columns []Column, table *dataset.Header, mode Mode) (*Compiled, error) {
+	approximate := mode == Approximate
 	names, inputs, err := c.inputs(columns, approximate)
 	if err != nil {
 		return nil, err
 	}
 
-	g := graph.New(approximate)
-	out := &Compiled{Graph: g, Inputs: inputs}
-	pass := &compiler{
-		Circuit: c,
-		g:       g,
-		names:   names,
-		table:   table,
-		values:  map[int]value{},
-		rows:    finish.Rows(),
-		out:     out,
-	}
+	out := &Compiled{Graph: graph.New(approximate), Inputs: inputs}
+	pass := newCompiler(c, names, columns, table, out)
+	pass.mode = mode
 	for i, d := range c.Definitions {
 		if !d.Output {
 			continue
@@ -105,6 +147,9 @@ func (c *compiler) result(i int) (*finish.Expr, error) {
 	}
 	if v.items != nil {
 		return nil, c.Definitions[i].Expr.Errorf("an output cannot be a list; combine its items with dot or sum")
+	}
+	if err := checkNumbers([]value{v}); err != nil {
+		return nil, c.Definitions[i].Expr.Errorf("%w", err)
 	}
 	shape := v.shape
 	if c.table != nil {
@@ -128,6 +173,18 @@ func (c *compiler) definition(i int) (value, error) {
 
 // expr compiles an expression. An error points at the innermost node that failed.
 func (c *compiler) expr(e *syntax.Expr) (value, error) {
+	if !c.isPlain {
+		return c.node(e)
+	}
+	o, ok := c.memo[e]
+	if !ok {
+		o.value, o.err = c.node(e)
+		c.memo[e] = o
+	}
+	return o.value, o.err
+}
+
+func (c *compiler) node(e *syntax.Expr) (value, error) {
 	args := make([]value, len(e.Args))
 	for i, arg := range e.Args {
 		var err error
@@ -144,9 +201,9 @@ func (c *compiler) expr(e *syntax.Expr) (value, error) {
 		return value{}, e.Errorf("%w", err)
 	}
 	if c.work > maxWork || c.g.Size() > maxNodes {
-		return value{}, e.Errorf("%w", errTooLarge)
+		return value{}, e.Errorf("%w", ErrTooLarge)
 	}
-	return v, nil
+	return placed(v, e), nil
 }
 
 // apply compiles one node, given the values of its arguments.
@@ -161,7 +218,16 @@ func (c *compiler) apply(e *syntax.Expr, args []value) (value, error) {
 		return c.name(e)
 	case syntax.List:
 		return c.list(args), nil
-	case syntax.Operator:
+	case syntax.Text, syntax.Date:
+		return value{term: &term{literal: e}}, nil
+	}
+
+	if !isComparison(e) {
+		if err := checkNumbers(args); err != nil {
+			return value{}, err
+		}
+	}
+	if e.Kind == syntax.Operator {
 		return c.broadcast(args, func(args []value) (value, error) { return c.operator(e, args) })
 	}
 	return c.call(e, args)
@@ -191,6 +257,9 @@ func (c *compiler) name(e *syntax.Expr) (value, error) {
 
 	if c.table == nil {
 		return value{}, ErrNoTable
+	}
+	if c.isPlain {
+		return value{}, errReadsTable
 	}
 	var header []string
 	for _, column := range c.table.Columns {
@@ -242,7 +311,7 @@ func (c *compiler) broadcast(args []value, op func([]value) (value, error)) (val
 			return value{}, err
 		}
 		if c.work > maxWork {
-			return value{}, errTooLarge
+			return value{}, ErrTooLarge
 		}
 	}
 	return list, nil

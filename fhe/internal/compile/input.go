@@ -5,17 +5,20 @@ import (
 	"math"
 	"math/big"
 	"slices"
+	"time"
 
 	"github.com/argos/argos/fhe/internal/finish"
 	"github.com/argos/argos/fhe/internal/graph"
 )
 
-// A Column holds the numbers Values[i] / 10^Decimals.
+// A Column holds the numbers Values[i] / 10^Decimals, or Texts, or Dates.
 type Column struct {
 	Name     string
 	Values   []int64
 	Decimals int
 	Rounded  bool // each value may be off by 1
+	Texts    []string
+	Dates    []time.Time
 }
 
 // An Input is a column as it will be encrypted.
@@ -23,6 +26,7 @@ type Input struct {
 	Column
 	Range    graph.Interval // of Values, as the program assumes it
 	Declared bool
+	Given    Column // before its decimals were changed
 
 	err float64 // bounds what rounding has changed in a number
 
@@ -31,6 +35,8 @@ type Input struct {
 	middle float64
 	half   float64
 }
+
+func (in *Input) rounded() bool { return in.err != 0 }
 
 // Real returns a row's value as an approximate graph takes it, in [-1, 1].
 func (in *Input) Real(row int) float64 {
@@ -59,7 +65,11 @@ func (c *Circuit) inputs(columns []Column, approximate bool) (names *binding, in
 		return nil, nil, err
 	}
 	for _, column := range names.used {
-		in, err := newInput(columns[column], names.declared[column], approximate)
+		d := names.declared[column]
+		if err := c.checkDeclared(&columns[column], d); err != nil {
+			return nil, nil, err
+		}
+		in, err := newInput(columns[column], d, approximate)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -68,9 +78,43 @@ func (c *Circuit) inputs(columns []Column, approximate bool) (names *binding, in
 	return names, inputs, nil
 }
 
+// An UndeclaredError says that the program would depend on a column's values, in a circuit
+// that requires it not to.
+type UndeclaredError struct {
+	Column   string
+	HasRange bool // it is the decimals that are not declared
+}
+
+func (e *UndeclaredError) Error() string {
+	if e.HasRange {
+		return fmt.Sprintf("column %.60q has fractions and no declared decimals, which the server could tell", e.Column)
+	}
+	return fmt.Sprintf("column %.60q has no declared range, and one is required", e.Column)
+}
+
+// checkDeclared enforces RequireRanges. A range of whole numbers with no type then means
+// integers, so that the program does not show whether the values are.
+func (c *Circuit) checkDeclared(column *Column, d Declaration) error {
+	switch {
+	case !c.RequireRanges || column.Kind() != Numbers:
+		return nil
+	case d.Range == nil:
+		return &UndeclaredError{Column: column.Name}
+	case d.decimalsFor(*column) != d.decimalsFor(Column{}):
+		return &UndeclaredError{Column: column.Name, HasRange: true}
+	}
+	return nil
+}
+
 // newInput checks a column against its declaration, and gives it its decimals and range.
 func newInput(c Column, d Declaration, approximate bool) (*Input, error) {
-	in := &Input{Column: c, Declared: d.Range != nil}
+	in := &Input{Column: c, Given: c, Declared: d.Range != nil}
+	if err := d.checkKind(&c); err != nil {
+		return nil, err
+	}
+	if c.Kind() != Numbers {
+		return in, nil
+	}
 	if c.Rounded {
 		if c.Decimals == 0 {
 			return nil, fmt.Errorf("column %.60q has numbers that do not fit in 64 bits", c.Name)
@@ -106,11 +150,20 @@ func (c *Column) checkRange(r graph.Interval) error {
 	return c.rowError(row, fmt.Sprintf("outside its declared range %s:%s", finish.Decimal(r.Lo), finish.Decimal(r.Hi)))
 }
 
+// A FractionError says that a column which is declared to hold integers has Decimals.
+type FractionError struct {
+	error
+	Column   string
+	Decimals int
+}
+
+func (e *FractionError) Unwrap() error { return e.error }
+
 // checkIntegers returns an error for the first row that has a fraction.
 func (c *Column) checkIntegers() error {
 	unit := int64(math.Pow10(c.Decimals))
 	if row := slices.IndexFunc(c.Values, func(x int64) bool { return x%unit != 0 }); row >= 0 {
-		return c.rowError(row, "and is declared an integer")
+		return &FractionError{error: c.rowError(row, "and is declared an integer"), Column: c.Name, Decimals: c.Decimals}
 	}
 	return nil
 }
@@ -237,10 +290,21 @@ func inferRange(least, most int64, approximate bool) graph.Interval {
 	return graph.Interval{Lo: new(big.Rat).SetInt(lo), Hi: new(big.Rat).SetInt(hi)}
 }
 
-// input returns the value of one of the client's columns. An exact leaf holds the input's
-// integers, and an approximate one holds them mapped to [-1, 1].
+// input returns the value of one of the client's columns.
 func (c *compiler) input(column int) value {
-	index := slices.Index(c.names.used, column)
+	given := &c.given[column]
+	switch {
+	case given.Kind() != Numbers:
+		return value{term: &term{column: given, declared: c.names.declared[column].Type != Inferred}}
+	case c.isPlain:
+		return plainColumn(given)
+	}
+	return c.leaf(slices.Index(c.names.used, column))
+}
+
+// leaf returns the value of an input. An exact leaf holds the input's integers, and an
+// approximate one holds them mapped to [-1, 1].
+func (c *compiler) leaf(index int) value {
 	in := c.out.Inputs[index]
 	if in.Decimals > 0 {
 		c.out.Fractional = true
@@ -253,7 +317,8 @@ func (c *compiler) input(column int) value {
 	} else {
 		form = graph.Of(c.g.Leaf(graph.Input, index, in.Range))
 	}
-	return value{part: part{form: form.Scale(graph.Pow10(-in.Decimals)), err: in.err}, shape: finish.PerRow}
+	scaled := part{form: form.Scale(graph.Pow10(-in.Decimals)), err: in.err}
+	return value{part: scaled, shape: finish.PerRow | finish.Unsummed}
 }
 
 func (c *compiler) tableColumn(index int) value {

@@ -21,7 +21,8 @@ func (c *compiler) smooth(where *syntax.Expr, v value, ends []value) (value, err
 		return value{}, err
 	}
 	if x, ok := v.number(); ok {
-		y, err := x.Apply(f)
+		c.out.LargeAngles = c.out.LargeAngles || x.LargeAngle(f)
+		y, err := c.fold(f, x)
 		return fromBall(y, v.shape), err
 	}
 
@@ -31,8 +32,26 @@ func (c *compiler) smooth(where *syntax.Expr, v value, ends []value) (value, err
 	case c.g.Approximate && v.onServer():
 		return c.polynomial(where, f, v, stated)
 	}
-	apply := func(x finish.Ball) (finish.Ball, error) { return x.Apply(f) }
-	return known(finish.Map(c.resolve(v), where, true, apply)), nil
+	apply := func(x finish.Ball) (finish.Ball, error) { return c.evaluate(f, x) }
+	return known(c.partial(c.resolve(v), where, true, apply)), nil
+}
+
+// fold returns f of a constant. That goes into the program, so saved evidence needs the very
+// digits that its version gave.
+func (c *compiler) fold(f finish.Function, x finish.Ball) (finish.Ball, error) {
+	if c.Version == syntax.Version1 {
+		return x.ApplyRounded(f)
+	}
+	return c.evaluate(f, x)
+}
+
+// evaluate returns f(x), unless x is so uncertain that a sine could be anything.
+func (c *compiler) evaluate(f finish.Function, x finish.Ball) (finish.Ball, error) {
+	if f.Periodic && x.Radius >= 1 && c.Version != syntax.Version1 {
+		return finish.Ball{}, fmt.Errorf("the argument is known only to within %.2g, so the result could be anything",
+			x.Radius)
+	}
+	return x.Apply(f)
 }
 
 // statedRange returns the range that a call gives for its argument, or nil.
@@ -114,7 +133,7 @@ type rangeCheck struct {
 func (c *Compiled) checkRanges() error {
 	for _, check := range c.rangeChecks {
 		e := graph.NewEvaluator[float64](graph.Reals{}, check.node)
-		for row := range c.Inputs[0].Values {
+		for row := range c.Inputs[0].Len() {
 			x := e.Row(func(n *graph.Node) float64 { return c.Inputs[n.Index].Real(row) })[0]
 			if !(math.Abs(x) <= 1+0x1p-44) { // also true of NaN
 				return &finish.RowError{Row: row, Err: check.outside(x)}

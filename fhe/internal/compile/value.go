@@ -19,7 +19,7 @@ type part struct {
 	err    float64
 }
 
-// A value is a list, or a sum of parts.
+// A value is a list, a term, or a sum of parts.
 //
 // Keeping the client's factors apart lets x − mean(x) be used like a column although
 // the server sees each row once: products are multiplied out, and the factors move
@@ -31,6 +31,8 @@ type value struct {
 	shape   finish.Shape
 	boolean bool // 0 or 1, from a comparison
 	items   []value
+	term    *term // if set, the value is no number
+	place   place
 }
 
 // maxParts bounds the multiplying out.
@@ -121,7 +123,7 @@ func (c *compiler) finishedRows(v value) bool {
 }
 
 // mayApproximate reports whether another pass could put functions on the server.
-func (c *compiler) mayApproximate() bool { return !c.g.Approximate && c.table == nil }
+func (c *compiler) mayApproximate() bool { return !c.g.Approximate && c.table == nil && !c.isPlain }
 
 // combinable keeps the work on rows with the server: the client applies a last
 // function, but does not go on to combine the result with other columns.
@@ -198,7 +200,7 @@ func (c *compiler) div(where *syntax.Expr, a, b value) (value, error) {
 	if b.shape&c.summed() != 0 {
 		return value{}, errors.New("a divisor must be a constant or a sum, not a column")
 	}
-	return c.mul(a, known(finish.Map(c.resolve(b), where, true, finish.Ball.Inverse)))
+	return c.mul(a, known(c.partial(c.resolve(b), where, true, finish.Ball.Inverse)))
 }
 
 func (c *compiler) power(where *syntax.Expr, base, exponent value) (value, error) {
@@ -241,6 +243,15 @@ func (c *compiler) squareAndMultiply(base value, n int64, shape finish.Shape) (r
 	return result, nil
 }
 
+// partial returns op(a), for an op that can fail.
+func (c *compiler) partial(
+	a *finish.Expr, where *syntax.Expr, inexact bool, op func(finish.Ball) (finish.Ball, error),
+) *finish.Expr {
+	e := finish.Map(a, where, inexact, op)
+	c.out.Partial = append(c.out.Partial, e)
+	return e
+}
+
 // output asks the server for a node.
 func (c *compiler) output(node *graph.Node, sum bool) *finish.Expr {
 	index := slices.Index(c.out.Outputs, Output{node, sum})
@@ -258,6 +269,8 @@ func (c *compiler) output(node *graph.Node, sum bool) *finish.Expr {
 	}
 	if sum {
 		shape &^= c.summed()
+	} else if node.Sources&graph.Client != 0 {
+		shape |= finish.Unsummed
 	}
 	return finish.Output(index, shape, c.g.Approximate)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/argos/argos/fhe"
+	"github.com/argos/argos/fhe/internal/compile"
 	"github.com/argos/argos/internal/data/table"
 )
 
@@ -22,24 +23,46 @@ func Read(r *table.Reader, circuit fhe.Circuit, skipMissing bool) (fhe.Data, err
 	if err != nil {
 		return fhe.Data{}, err
 	}
-	var positions []int
-	for _, i := range used {
-		positions = append(positions, selected[i])
+	kinds, err := circuit.Kinds(header)
+	if err != nil {
+		return fhe.Data{}, err
 	}
-	numbers, err := r.Numbers(positions, skipMissing)
+	choice := choose(r, selected, used, kinds)
+	read, err := r.Read(choice, skipMissing)
 	if err != nil {
 		return fhe.Data{}, err
 	}
 
-	data := fhe.Data{Skipped: numbers.Skipped, Lines: numbers.Lines}
+	data := fhe.Data{Skipped: read.Skipped, Lines: read.Lines}
 	for _, name := range header {
 		data.Columns = append(data.Columns, fhe.Column{Name: name})
 	}
-	for k, c := range numbers.Columns {
-		i := used[k]
-		data.Columns[i] = fhe.Column{Name: header[i], Values: c.Values, Decimals: c.Scale, Rounded: c.Rounded}
+	for _, i := range used {
+		column := &data.Columns[i]
+		if k := slices.Index(choice.Numbers, selected[i]); k >= 0 {
+			numbers := read.Columns[k]
+			column.Values, column.Decimals, column.Rounded = numbers.Values, numbers.Scale, numbers.Rounded
+		} else if k := slices.Index(choice.Dates, selected[i]); k >= 0 {
+			column.Dates = read.Dates[k].Values
+		} else {
+			column.Texts = read.Texts[slices.Index(choice.Texts, selected[i])].Values
+		}
 	}
 	return data, nil
+}
+
+// choose says how to read each column in use: as the circuit needs it or else as it looks.
+func choose(r *table.Reader, selected, used []int, kinds map[int]string) table.Choice {
+	byKind := map[string][]int{}
+	for _, i := range used {
+		byKind[kinds[i]] = append(byKind[kinds[i]], selected[i])
+	}
+	guessed := r.Guess(byKind[""])
+	return table.Choice{
+		Numbers: append(byKind[compile.Numbers.String()], guessed.Numbers...),
+		Texts:   append(byKind[compile.Texts.String()], guessed.Texts...),
+		Dates:   append(byKind[compile.Dates.String()], guessed.Dates...),
+	}
 }
 
 // findColumns returns the selected columns' names, and those that the circuit uses. The

@@ -1,6 +1,7 @@
 package fhedata
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/argos/argos/fhe"
+	"github.com/argos/argos/fhe/internal/compile"
 	"github.com/argos/argos/internal/data/table"
 )
 
@@ -27,14 +29,15 @@ type RowsError struct{ Rows, Max int }
 
 func (e *RowsError) Error() string { return fmt.Sprintf("cannot make a sample of %d rows", e.Rows) }
 
-// Sample makes up rows for a circuit whose columns all have declared ranges. They take
+// Sample makes up rows for a circuit whose columns of numbers all have declared ranges. They take
 // the two ends of each range in turn.
 func Sample(circuit fhe.Circuit, rows int) (fhe.Data, error) {
 	names, ranges := declaredRanges(circuit)
-	used, err := circuit.Columns(names)
-	if missing, ok := errors.AsType[*fhe.ColumnError](err); ok {
-		return fhe.Data{}, &UndeclaredError{Column: missing.Name}
+	names, used, err := addUndeclared(circuit, names)
+	if err != nil {
+		return fhe.Data{}, err
 	}
+	kinds, err := circuit.Kinds(names)
 	if err != nil {
 		return fhe.Data{}, err
 	}
@@ -45,13 +48,34 @@ func Sample(circuit fhe.Circuit, rows int) (fhe.Data, error) {
 	names = append(names, "") // a table has at least one column
 	low, high := make([]string, len(names)), make([]string, len(names))
 	for _, i := range used {
-		span := ranges[names[i]]
+		span := cmp.Or(standIns[kinds[i]], ranges[names[i]])
 		if span == "" {
 			return fhe.Data{}, &UndeclaredError{Column: names[i]}
 		}
 		low[i], high[i], _ = strings.Cut(span, ":")
 	}
 	return Read(table.FromRows("the declared ranges", names, alternate(low, high, rows)), circuit, false)
+}
+
+// standIns are the ranges of columns that need none, as their values never shape the program.
+var standIns = map[string]string{compile.Texts.String(): "a:z", compile.Dates.String(): "2000-01-01:2000-12-31"}
+
+// addUndeclared adds to the declared names those that only the expressions have, and returns
+// the positions of the columns in use.
+func addUndeclared(circuit fhe.Circuit, declared []string) (names []string, used []int, err error) {
+	const most = 64 // each takes another pass over the circuit
+	names = declared
+	for {
+		used, err = circuit.Columns(names)
+		missing, ok := errors.AsType[*fhe.ColumnError](err)
+		if !ok {
+			return names, used, err
+		}
+		if len(names) == len(declared)+most {
+			return nil, nil, &UndeclaredError{Column: missing.Name}
+		}
+		names = append(names, missing.Name)
+	}
 }
 
 // alternate returns a source of that many rows, which are low and high in turn and end with low.

@@ -49,8 +49,22 @@ func (a Ball) Inverse() (Ball, error) {
 	return Ball{graph.Inv(a.Mid), a.Radius / a.size() / (a.size() - a.Radius) * Slack}, nil
 }
 
+// LargeAngle reports whether f(a) would lose digits if a were rounded to a float64.
+func (a Ball) LargeAngle(f Function) bool {
+	x, exact := a.Mid.Float64()
+	return f.Periodic && !exact && math.Abs(x) > 8
+}
+
 // Apply returns f(a).
 func (a Ball) Apply(f Function) (Ball, error) {
+	if a.LargeAngle(f) {
+		a = Ball{reduceAngle(a.Mid), a.Radius*Slack + 0x1p-100}
+	}
+	return a.ApplyRounded(f)
+}
+
+// ApplyRounded returns f at the float64 that is nearest to a, with a radius that covers f(a).
+func (a Ball) ApplyRounded(f Function) (Ball, error) {
 	x, exact := a.Mid.Float64()
 	d := a.Radius // bounds the distance from x to the true argument
 	if !exact {
@@ -63,7 +77,11 @@ func (a Ball) Apply(f Function) (Ball, error) {
 
 	// Package math is right to a few units in the last place, and absolutely so near
 	// the zeros of the sine.
-	radius := f.Change(x-d, x+d, d)*Slack + math.Abs(y)*0x1p-49
+	change := f.Change(x-d, x+d, d)
+	if f.Saturates && d != 0 {
+		change = min(change, saturatedChange(a, d))
+	}
+	radius := change*Slack + math.Abs(y)*0x1p-49
 	if f.Periodic {
 		radius += 0x1p-49
 	}
@@ -71,4 +89,14 @@ func (a Ball) Apply(f Function) (Ball, error) {
 		return Ball{}, errors.New("the function has no finite value for its argument")
 	}
 	return Ball{new(big.Rat).SetFloat64(y), radius}, nil
+}
+
+// saturatedChange bounds how much sigmoid or tanh changes within d of a. Either is within
+// 2·exp(−|x|) of its limit, so a large argument needs few digits.
+func saturatedChange(a Ball, d float64) float64 {
+	least := a.size() - 2*d
+	if math.IsInf(a.size(), 0) {
+		least = math.MaxFloat64/2 - a.Radius
+	}
+	return 2*math.Exp(-least) + math.SmallestNonzeroFloat64
 }

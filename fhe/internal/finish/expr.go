@@ -20,6 +20,9 @@ type Shape uint8
 const (
 	PerRow      Shape = 1 << iota // the client's rows
 	PerTableRow                   // the rows of the server's table
+	// Unsummed marks a value that reads one of the client's columns outside any sum. With a
+	// table, sums are PerRow too.
+	Unsummed
 )
 
 // A Position is one row of the client's, and one of the table's.
@@ -49,6 +52,12 @@ type Expr struct {
 // maxBits bounds the numbers of a computation.
 const maxBits = 1 << 16
 
+var errOversized = errors.New("a number has grown too large")
+
+func (a Ball) oversized() bool {
+	return a.Mid.Num().BitLen()+a.Mid.Denom().BitLen() > maxBits || !Finite(a.Radius)
+}
+
 // Value returns e's value at a position.
 func (e *Expr) Value(s Source, at Position) (Ball, error) {
 	if e.Shape&PerRow == 0 {
@@ -65,8 +74,8 @@ func (e *Expr) Value(s Source, at Position) (Ball, error) {
 	if err != nil {
 		return Ball{}, err
 	}
-	if value.Mid.Num().BitLen()+value.Mid.Denom().BitLen() > maxBits || !Finite(value.Radius) {
-		return Ball{}, errors.New("a number has grown too large")
+	if value.oversized() {
+		return Ball{}, errOversized
 	}
 	e.source = s
 	e.at = at
@@ -93,6 +102,31 @@ func Rows() *Expr {
 func Output(index int, shape Shape, inexact bool) *Expr {
 	compute := func(s Source, at Position) (Ball, error) { return s.Value(index, at), nil }
 	return &Expr{Shape: shape, Inexact: inexact, compute: compute}
+}
+
+// Each returns a value that the client has for each of its rows.
+func Each(value func(row int) Ball) *Expr {
+	compute := func(_ Source, at Position) (Ball, error) { return value(at.Row), nil }
+	return &Expr{Shape: PerRow | Unsummed, compute: compute}
+}
+
+// Total returns the sum of e over the client's rows.
+func Total(e *Expr) *Expr {
+	compute := func(s Source, _ Position) (Ball, error) {
+		total := Ball{Mid: graph.Int(0)}
+		for row := range s.Size().Row {
+			x, err := e.Value(s, Position{Row: row})
+			if err != nil {
+				return Ball{}, err
+			}
+			total = total.add(x)
+			if total.oversized() {
+				return Ball{}, errOversized
+			}
+		}
+		return total, nil
+	}
+	return &Expr{Inexact: e.Inexact, compute: compute}
 }
 
 func binary(a, b *Expr, op func(Ball, Ball) Ball) *Expr {

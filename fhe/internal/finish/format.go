@@ -59,6 +59,15 @@ func (e *Expr) Format(s Source, precision float64) (values []string, bound float
 	return values, bound, nil
 }
 
+// Check returns the error that e has at some position, unless it has been computed from s already.
+func (e *Expr) Check(s Source) error {
+	if e.source == s {
+		return nil
+	}
+	_, _, err := e.Format(s, 0)
+	return err
+}
+
 // appendRounded appends inexact values as decimals, and returns a bound on their errors.
 func appendRounded(values []string, balls []Ball, precision float64) ([]string, float64) {
 	var largest, radius float64

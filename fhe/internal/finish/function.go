@@ -9,6 +9,8 @@ type Function struct {
 	Change func(lo, hi, d float64) float64
 	// Periodic is set unless the function rises throughout.
 	Periodic bool
+	// Saturates is set if the function is within 2·exp(−|x|) of a limit on either side.
+	Saturates bool
 }
 
 // lipschitz returns the Change of a function whose slope is at most s in magnitude.
@@ -18,8 +20,8 @@ func lipschitz(s float64) func(_, _, d float64) float64 {
 
 // Functions are the smooth functions by name.
 var Functions = map[string]Function{
-	"sigmoid": {At: sigmoid, Change: lipschitz(0.25)},
-	"tanh":    {At: math.Tanh, Change: lipschitz(1)},
+	"sigmoid": {At: sigmoid, Change: lipschitz(0.25), Saturates: true},
+	"tanh":    {At: math.Tanh, Change: lipschitz(1), Saturates: true},
 	"sin":     {At: math.Sin, Change: lipschitz(1), Periodic: true},
 	"cos":     {At: math.Cos, Change: lipschitz(1), Periodic: true},
 	"exp":     {At: math.Exp, Change: expChange},

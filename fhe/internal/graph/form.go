@@ -139,6 +139,16 @@ func (g *Graph) expand(f, h Form) Form {
 	return out
 }
 
+// Inputs returns the index of each [Input] that f is computed from.
+func (f Form) Inputs() (indexes []int) {
+	for _, n := range closure((&Node{Form: f}).Operands()) {
+		if n.Op == Input {
+			indexes = append(indexes, n.Index)
+		}
+	}
+	return indexes
+}
+
 func (f Form) sources() (s Sources) {
 	for _, t := range f.Terms {
 		s |= t.Node.Sources

@@ -33,27 +33,32 @@ type Job struct {
 // that the server cannot tell how many there were.
 //
 // A circuit is exact if it can be. It is approximate if the server must evaluate a
-// smooth function, or if it has decimals and its exact results are too wide.
+// smooth function, or if it has decimals and its exact results are too wide. If the
+// polynomials of its comparisons are what does not fit, the client evaluates those.
 func New(c *compile.Circuit, columns []compile.Column, rows, skipped int, table *dataset.Header) (*Job, error) {
 	j := &Job{Rows: rows}
 	if table != nil {
 		j.Table = program.Table{Rows: int(table.Records), Columns: len(table.Columns)}
 	}
-	prepare := func(approximate bool) (err error) {
-		if j.Compiled, err = c.Compile(columns, table, approximate); err != nil {
+	prepare := func(mode compile.Mode) (err error) {
+		if j.Compiled, err = c.Compile(columns, table, mode); err != nil {
 			return err
 		}
 		j.Plan, err = plan.New(j.Compiled, rows+skipped, j.Table)
 		return err
 	}
 
-	err := prepare(false)
+	// If the other modes fail too, the exact circuit's error is the one to report.
+	err := prepare(compile.Exact)
 	switch {
 	case errors.Is(err, compile.ErrApproximate):
-		err = prepare(true)
-	case errors.Is(err, plan.ErrNoFit) && j.Fractional && table == nil:
-		// If this fails too, the exact circuit's error is the one to report.
-		if prepare(true) == nil {
+		err = prepare(compile.Approximate)
+	case errors.Is(err, plan.ErrNoFit) || errors.Is(err, compile.ErrTooLarge):
+		fractional := j.Compiled != nil && j.Fractional
+		if prepare(compile.ExactWithConditions) == nil {
+			return j, nil
+		}
+		if fractional && table == nil && prepare(compile.Approximate) == nil {
 			return j, nil
 		}
 	}

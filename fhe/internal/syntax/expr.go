@@ -1,4 +1,4 @@
-// Package syntax parses the expressions of a circuit. Call [Parse] or [ParseDefinition].
+// Package syntax parses the expressions of a circuit. Call [Parse] or [Version.ParseDefinition].
 // They bound an expression's length and nesting, and an [Error] points at its place in
 // the text. docs/reference/circuit-language.md has the grammar.
 package syntax
@@ -6,6 +6,7 @@ package syntax
 import (
 	"fmt"
 	"math/big"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -21,6 +22,8 @@ const (
 	List                 // Args
 	Operator             // Text, on one or two Args
 	Call                 // the function Text, on Args
+	Text                 // Text, which stood in quotes
+	Date                 // Text, which package dates reads
 )
 
 // An Expr is a node of a parsed expression.
@@ -41,6 +44,42 @@ func (e *Expr) Walk(visit func(*Expr)) {
 	for _, a := range e.Args {
 		a.Walk(visit)
 	}
+}
+
+// String writes e so that it parses as itself, with inner operators in brackets.
+func (e *Expr) String() string {
+	var args []string
+	for _, a := range e.Args {
+		if e.Kind == Operator && a.Kind == Operator {
+			args = append(args, "("+a.String()+")")
+		} else {
+			args = append(args, a.String())
+		}
+	}
+	switch e.Kind {
+	case Name:
+		return e.name()
+	case Text:
+		return `"` + strings.ReplaceAll(e.Text, `"`, `""`) + `"`
+	case List:
+		return "[" + strings.Join(args, ", ") + "]"
+	case Call:
+		return e.Text + "(" + strings.Join(args, ", ") + ")"
+	case Operator:
+		return strings.Join(slices.Insert(args, len(args)-1, e.Text), " ")
+	}
+	return e.Text
+}
+
+func (e *Expr) name() string {
+	name := Quote(e.Text)
+	if e.Table {
+		name = "table." + name
+	}
+	if e.Last != "" {
+		name += ".." + Quote(e.Last)
+	}
+	return name
 }
 
 // Errorf returns an error that points at e.

@@ -12,20 +12,30 @@ const (
 	maxNesting = 200
 )
 
+// A Version is one of the language. Saved evidence is read in the version that it names.
+type Version uint8
+
+const (
+	Latest   Version = iota
+	Version1         // has no dates: 2015-01-01 is a subtraction
+)
+
 // Parse reads one expression.
 func Parse(source string) (*Expr, error) {
-	_, e, err := parse(source, false)
+	_, e, err := Latest.parse(source, false)
 	return e, err
 }
 
 // ParseDefinition reads "name=expression". An expression alone is named by its text.
-func ParseDefinition(source string) (name string, e *Expr, err error) { return parse(source, true) }
+func (v Version) ParseDefinition(source string) (name string, e *Expr, err error) {
+	return v.parse(source, true)
+}
 
-func parse(source string, named bool) (name string, e *Expr, err error) {
+func (v Version) parse(source string, named bool) (name string, e *Expr, err error) {
 	if len(source) > maxLength {
 		return "", nil, fmt.Errorf("an expression has %d bytes, and the limit is %d", len(source), maxLength)
 	}
-	tokens, err := scan(source)
+	tokens, err := v.scan(source)
 	if err != nil {
 		return "", nil, err
 	}
@@ -161,6 +171,10 @@ func (p *parser) operand() *Expr {
 	switch {
 	case t.class == number:
 		return p.number()
+	case t.class == textLiteral:
+		return p.take(Text)
+	case t.class == dateLiteral:
+		return p.date()
 	case t.isName():
 		return p.callOrName()
 	case p.at("["):
@@ -237,6 +251,9 @@ func (p *parser) items(closing string) []*Expr {
 	items := []*Expr{p.expression()}
 	for p.accept(",") {
 		items = append(items, p.expression())
+	}
+	if p.at("=") {
+		p.expectEnd()
 	}
 	p.expect(closing)
 	return items

@@ -13,8 +13,8 @@ func bracketed(e *Expr) string {
 		args = append(args, bracketed(a))
 	}
 	switch {
-	case e.Kind == Number:
-		return e.Text
+	case e.Kind == Number || e.Kind == Text || e.Kind == Date:
+		return e.String()
 	case e.Kind == List:
 		return "[" + strings.Join(args, ",") + "]"
 	case e.Kind == Call:
@@ -46,6 +46,12 @@ var readings = map[string]string{
 	"VAR(`Body Mass (g)`)":                 "var(`Body Mass (g)`)",
 	"`a``b`+`and`+größe":                   "((`a``b` + `and`) + größe)",
 	"dot(p0..p63, table.p0..table.`p 63`)": "dot(p0..p63,table.p0..`p 63`)",
+	`a=='it''s' or a==“b” or a=="""&&"`:    `(((a == "it's") or (a == "b")) or (a == """&&"))`,
+	"a>=2015-01-01-1":                      "(a >= (2015-01-01 - 1))",
+	"2015/1/31<a":                          "(2015/1/31 < a)",
+	"a<2015-01-01 10:30+01:00":             "(a < 2015-01-01 10:30+01:00)",
+	"a>2015 - 01 - 01":                     "(a > ((2015 - 01) - 01))",
+	"a*1/12/2000>5000-20-5":                "((((a * 1) / 12) / 2000) > ((5000 - 20) - 5))",
 	"[a, 1]*count()":                       "([a,1] * count())",
 }
 
@@ -64,7 +70,7 @@ func TestPrecedence(t *testing.T) {
 
 func TestDefinitions(t *testing.T) {
 	for text, want := range map[string]string{"y=a": "y", "`a=b` = 1": "a=b", " sum(a) ": "sum(a)", "a==b": "a==b"} {
-		if name, _, err := ParseDefinition(text); name != want || err != nil {
+		if name, _, err := Latest.ParseDefinition(text); name != want || err != nil {
 			t.Errorf("%s is named %q (%v), want %q", text, name, err, want)
 		}
 	}
@@ -82,6 +88,15 @@ func TestErrorsPointAtThePlace(t *testing.T) {
 		"é+§$":                                  "backquotes",
 		"§`a":                                   "never closed",
 		"a§=1":                                  "==",
+		"count(a§='b')":                         "==",
+		`a==§"b`:                                "never closed",
+		"a>§01/02/2015":                         "looks like a date",
+		"a>§31.12.2015":                         "looks like a date",
+		"§1-2-2015<a":                           "looks like a date",
+		"a>§01/02/15":                           "looks like a date",
+		"a>§2015-01":                            "looks like a date",
+		"a>§2015-02-30":                         "looks like a date",
+		"a>§2015-13-01":                         "looks like a date",
 		"1<a§<2":                                "do not chain",
 		"[§]":                                   "empty",
 		"f(a,§)":                                "expected a number",
@@ -106,7 +121,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		_, e, err := ParseDefinition(text)
+		_, e, err := Latest.ParseDefinition(text)
 		if err != nil {
 			_ = err.Error()
 			return

@@ -17,6 +17,8 @@ const (
 	word   // a bare name, which may be a function or a keyword
 	quoted // a name in backquotes
 	symbol
+	textLiteral
+	dateLiteral
 )
 
 type token struct {
@@ -51,6 +53,7 @@ var patterns = []struct {
 	{number, numberToken},
 	{word, wordToken},
 	{quoted, quotedToken},
+	{textLiteral, textToken},
 	{symbol, symbolToken},
 }
 
@@ -70,7 +73,7 @@ func ParseNumber(text string) (*big.Rat, error) {
 }
 
 // scan splits source into tokens, of which the last is the end.
-func scan(source string) ([]token, error) {
+func (v Version) scan(source string) ([]token, error) {
 	var tokens []token
 	rest := source
 	for {
@@ -83,6 +86,9 @@ func scan(source string) ([]token, error) {
 		t, err := firstToken(rest)
 		if err != nil {
 			return nil, &Error{source, offset, err}
+		}
+		if date := dateAt(rest, tokens); date != "" && v != Version1 {
+			t = token{class: dateLiteral, text: date}
 		}
 		t.offset = offset
 		rest = rest[len(t.text):]
@@ -100,14 +106,19 @@ func firstToken(text string) (token, error) {
 	if text[0] == '`' {
 		return token{}, errors.New("this backquote is never closed")
 	}
+	if startsWithAny(text, `"'“‘`) {
+		return token{}, errors.New("this quote is never closed")
+	}
 	return token{}, fmt.Errorf("unexpected %.1q; put a column's name in backquotes if it has such characters", text)
 }
 
-// normalize takes a name out of its backquotes, and gives each operator one spelling.
+// normalize takes a name or a text out of its quotes, and gives each operator one spelling.
 func (t token) normalize() token {
 	switch {
 	case t.class == quoted:
 		t.text = strings.ReplaceAll(t.text[1:len(t.text)-1], "``", "`")
+	case t.class == textLiteral:
+		t.text = unquote(t.text)
 	case synonyms[t.text] != "":
 		t.text = synonyms[t.text]
 	case t.text == "and" || t.text == "or" || t.text == "not":
@@ -120,7 +131,7 @@ func (t token) isName() bool { return t.class == word || t.class == quoted }
 
 // Quote returns a name as an expression spells it.
 func Quote(name string) string {
-	tokens, _ := scan(name) // a name that does not scan has no tokens, and is quoted
+	tokens, _ := Latest.scan(name) // a name that does not scan has no tokens, and is quoted
 	if len(tokens) == 2 && tokens[0].class == word && tokens[0].text == name {
 		return name
 	}

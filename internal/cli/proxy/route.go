@@ -30,10 +30,15 @@ type Ask[Request, Result any] func(ctx context.Context, c *client.Client, datase
 type answer[Result any] struct {
 	Result   Result              `json:"result"`
 	Verdicts []*verifier.Verdict `json:"verdicts"`
+	Notes    []string            `json:"notes,omitempty"`
 }
 
+// A noter is a result with remarks that a command would print on standard error.
+type noter interface{ Notes() []string }
+
 // NewRoute returns a route that decodes a Request, asks, and sends the Result with
-// its verdicts. In the pattern, {dataset} stands for a dataset's name.
+// its verdicts, and its Notes if it has that method. In the pattern,
+// {dataset} stands for a dataset's name.
 func NewRoute[Request, Result any](pattern, example string, ask Ask[Request, Result]) Route {
 	serve := func(w http.ResponseWriter, r *http.Request, s *session, connect Connect) error {
 		body, err := readBody(w, r)
@@ -52,7 +57,11 @@ func NewRoute[Request, Result any](pattern, example string, ask Ask[Request, Res
 		if err != nil {
 			return err
 		}
-		write(w, http.StatusOK, httpwire.TypeJSON, answer[Result]{Result: result, Verdicts: s.verdicts})
+		a := answer[Result]{Result: result, Verdicts: s.verdicts}
+		if noted, ok := any(result).(noter); ok {
+			a.Notes = noted.Notes()
+		}
+		write(w, http.StatusOK, httpwire.TypeJSON, a)
 		return nil
 	}
 	return Route{Example: example, pattern: pattern, serve: serve}
