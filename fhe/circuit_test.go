@@ -79,7 +79,8 @@ func TestFunctionsOfLargeArguments(t *testing.T) {
 func TestCovarianceOfOneRowIsAnErrorWhereverItStands(t *testing.T) {
 	data := dataOf(repeated("x", 1, 3), repeated("y", 1, 4))
 	for _, text := range []string{"cov(x,y)+1", "0*cov(x,y)", "cov(x,y)^0", "(x>100)*var(y)", "sum((x-x)*cov(x,y))"} {
-		if _, err := Plain(outputs(text), data, nil); err == nil || !strings.Contains(err.Error(), "at least two rows") {
+		_, err := Plain(outputs(text), data, nil)
+		if err == nil || !strings.Contains(err.Error(), "at least two rows") {
 			t.Errorf("%s: %v", text, err)
 		}
 	}

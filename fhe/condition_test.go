@@ -56,7 +56,8 @@ func TestWideComparisonsMatchIntegers(t *testing.T) {
 	rng := rand.New(rand.NewPCG(2, 2))
 	a := column("a", 200, func(int) int64 { return rng.Int64N(1<<62) - 1<<61 })
 	b := column("b", 200, func(i int) int64 { return a.Values[i] + rng.Int64N(3) - 1 })
-	for op, holds := range map[string][]int64{"<": {-1}, "<=": {-1, 0}, "==": {0}, "!=": {-1, 1}, ">=": {0, 1}, ">": {1}} {
+	differences := map[string][]int64{"<": {-1}, "<=": {-1, 0}, "==": {0}, "!=": {-1, 1}, ">=": {0, 1}, ">": {1}}
+	for op, holds := range differences {
 		for i, got := range must(Plain(outputs("a"+op+"b"), dataOf(a, b), nil)).Outputs[0].Values {
 			if want := slices.Contains(holds, a.Values[i]-b.Values[i]); (got == "1") != want {
 				t.Fatalf("%d %s %d gives %s", a.Values[i], op, b.Values[i], got)
@@ -80,7 +81,8 @@ func TestConditionsBesideATable(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	for _, text := range []string{"pay>table.b", "pay>mean(table.b)"} {
-		if _, err := newTask(outputs(text), staff, enclave.table); err == nil || !strings.Contains(err.Error(), "table") {
+		_, err := newTask(outputs(text), staff, enclave.table)
+		if err == nil || !strings.Contains(err.Error(), "table") {
 			t.Errorf("%s: %v", text, err)
 		}
 	}

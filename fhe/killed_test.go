@@ -47,7 +47,8 @@ func TestKilledClientsDoNotKeepOthersOut(t *testing.T) {
 		return verifier.ErrFailed
 	}
 	for i := range 5 { // the fifth gets in once the first has stalled
-		if err := s.Client().Run(t.Context(), program.Application, "", startAndVanish); !errors.Is(err, verifier.ErrFailed) {
+		err := s.Client().Run(t.Context(), program.Application, "", startAndVanish)
+		if !errors.Is(err, verifier.ErrFailed) {
 			t.Fatalf("large client %d: %v", i+1, err)
 		}
 	}

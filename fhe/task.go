@@ -76,7 +76,8 @@ func (d Data) checkColumns(used []int) error {
 	for _, i := range used {
 		column, first := d.Columns[i], d.Columns[used[0]]
 		if column.rows() != first.rows() {
-			return fmt.Errorf("column %q has %d values, and %q has %d", column.Name, column.rows(), first.Name, first.rows())
+			return fmt.Errorf("column %q has %d values, and %q has %d",
+				column.Name, column.rows(), first.Name, first.rows())
 		}
 		if err := column.check(); err != nil {
 			return err

@@ -56,7 +56,8 @@ func compute(ctx context.Context, c *client.Client, _ string, request computeReq
 
 	notes = append(notes, result.Notes...)
 	if len(result.Inferred) > 0 {
-		notes = append(notes, inferredNote(result.Inferred)+`; declare "ranges", and enforce that with "require_ranges"`)
+		const advice = `; declare "ranges", and enforce that with "require_ranges"`
+		notes = append(notes, inferredNote(result.Inferred)+advice)
 	}
 	return computed{result, notes}, nil
 }
@@ -139,14 +140,16 @@ func (r computeRequest) data(circuit fhe.Circuit) (data fhe.Data, notes []string
 // Only a row that equals the others' total is a note, as that also happens by chance.
 func (r computeRequest) dataFromCSV(circuit fhe.Circuit) (data fhe.Data, notes []string, err error) {
 	var refusal error
-	warn := func(message string) {
-		if strings.Contains(message, "this row equals the total") {
-			notes = append(notes, message)
+	sortWarning := func(warning error) (advice string) {
+		if errors.Is(warning, table.ErrTotalRow) {
+			notes = append(notes, warning.Error())
 		} else {
-			refusal = errors.New(message)
+			refusal = warning
 		}
+		return ""
 	}
-	rows, err := table.NewReader(strings.NewReader(r.CSV), "csv", table.Options{Warn: warn, DateOrder: r.DateOrder})
+	options := table.Options{Warn: func(string) {}, Advice: sortWarning, DateOrder: r.DateOrder}
+	rows, err := table.NewReader(strings.NewReader(r.CSV), "csv", options)
 	if err != nil {
 		return data, nil, err
 	}

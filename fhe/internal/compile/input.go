@@ -163,7 +163,8 @@ func (e *FractionError) Unwrap() error { return e.error }
 func (c *Column) checkIntegers() error {
 	unit := int64(math.Pow10(c.Decimals))
 	if row := slices.IndexFunc(c.Values, func(x int64) bool { return x%unit != 0 }); row >= 0 {
-		return &FractionError{error: c.rowError(row, "and is declared an integer"), Column: c.Name, Decimals: c.Decimals}
+		err := c.rowError(row, "and is declared an integer")
+		return &FractionError{error: err, Column: c.Name, Decimals: c.Decimals}
 	}
 	return nil
 }
