@@ -3,6 +3,7 @@ package scheme
 import (
 	"crypto/subtle"
 
+	"github.com/argos/argos/internal/base/consttime"
 	"github.com/argos/argos/internal/lattice"
 )
 
@@ -86,7 +87,7 @@ func (k *Secret) AppendQuery(dst []byte, shape Shape, bin int, random *lattice.S
 func (s Shape) selection(bin int) []uint64 {
 	const half = (modulus + 1) / 2
 	r := Ring()
-	column, row := divide(bin, s.Rows)
+	column, row := consttime.Divide(uint64(bin), uint64(s.Rows))
 	message := r.NewPoly()
 	for position := range 1 << levels {
 		if !s.uses(position) {
@@ -100,28 +101,16 @@ func (s Shape) selection(bin int) []uint64 {
 			chosen = subtle.ConstantTimeEq(int32(i), int32(row))
 		} else {
 			value = foldGadget.Weight(r, i%foldDigits)
-			chosen = column >> (i / foldDigits) & 1
+			chosen = int(column >> (i / foldDigits) & 1)
 		}
 		for level := range levels {
-			if s.splits(level, position%(1<<level)) {
+			if s.splits(level, position&(1<<level-1)) {
 				value = r.Product(value, half)
 			}
 		}
 		message[position] = value * uint64(chosen)
 	}
 	return message
-}
-
-// divide is long division, one bit at a time, since the time of the processor's
-// own may depend on its operands. Both numbers are below 2^30, and divisor is not 0.
-func divide(secret, divisor int) (quotient, remainder int) {
-	for bit := 29; bit >= 0; bit-- {
-		remainder = remainder<<1 | secret>>bit&1
-		fits := subtle.ConstantTimeLessOrEq(divisor, remainder)
-		remainder -= divisor & -fits
-		quotient |= fits << bit
-	}
-	return quotient, remainder
 }
 
 // Decrypt returns the bin in a reply of [Shape.ReplySize] bytes. The reply must have been verified:
