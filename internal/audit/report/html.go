@@ -6,9 +6,13 @@ import (
 	"html/template"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/argos/argos/internal/base/safetext"
+	"github.com/argos/argos/verifier"
 )
 
 //go:embed report.html
@@ -17,6 +21,7 @@ var pageSource string
 var page = template.Must(template.New("report").Funcs(template.FuncMap{
 	"count":    count[int],
 	"total":    count[uint64],
+	"number":   number[uint64],
 	"safe":     safetext.Line,
 	"runs":     newest[Run],
 	"versions": newest[Version],
@@ -27,7 +32,8 @@ var page = template.Must(template.New("report").Funcs(template.FuncMap{
 // A timeline lays the log out from left to right. Lengths are shares of its width.
 type timeline struct {
 	Bars  []bar
-	Peak  uint64
+	Peak  uint64 // the exchanges of the tallest bar
+	Bin   string // how much of the log one bar stands for
 	Lanes []lane
 }
 
@@ -54,17 +60,56 @@ type mark struct {
 
 // WriteHTML writes one page that has no script and loads nothing.
 func (r *Report) WriteHTML(w io.Writer) error {
+	headline, tone := r.headline()
 	return page.Execute(w, struct {
 		*Report
-		Timeline timeline
-	}{r, r.timeline()})
+		Headline, Tone string
+		Timeline       timeline
+	}{r, headline, tone, r.timeline()})
+}
+
+// headline gives the verdict and its class. Only evidence that the operator cannot forge is green.
+func (r *Report) headline() (text, tone string) {
+	switch {
+	case !r.Passed:
+		return "failed", "failure"
+	case r.Level != verifier.Measured:
+		return fmt.Sprintf("consistent, but only at level %v", r.Level), "notice"
+	case len(r.Exceptions) > 0:
+		return "passed at level measured, with exceptions", "notice"
+	}
+	return "passed at level measured", "good"
+}
+
+// blank reports whether a PCR was never extended, and nothing is expected of it.
+func (p PCRComparison) blank() bool {
+	return p.Reference == "" && p.Value != "" && strings.Trim(p.Value, "0") == ""
+}
+
+// Informative returns the PCRs that are worth a row of a table.
+func (m *Measurement) Informative() []PCRComparison {
+	return slices.DeleteFunc(slices.Clone(m.PCRs), PCRComparison.blank)
+}
+
+// Blank names the other PCRs, if there are any.
+func (m *Measurement) Blank() string {
+	var indexes []string
+	for _, pcr := range m.PCRs {
+		if pcr.blank() {
+			indexes = append(indexes, fmt.Sprint(pcr.Index))
+		}
+	}
+	if len(indexes) == 0 {
+		return ""
+	}
+	return english.PluralWord(len(indexes), "PCR", "PCRs") + " " + english.WordSeries(indexes, "and")
 }
 
 func (r *Report) timeline() timeline {
 	if len(r.Machines) == 0 {
 		return timeline{}
 	}
-	t := timeline{Peak: max(1, slices.Max(r.activity))}
+	t := timeline{Peak: max(1, slices.Max(r.activity)), Bin: r.bin()}
 	width := 1 / float64(len(r.activity))
 	for i, exchanges := range r.activity {
 		t.Bars = append(t.Bars, bar{
@@ -78,6 +123,17 @@ func (r *Report) timeline() timeline {
 		t.Lanes = append(t.Lanes, lane{Name: m.Name, Runs: r.stretches(m), Marks: r.marks(m)})
 	}
 	return t
+}
+
+func (r *Report) bin() string {
+	least := r.Batches / len(r.activity)
+	switch {
+	case r.Batches%len(r.activity) != 0:
+		return fmt.Sprintf("%s or %s", number(least), count(least+1, "batch"))
+	case least == 1:
+		return "each batch"
+	}
+	return count(least, "batch")
 }
 
 // share turns a number of entries into a share of the timeline's width.

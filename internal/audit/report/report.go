@@ -29,14 +29,16 @@ type Report struct {
 	Verified  int       `json:"verified"`  // distinct batches that the policy accepts
 	Exchanges uint64    `json:"exchanges"` // in those
 	// Level is the lowest of any verified batch, and Virtual whether any came from a virtual TPM.
-	Level    verifier.Level `json:"level"`
-	Virtual  bool           `json:"virtual_tpm"`
-	Failures int            `json:"failures"`
-	Notices  int            `json:"notices"`
-	Findings []Finding      `json:"findings"` // at most maxFindings of each severity
-	Machines []*Machine     `json:"machines"`
-	Receipts []Placement    `json:"receipts"`
-	Datasets []Dataset      `json:"datasets"`
+	Level   verifier.Level `json:"level"`
+	Virtual bool           `json:"virtual_tpm"`
+	// Exceptions are those that the auditor allowed for the verified batches.
+	Exceptions []string    `json:"exceptions,omitempty"`
+	Failures   int         `json:"failures"`
+	Notices    int         `json:"notices"`
+	Findings   []Finding   `json:"findings"` // at most maxFindings of each severity
+	Machines   []*Machine  `json:"machines"`
+	Receipts   []Placement `json:"receipts"`
+	Datasets   []Dataset   `json:"datasets"`
 
 	activity []uint64 // exchanges in equal slices of the log
 }

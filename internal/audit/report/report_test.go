@@ -392,6 +392,34 @@ func TestContent(t *testing.T) {
 	}
 }
 
+func TestPageClaimsNoMoreThanTheLevel(t *testing.T) {
+	r := newWorld().audit(t)
+	r.Machines[0].Measurements[0].PCRs = []PCRComparison{
+		{Index: 0, Value: "0000"}, {Index: 2, Value: "0000"}, {Index: 4, Value: "000000", Reference: "000000"},
+	}
+	page := render(t, r.WriteHTML)
+	for _, want := range []string{
+		`"notice">consistent, but only at level development`, "into PCRs 0 and 2,", "<code>000000</code>",
+		"Exchanges in each batch", fmt.Sprintf("<span>%d</span><span>0</span>", slices.Max(r.activity)),
+	} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %q", want)
+		}
+	}
+	if strings.Contains(page, "passed") || strings.Contains(page, "<code>0000</code>") {
+		t.Errorf("got %s", page)
+	}
+
+	r.Level = verifier.Measured
+	if !strings.Contains(render(t, r.WriteHTML), `"good">passed at level measured<`) {
+		t.Error("level measured is not green")
+	}
+	r.Exceptions = []string{"1 allowed boot event"}
+	if page := render(t, r.WriteHTML); !strings.Contains(page, `"notice">passed at level measured, with exceptions`) {
+		t.Error("an exception is hidden")
+	}
+}
+
 func BenchmarkAudit100000(b *testing.B) {
 	w := newWorld()
 	w.serve(w.a, 100_000-len(w.log))

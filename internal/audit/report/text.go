@@ -22,9 +22,10 @@ const maxShown = 50
 
 // count writes a number with its noun, as in "1,024 batches".
 func count[N int | uint64](n N, noun string) string {
-	number := humanize.Comma(int64(min(uint64(n), math.MaxInt64)))
-	return number + " " + english.PluralWord(int(min(n, 2)), noun, "")
+	return number(n) + " " + english.PluralWord(int(min(n, 2)), noun, "")
 }
+
+func number[N int | uint64](n N) string { return humanize.Comma(int64(min(uint64(n), math.MaxInt64))) }
 
 func duration(milliseconds uint64) string {
 	d := time.Duration(min(milliseconds, math.MaxInt64/1_000_000)) * time.Millisecond

@@ -59,6 +59,9 @@ func ParsePlatform(data []byte) (Evidence, error) {
 }
 
 func decodePlatform(text []byte) (*attest.PlatformParameters, error) {
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, errors.New("it is empty")
+	}
 	var file platformFile
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields() // or a misspelt EventLog would go unchecked
