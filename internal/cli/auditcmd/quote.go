@@ -83,7 +83,8 @@ func (f *quoteFlags) run(cmd *cobra.Command, _ []string) error {
 		cmd.PrintErrln("Secure Boot:", result.SecureBoot)
 	}
 	if f.key == "" {
-		result.Caveats = append(result.Caveats, "the key came with the quotes, so anyone could have made both; give --ak")
+		result.Caveats = append(result.Caveats,
+			"the key came with the quotes, so anyone could have made both; give --ak")
 	}
 	for _, caveat := range result.Caveats {
 		fmt.Fprintln(cmd.ErrOrStderr(), "note:", caveat)

@@ -119,6 +119,9 @@ func (o output) checkReplacing(existing os.FileInfo, inputs []input) error {
 }
 
 func (o output) refuse(what string) error {
+	if o.continues != "" {
+		what += ", and not " + o.continues
+	}
 	return fmt.Errorf("--%s would overwrite %s, which is %s: choose another name", o.flag, o.path, what)
 }
 

@@ -22,6 +22,8 @@ type rule struct {
 	paths    func(cmd *cobra.Command, value string) []string
 	updates  []string // the sources of inputs that it may replace
 	replaces []kind
+	// continues is what a file must be already, for a command that carries on from it.
+	continues string
 }
 
 // outputFlags are the names of the flags that write, in any command.
@@ -36,11 +38,12 @@ var outputFlags = map[string]*rule{
 // exceptions take the place of outputFlags in a command and those below it. A
 // nil rule means that the flag replaces nothing there.
 var exceptions = map[string]*rule{
+	"audit fetch --output":    {continues: "a batch log"},
 	"dataset build --output":  {paths: datasetFiles, updates: []string{"--previous"}},
 	"image settings --output": {updates: []string{"--ovmf-vars"}},
 	"key create --output":     nil,
 	"policy init --policy":    {paths: newPolicyFile, replaces: []kind{policy, signedPolicy}},
-	"policy sign --output":    {paths: signedPolicyFile, replaces: []kind{signedPolicy}},
+	"policy sign --output":    {paths: signedPolicyFile, replaces: []kind{signedPolicy}, continues: "a signed policy"},
 	"verify --evidence":       nil,
 }
 

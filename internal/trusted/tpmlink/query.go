@@ -86,4 +86,3 @@ func (l *Link) ReadPCR(bank tpm2.TPMAlgID, index uint) ([]byte, error) {
 	}
 	return read.PCRValues.Digests[0].Buffer, nil
 }
-
