@@ -94,9 +94,14 @@ func (p *Policy) checkLevel(m *machine, level Level) error {
 
 func newVerdict(m *machine, state policyfile.State) *Verdict {
 	return &Verdict{
-		Level:     levelOf(state.Level),
-		Virtual:   m.TPM != policyfile.Chip,
-		Machine:   m.Name,
-		Reference: state.Reference.Name,
+		Level:       levelOf(state.Level),
+		Virtual:     m.Kind() != policyfile.Chip,
+		FirmwareTPM: m.Kind() == policyfile.FirmwareTPM,
+		Machine:     m.Name,
+		Reference:   state.Reference.Name,
+
+		AllowedEvents: len(state.Firmware.AllowedEvents),
+		GivenEK:       m.EKGiven,
+		EarlyDMA:      state.Reference.Image != nil && state.Reference.Image.EarlyDMA,
 	}
 }

@@ -3,6 +3,7 @@ package verifier
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/argos/argos/internal/attest/policyfile"
 )
@@ -44,12 +45,30 @@ type Verdict struct {
 	Reference   string     `json:"reference"`
 	Application string     `json:"application,omitempty"`
 	Dataset     Provenance `json:"dataset,omitzero"`
+
+	// FirmwareTPM means that the TPM is inside a processor or its chipset, as
+	// Intel's and AMD's are. It is no chip, so Virtual is set too.
+	FirmwareTPM bool `json:"firmware_tpm,omitempty"`
+
+	// The rest are exceptions that the auditor made.
+
+	// AllowedEvents counts what the firmware ran or reported besides the image.
+	// The level holds only if none of that can be made to change memory.
+	AllowedEvents int `json:"allowed_events,omitempty"`
+	// GivenEK means that the TPM has no certificate, and the auditor had its
+	// key from a cloud provider.
+	GivenEK bool `json:"given_ek,omitempty"`
+	// EarlyDMA means that the image leaves PCI devices able to write to memory
+	// until its kernel turns the IOMMU on.
+	EarlyDMA bool `json:"early_dma,omitempty"`
 }
 
 // String returns the verdict as one line for a person.
 func (v *Verdict) String() string {
 	tpm := "TPM chip"
-	if v.Virtual {
+	if v.FirmwareTPM {
+		tpm = "firmware TPM"
+	} else if v.Virtual {
 		tpm = "virtual TPM"
 	}
 	line := fmt.Sprintf("verified at level %v (%s, machine %s)", v.Level, tpm, v.Machine)
@@ -59,5 +78,26 @@ func (v *Verdict) String() string {
 	if v.Dataset.Name != "" {
 		line += " on " + v.Dataset.String()
 	}
+	if exceptions := v.Exceptions(); exceptions != "" {
+		line += "; exceptions: " + exceptions
+	}
 	return line
+}
+
+// Exceptions lists the auditor's exceptions for a person. It is empty if there are none.
+func (v *Verdict) Exceptions() string {
+	var list []string
+	if v.AllowedEvents == 1 {
+		list = append(list, "1 allowed boot event")
+	}
+	if v.AllowedEvents > 1 {
+		list = append(list, fmt.Sprintf("%d allowed boot events", v.AllowedEvents))
+	}
+	if v.GivenEK {
+		list = append(list, "EK given without a certificate")
+	}
+	if v.EarlyDMA {
+		list = append(list, "early DMA allowed")
+	}
+	return strings.Join(list, ", ")
 }

@@ -1,6 +1,7 @@
 package ekcert
 
 import (
+	"cmp"
 	encodingasn1 "encoding/asn1"
 	"slices"
 	"strings"
@@ -30,39 +31,51 @@ const (
 	vendorMicrosoft = "4D534654"
 )
 
-// vendors maps TCG vendor identifiers to names, and says who makes hardware.
+// The kinds of TPM, as a policy names them.
+const (
+	kindChip     = "chip"
+	kindFirmware = "firmware"
+	kindVirtual  = "virtual"
+)
+
+// vendors maps TCG vendor identifiers to names, and to the kind of TPM that each makes.
 var vendors = map[string]struct {
-	name     string
-	hardware bool
+	name string
+	kind string
 }{
-	"414D4400": {"AMD", true},
-	"41544D4C": {"Atmel", true},
-	"4252434D": {"Broadcom", true},
-	"49465800": {"Infineon", true},
-	"494E5443": {"Intel", true},
-	"4E534700": {"NSING", true},
-	"4E544300": {"Nuvoton", true},
-	"4E545A00": {"Nationz", true},
-	"51434F4D": {"Qualcomm", true},
-	"53544D20": {"STMicroelectronics", true},
-	"53544D00": {"STMicroelectronics", true},
-	"57454300": {"Winbond", true},
+	"414D4400": {"AMD", kindFirmware},
+	"41544D4C": {"Atmel", kindChip},
+	"4252434D": {"Broadcom", kindChip},
+	"49465800": {"Infineon", kindChip},
+	"494E5443": {"Intel", kindFirmware},
+	"4E534700": {"NSING", kindChip},
+	"4E544300": {"Nuvoton", kindChip},
+	"4E545A00": {"Nationz", kindChip},
+	"51434F4D": {"Qualcomm", kindFirmware},
+	"53544D20": {"STMicroelectronics", kindChip},
+	"53544D00": {"STMicroelectronics", kindChip},
+	"57454300": {"Winbond", kindChip},
 
-	"414D5A4E":      {"Amazon", false},
-	vendorGoogle:    {"Google", false},
-	vendorMicrosoft: {"Microsoft", false},
-	"00001014":      {"IBM", false},
-	"49424D00":      {"IBM", false},
-	"49424D20":      {"IBM", false},
-	"564D5700":      {"VMware", false},
+	"414D5A4E":      {"Amazon", kindVirtual},
+	vendorGoogle:    {"Google", kindVirtual},
+	vendorMicrosoft: {"Microsoft", kindVirtual},
+	"00001014":      {"IBM", kindVirtual},
+	"49424D00":      {"IBM", kindVirtual},
+	"49424D20":      {"IBM", kindVirtual},
+	"564D5700":      {"VMware", kindVirtual},
 }
 
-// Virtual reports whether the TPM may be software under a hypervisor. Only a
-// known maker of chips, or of TPMs inside processors, counts as hardware.
-func (c *Certificate) Virtual() bool {
-	pluton := c.vendor == vendorMicrosoft && strings.Contains(c.Model, "Pluton")
-	return !vendors[c.vendor].hardware && !pluton
+// Kind is "chip" for a known maker's separate chip, "firmware" for a TPM inside a
+// processor or its chipset, and "virtual" for any other.
+func (c *Certificate) Kind() string {
+	if c.vendor == vendorMicrosoft && strings.Contains(c.Model, "Pluton") {
+		return kindFirmware
+	}
+	return cmp.Or(vendors[c.vendor].kind, kindVirtual)
 }
+
+// Virtual reports whether the TPM may be software under a hypervisor.
+func (c *Certificate) Virtual() bool { return c.Kind() == kindVirtual }
 
 // readTCGFields handles the two extensions that describe the TPM. The first is
 // critical in every endorsement certificate, and unknown to crypto/x509.

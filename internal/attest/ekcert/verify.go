@@ -9,6 +9,9 @@ import (
 	"time"
 )
 
+// maxDepth bounds the search for why a chain failed.
+const maxDepth = 10
+
 // Verify checks that c certifies a key of a TPM 2.0 and chains to one of roots
 // at the given time. It returns the chain, c first.
 func Verify(c *Certificate, roots, intermediates []*Certificate, at time.Time) ([]*x509.Certificate, error) {
@@ -44,7 +47,41 @@ func Chain(c *Certificate, roots, intermediates []*Certificate, at time.Time) ([
 	if orphan := lastLink(c, roots, intermediates); orphan != nil {
 		return nil, explainOrphan(orphan)
 	}
+	if orphan := wrongIssuer(c, roots, intermediates); orphan != nil {
+		return nil, explainNamesake(orphan)
+	}
 	return nil, fmt.Errorf("%w: %w", ErrUntrusted, err)
+}
+
+// explainNamesake is for a certificate whose issuer's name is known, with another key.
+func explainNamesake(orphan *Certificate) error {
+	hint := ""
+	if len(orphan.AuthorityKeyId) > 0 {
+		hint = fmt.Sprintf(", whose key identifier is %x", orphan.AuthorityKeyId)
+	}
+	return fmt.Errorf("%w: a certificate named %q is among the roots or intermediates, but with another key than "+
+		"the one that signed; two authorities can have one name, and this chain needs the other%s",
+		ErrUntrusted, orphan.Issuer, hint)
+}
+
+// wrongIssuer follows signatures from c, and returns the certificate that no root
+// or other intermediate of its issuer's name signed. It is nil if they lead to a root.
+func wrongIssuer(c *Certificate, roots, intermediates []*Certificate) *Certificate {
+	signed := func(issuer *Certificate) bool {
+		return bytes.Equal(issuer.RawSubject, c.RawIssuer) &&
+			issuer.CheckSignature(c.SignatureAlgorithm, c.RawTBSCertificate, c.Signature) == nil
+	}
+	for range maxDepth {
+		if slices.ContainsFunc(roots, signed) {
+			return nil
+		}
+		next := slices.IndexFunc(intermediates, signed)
+		if next < 0 || signed(c) {
+			return c
+		}
+		c = intermediates[next]
+	}
+	return nil
 }
 
 // explainDates says which certificate of c's chain is not valid at the given time.
@@ -85,7 +122,6 @@ func pool(certificates []*Certificate) *x509.CertPool {
 // lastLink follows issuer names from c, and returns the certificate whose
 // issuer is missing or is itself. It is nil if the names lead to a root.
 func lastLink(c *Certificate, roots, intermediates []*Certificate) *Certificate {
-	const maxDepth = 10
 	issued := func(issuer *Certificate) bool { return bytes.Equal(issuer.RawSubject, c.RawIssuer) }
 	for range maxDepth {
 		if slices.ContainsFunc(roots, issued) {

@@ -4,6 +4,7 @@
 package policyfile
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"time"
 
@@ -11,8 +12,12 @@ import (
 	"github.com/argos/argos/transcript"
 )
 
-// Version is the format's version.
-const Version = 1
+// The format's versions. A client refuses one that it does not know, so only a
+// policy with an exception, which no client may overlook, has the second.
+const (
+	Version           = 1
+	ExceptionsVersion = 2
+)
 
 // The levels, weakest first.
 const (
@@ -24,10 +29,11 @@ const (
 // Levels lists the levels, weakest first.
 var Levels = []string{Development, Host, Measured}
 
-// The kinds of TPM.
+// The kinds of TPM. The file has a firmware TPM as a virtual one with [NoteFirmwareTPM].
 const (
-	Chip    = "chip"
-	Virtual = "virtual"
+	Chip        = "chip"
+	FirmwareTPM = "firmware"
+	Virtual     = "virtual"
 )
 
 // A Document is one policy.
@@ -65,8 +71,11 @@ type Reference struct {
 type Image struct {
 	PCRs map[uint8]Hex `yaml:"pcrs"`
 	// Applications are the digests with which PCR 4 ends: the image, then
-	// its kernel.
+	// its kernel. A Secure Boot twin has the image alone.
 	Applications []transcript.Digest `yaml:"applications"`
+	// EarlyDMA is an exception: the image leaves PCI devices able to write to
+	// memory until its kernel turns the IOMMU on.
+	EarlyDMA bool `yaml:"early-dma,omitempty"`
 }
 
 // A Program is an enclave program that may speak for an application.
@@ -84,6 +93,7 @@ type Machine struct {
 	TPM         string            `yaml:"tpm"`
 	CertifiedBy string            `yaml:"certified-by,omitempty"` // the root that the EK's certificate led to
 	EKConfirmed bool              `yaml:"ek-confirmed,omitempty"` // the auditor read EK at the machine
+	EKGiven     bool              `yaml:"ek-given,omitempty"`     // an exception: no certificate vouches for EK
 	Firmware    []Firmware        `yaml:"firmware"`
 	References  []string          `yaml:"references,omitempty,flow"` // empty: all of them
 	Validity    `yaml:",inline"`
@@ -99,7 +109,16 @@ type Firmware struct {
 	// BeforeImage is PCR 4 just before the firmware starts the image. It is
 	// set only when every event in PCRs 2 and 4 was accounted for.
 	BeforeImage Hex `yaml:"pcr4-before-image,omitempty"`
-	Validity    `yaml:",inline"`
+	// AllowedEvents are exceptions: what this boot measured besides the image.
+	AllowedEvents []Event `yaml:"allowed-events,omitempty"`
+	Validity      `yaml:",inline"`
+}
+
+// An Event is a measurement that the auditor allowed.
+type Event struct {
+	PCR    uint8             `yaml:"pcr"`
+	Digest transcript.Digest `yaml:"digest"`
+	Name   string            `yaml:"name,omitempty"` // of the auditor's own copy, never the machine's word
 }
 
 // A Pin says which content a dataset may have: one commitment, or whatever
@@ -125,12 +144,10 @@ func (p Program) Launch() transcript.Launch {
 }
 
 // Entry finds a reference or a machine, which never share a name. The validity
-// is nil if there is none.
+// is nil if there is none. A Secure Boot twin stands for its original.
 func (d *Document) Entry(name string) (kind string, validity *Validity) {
-	for i := range d.References {
-		if d.References[i].Name == name {
-			return "reference", &d.References[i].Validity
-		}
+	if r := d.reference(name); r != nil {
+		return "reference", &cmp.Or(d.TwinOf(r), r).Validity
 	}
 	for i := range d.Machines {
 		if d.Machines[i].Name == name {
@@ -138,4 +155,13 @@ func (d *Document) Entry(name string) (kind string, validity *Validity) {
 		}
 	}
 	return "", nil
+}
+
+func (d *Document) reference(name string) *Reference {
+	for i := range d.References {
+		if d.References[i].Name == name {
+			return &d.References[i]
+		}
+	}
+	return nil
 }

@@ -40,23 +40,34 @@ type State struct {
 
 // States lists every state of a machine, whatever its dates.
 func (d *Document) States(m *Machine) []State {
+	identified := m.Identified()
 	var states []State
 	for f := range m.Firmware {
 		firmware := &m.Firmware[f]
 		for r := range d.References {
-			reference := &d.References[r]
-			if !mayRun(m, firmware, reference) {
+			listed := &d.References[r]
+			reference := d.governing(listed)
+			if !mayRun(m, firmware, listed) && !mayRun(m, firmware, reference) {
 				continue
 			}
 			states = append(states, State{
 				Firmware:  firmware,
 				Reference: reference,
-				Level:     level(m, firmware, reference),
-				PCRs:      expect(firmware, reference),
+				Level:     level(m, identified, firmware, reference),
+				PCRs:      expect(firmware, listed),
 			})
 		}
 	}
 	return states
+}
+
+// governing returns the reference whose name, dates and programs count for r. For
+// a twin that is its original, so that an edit by hand need not be made twice.
+func (d *Document) governing(r *Reference) *Reference {
+	if original := d.TwinOf(r); original != nil && !r.Revoked {
+		return original
+	}
+	return r
 }
 
 func mayRun(m *Machine, f *Firmware, r *Reference) bool {
@@ -66,11 +77,11 @@ func mayRun(m *Machine, f *Firmware, r *Reference) bool {
 	return r.Image == nil || f.Bank == quote.SHA256 // an image is predicted in that bank alone
 }
 
-func level(m *Machine, f *Firmware, r *Reference) string {
+func level(m *Machine, identified bool, f *Firmware, r *Reference) string {
 	switch {
 	case m.CertifiedBy == "":
 		return Development
-	case r.Image != nil && m.EKConfirmed && len(f.BeforeImage) > 0:
+	case r.Image != nil && identified && len(f.BeforeImage) > 0:
 		return Measured
 	}
 	return Host

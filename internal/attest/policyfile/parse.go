@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -42,7 +43,17 @@ func Parse(data []byte) (*Document, error) {
 	if err != nil {
 		return nil, err
 	}
+	doc.trimKeys()
 	return doc, doc.Validate()
+}
+
+// trimKeys drops the line end that a key has when it is written as a YAML block.
+func (d *Document) trimKeys() {
+	d.Auditor = strings.TrimSpace(d.Auditor)
+	for name, pin := range d.Datasets {
+		pin.Publisher = strings.TrimSpace(pin.Publisher)
+		d.Datasets[name] = pin
+	}
 }
 
 // decode reads exactly one YAML document, with no unknown field. A newer version
@@ -56,8 +67,9 @@ func decode(data []byte) (*Document, error) {
 	switch {
 	case errors.Is(err, io.EOF):
 		return nil, errors.New("the policy is empty: make one with `argos policy init`")
-	case doc.Version > Version:
-		return nil, fmt.Errorf("the policy has version %d, and this release reads version %d", doc.Version, Version)
+	case doc.Version > ExceptionsVersion:
+		return nil, fmt.Errorf("the policy has version %d, and this release reads versions up to %d",
+			doc.Version, ExceptionsVersion)
 	case errors.As(err, &mismatch):
 		text := unknownField.ReplaceAllString(mismatch.Errors[0], `unknown field "$1"`)
 		return nil, errors.New(wrongType.ReplaceAllString(text, "$1 does not belong here"))

@@ -21,7 +21,7 @@ func TestParseRefuses(t *testing.T) {
 		{good, "just text", "does not belong"},
 		{good, good + "---\nlevel: development\n", "one YAML document"},
 		{good, good + strings.Repeat("#", policyfile.MaxSize), "at most"},
-		{"version: 1", "version: 2\nnovelty: true", "version 2"},
+		{"version: 1", "version: 3\nnovelty: true", "version 3"},
 		{"datasets:\n", "datasets:\n" + strings.Repeat("  a: {}\n", 5000), "more than 4096"},
 		{"version: 1\n", "", "version: 1"},
 		{"level: host", "level: high", "must be one of"},

@@ -36,6 +36,7 @@ func (d *Document) Sign(signer note.Signer) ([]byte, error) {
 // Open checks a signed policy against an auditor's public key, and only then
 // reads it. It does not look at the date.
 func Open(data []byte, auditor string) (*Document, error) {
+	auditor = strings.TrimSpace(auditor)
 	key, err := note.NewVerifier(auditor)
 	if err != nil {
 		return nil, fmt.Errorf("%.100q is not a public key", auditor)

@@ -17,7 +17,11 @@ var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:+-]{0,127}$`)
 
 // Validate checks everything that does not depend on the date.
 func (d *Document) Validate() error {
-	if d.Version != Version {
+	if d.HasExceptions() && d.Version != ExceptionsVersion {
+		return fmt.Errorf("a policy with allowed-events, ek-given or early-dma needs the line `version: %d`",
+			ExceptionsVersion)
+	}
+	if d.Version != Version && d.Version != ExceptionsVersion {
 		return fmt.Errorf("the policy needs the line `version: %d`", Version)
 	}
 	if !slices.Contains(Levels, d.Level) {
@@ -133,6 +137,9 @@ func (m *Machine) validate(names, references map[string]bool) error {
 	}
 	if m.TPM != Chip && m.TPM != Virtual {
 		return fmt.Errorf("tpm is %q, and must be %s or %s", m.TPM, Chip, Virtual)
+	}
+	if m.EKGiven && m.TPM != Virtual {
+		return fmt.Errorf("with ek-given, tpm must be %s: only a certificate shows a chip", Virtual)
 	}
 	for _, name := range m.References {
 		if !references[name] {

@@ -10,6 +10,7 @@ import (
 	"github.com/argos/argos/internal/attest/eventlog"
 	"github.com/argos/argos/internal/attest/policyfile"
 	"github.com/argos/argos/internal/attest/quote"
+	"github.com/argos/argos/internal/audit/secureboot"
 	"github.com/argos/argos/transcript"
 )
 
@@ -35,40 +36,52 @@ func digestsOf(texts ...string) []transcript.Digest {
 	return digests
 }
 
+// maxListedEvents bounds an error message. One real server has 32.
+const maxListedEvents = 500
+
+// A boot is what the event log shows of how an image was started.
+type boot struct {
+	beforeImage []byte // PCR 4 as it was then
+	kernelless  bool   // PCR 4 lacks the image's kernel, as it does under Secure Boot
+	allowed     []policyfile.Event
+}
+
 // checkBoot requires that the firmware ran nothing but one of the images and
-// what the auditor allows, and returns PCR 4 as it was before that image.
-func checkBoot(rawLog []byte, q transcript.Quote, references []policyfile.Reference, allowed []Listed) ([]byte, error) {
+// what the auditor allows.
+func checkBoot(rawLog []byte, q transcript.Quote, references []policyfile.Reference, allowed []Listed) (boot, error) {
 	if quote.Bank(q.Bank) != quote.SHA256 {
-		return nil, errors.New("the machine has no SHA-256 PCRs, which an image needs")
+		return boot{}, errors.New("the machine has no SHA-256 PCRs, which an image needs")
 	}
 	if policyfile.Initial(policyfile.Value(q.PCRs, 0)) || policyfile.Initial(policyfile.Value(q.PCRs, 4)) {
-		return nil, errors.New("no firmware has measured into PCR 0 and PCR 4, so the machine did not boot the image")
+		return boot{}, errors.New("no firmware has measured into PCR 0 and PCR 4, so the machine did not boot the image")
 	}
 	if len(rawLog) == 0 {
-		return nil, errors.New("the machine has no event log, so nothing explains its PCR 2 and PCR 4")
+		return boot{}, errors.New("the machine has no event log, so nothing explains its PCR 2 and PCR 4")
 	}
 
 	events, err := BootEvents(rawLog, q.PCRs)
 	if err != nil {
-		return nil, err
+		return boot{}, err
 	}
-	before, booted := beforeImage(events[4], references)
-	if !booted {
-		return nil, errors.New(
-			"PCR 4 does not end with an image of the policy and its kernel, so the machine booted something else")
+	count := imageEvents(events[4], references)
+	if count == 0 {
+		return boot{}, errors.New(
+			"PCR 4 does not end with an image of the policy, so the machine booted something else")
 	}
-	if err := checkExplained(slices.Concat(events[2], before), allowed); err != nil {
-		return nil, err
-	}
-	if err := checkDMA(events[7], allowed); err != nil {
-		return nil, err
+	before := events[4][:len(events[4])-count]
+	programs := slices.Concat(events[2], before)
+	dma := DMAEvents(events[7])
+	b := boot{kernelless: count == 1}
+	if err := errors.Join(checkExplained(programs, allowed), checkDMA(dma, allowed)); err != nil {
+		return b, err
 	}
 
-	value := make([]byte, sha256.Size)
+	b.allowed = exceptions(slices.Concat(programs, dma), allowed)
+	b.beforeImage = make([]byte, sha256.Size)
 	for _, event := range before {
-		value = quote.SHA256.Sum(value, event.Digest(quote.SHA256))
+		b.beforeImage = quote.SHA256.Sum(b.beforeImage, event.Digest(quote.SHA256))
 	}
-	return value, nil
+	return b, nil
 }
 
 func checkExplained(events []eventlog.Event, allowed []Listed) error {
@@ -77,19 +90,44 @@ func checkExplained(events []eventlog.Event, allowed []Listed) error {
 		return nil
 	}
 	var list strings.Builder
-	for _, event := range unknown {
-		fmt.Fprintf(&list, "\n  PCR %d: %v, which the machine describes as %v", event.PCR, digestOf(event), event)
+	for _, event := range unknown[:min(len(unknown), maxListedEvents)] {
+		fmt.Fprintf(&list, "\n  PCR %d: %v, by the operator's word %v", event.PCR, digestOf(event), event)
 	}
-	return fmt.Errorf("%w:%s", ErrUnknownEvents, &list)
+	if len(unknown) > maxListedEvents {
+		fmt.Fprintf(&list, "\n  and %d more", len(unknown)-maxListedEvents)
+	}
+	return fmt.Errorf("%w (the TPM attests the digests; each type and device path is only the operator's word):%s",
+		ErrUnknownEvents, &list)
 }
 
-func checkDMA(events []eventlog.Event, allowed []Listed) error {
-	for _, event := range Unexplained(events, allowed) {
-		if digest := digestOf(event); slices.Contains(openToDMA, digest) {
-			return &DMAError{Event: digest}
-		}
+// DMAEvents returns those of PCR 7's events that say that DMA protection is off.
+func DMAEvents(events []eventlog.Event) []eventlog.Event {
+	return slices.DeleteFunc(slices.Clone(events), func(e eventlog.Event) bool {
+		return !slices.Contains(openToDMA, digestOf(e))
+	})
+}
+
+func checkDMA(dma []eventlog.Event, allowed []Listed) error {
+	if unknown := Unexplained(dma, allowed); len(unknown) > 0 {
+		return &DMAError{Event: digestOf(unknown[0])}
 	}
 	return nil
+}
+
+// exceptions lists, once each, the events that pass only because the auditor allows them.
+func exceptions(events []eventlog.Event, allowed []Listed) []policyfile.Event {
+	var list []policyfile.Event
+	for _, event := range Unexplained(events, nil) {
+		digest := digestOf(event)
+		entry := policyfile.Event{PCR: event.PCR, Digest: digest, Name: lookUp(allowed, digest).Name}
+		if slices.Contains(openToDMA, digest) {
+			entry.Name = "DMA protection is off"
+		}
+		if !slices.Contains(list, entry) {
+			list = append(list, entry)
+		}
+	}
+	return list
 }
 
 // BootEvents returns the events of PCRs 2, 4 and 7, if the log leads to their
@@ -129,17 +167,30 @@ func digestOf(e eventlog.Event) (digest transcript.Digest) {
 	return digest
 }
 
-// beforeImage cuts the applications of a reference's image off the end of PCR 4's events.
-func beforeImage(events []eventlog.Event, references []policyfile.Reference) (before []eventlog.Event, found bool) {
+// imageEvents counts the events of a reference's image with which PCR 4 ends:
+// the image and its kernel, the image alone, or none.
+func imageEvents(events []eventlog.Event, references []policyfile.Reference) int {
 	hasDigest := func(e eventlog.Event, d transcript.Digest) bool { return digestOf(e) == d }
 	for _, reference := range references {
 		if reference.Image == nil {
 			continue
 		}
-		cut := len(events) - len(reference.Image.Applications)
-		if cut >= 0 && slices.EqualFunc(events[cut:], reference.Image.Applications, hasDigest) {
-			return events[:cut], true
+		applications := reference.Image.Applications
+		for _, count := range []int{len(applications), 1} {
+			cut := len(events) - count
+			if cut >= 0 && slices.EqualFunc(events[cut:], applications[:count], hasDigest) {
+				return count
+			}
 		}
 	}
-	return nil, false
+	return 0
+}
+
+// secureBootOf returns nil if there is no log that can be read.
+func secureBootOf(rawLog []byte, q transcript.Quote) *secureboot.State {
+	log, err := eventlog.Parse(rawLog)
+	if err != nil {
+		return nil
+	}
+	return new(secureboot.Read(log, quote.PCRsOf(q)))
 }

@@ -4,21 +4,23 @@
 //
 // References come from the auditor's own files. From a server the package
 // learns only the attestation key, proved by credential activation, and the
-// firmware's PCRs, from an exchange with a fresh nonce.
+// firmware's PCRs, from an exchange with a fresh nonce. Only a confirmation code
+// ties those PCRs to the machine that the auditor saw.
 package enroll
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
 	"github.com/argos/argos/internal/attest/ekcert"
 	"github.com/argos/argos/internal/attest/policyfile"
+	"github.com/argos/argos/internal/audit/secureboot"
+	"github.com/argos/argos/internal/trusted/tpmid"
 	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/internal/web/transport"
+	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
 )
 
@@ -32,8 +34,11 @@ type Options struct {
 	// Roots are trusted. Certificates are not: they are EK certificates and
 	// intermediates to try besides those in the TPM.
 	Roots, Certificates []*ekcert.Certificate
-	// EKs are the fingerprints that the auditor read at the machines. With
-	// any, exactly those machines are enrolled.
+	// GivenEKs are the fingerprints of keys that the auditor had from a cloud
+	// provider, which need no certificate.
+	GivenEKs []transcript.Digest
+	// EKs are the codes and fingerprints that the auditor read at the machines.
+	// With any, exactly those machines are enrolled.
 	EKs []Listed
 	// All enrols every machine of a fleet, without fingerprints.
 	All bool
@@ -58,6 +63,14 @@ type Report struct {
 type Found struct {
 	Machine policyfile.Machine
 	Verdict *verifier.Verdict
+	// SecureBoot is nil unless the machine's event log was read.
+	SecureBoot *secureboot.State
+	// OnTrust means that the machine reaches level measured on firmware that no code covered.
+	OnTrust bool
+
+	code       *tpmid.Code         // the auditor's, if it matched
+	eks        []transcript.Digest // all that the TPM claims
+	kernelless bool
 }
 
 // Examine checks the machines behind a server against a policy's references.
@@ -86,19 +99,25 @@ func Examine(ctx context.Context, server *transport.Client, doc *policyfile.Docu
 	return report, report.checkComplete(o.EKs)
 }
 
-// checkComplete requires a machine for every listed EK. Only the EK that
+// checkComplete requires a machine for every listed entry. Only the EK that
 // answered the challenge counts: a TPM's others are just claims.
 func (r *Report) checkComplete(eks []Listed) error {
 	missing := slices.Clone(eks)
 	for _, found := range r.Machines {
-		missing = slices.DeleteFunc(missing, func(l Listed) bool { return l.Digest == found.Machine.EK })
+		missing = slices.DeleteFunc(missing, found.answers)
 	}
 	if len(missing) == 0 {
 		return nil
 	}
-	return refusal("no machine behind this server answered for EK %v; "+
-		"%d of the %d that you gave are missing, so none was enrolled (give one EK for each machine)",
-		missing[0].Digest, len(missing), len(eks))
+	return refusal("no machine behind this server answered for %v; "+
+		"%d of the %d that you gave are missing, so none was enrolled (give one entry for each machine)",
+		missing[0], len(missing), len(eks))
+}
+
+func (f Found) answers(l Listed) bool {
+	sameEK := !l.hasDigest() || l.Digest == f.Machine.EK
+	sameCode := l.Code == nil || f.code != nil && *l.Code == *f.code
+	return sameEK && sameCode
 }
 
 // workersOf returns a client for each machine that may be enrolled.
@@ -121,57 +140,4 @@ func workersOf(ctx context.Context, server *transport.Client, o Options) ([]*tra
 		workers[i] = server.ForWorker(worker.ID)
 	}
 	return workers, nil
-}
-
-// AddTo adds the machines to a policy.
-func (r *Report) AddTo(doc *policyfile.Document) error {
-	for _, found := range r.Machines {
-		if err := addMachine(doc, found.Machine, r.now); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// addMachine enrols a machine, or brings its entry up to date.
-func addMachine(doc *policyfile.Document, machine policyfile.Machine, now time.Time) error {
-	at := slices.IndexFunc(doc.Machines, func(m policyfile.Machine) bool { return m.Key() == machine.Key() })
-	if at < 0 {
-		machine.Name = cmp.Or(machine.Name, fmt.Sprintf("tpm-%.8s", machine.Key()))
-		doc.Machines = append(doc.Machines, machine)
-		return nil
-	}
-
-	known := &doc.Machines[at]
-	known.Name = cmp.Or(machine.Name, known.Name)
-	known.EK = machine.EK
-	known.TPM = machine.TPM
-	known.CertifiedBy = machine.CertifiedBy
-	known.EKConfirmed = machine.EKConfirmed
-	return setFirmware(known, machine.Firmware[0], now)
-}
-
-// setFirmware makes current the machine's firmware. Its earlier firmware
-// expires, and stays for checking old receipts.
-func setFirmware(machine *policyfile.Machine, current policyfile.Firmware, now time.Time) error {
-	listed := false
-	for i := range machine.Firmware {
-		old := &machine.Firmware[i]
-		same := old.Bank == current.Bank && reflect.DeepEqual(old.PCRs, current.PCRs)
-		if same && old.Revoked {
-			return refusal("the policy revokes the firmware that machine %s is running", machine.Name)
-		}
-		if !old.Active(now) {
-			continue
-		}
-		if same && slices.Equal(old.BeforeImage, current.BeforeImage) {
-			listed = true
-		} else {
-			old.Expires = policyfile.At(now)
-		}
-	}
-	if !listed {
-		machine.Firmware = append(machine.Firmware, current)
-	}
-	return nil
 }

@@ -285,11 +285,8 @@ func (l *lab) testAgain(t *testing.T) {
 	doc := policyFor("measured")
 	again := func(boot []event) error {
 		l.m.boot(t, boot)
-		report, err := enroll.Examine(t.Context(), serve(t, l.m), doc, l.options())
-		if err != nil {
-			return err
-		}
-		return report.AddTo(doc)
+		_, err := l.enrol(t, doc, l.confirmed())
+		return err
 	}
 	for _, boot := range [][]event{goodBoot, goodBoot, swap(goodBoot, "firmware", "update")} {
 		if err := again(boot); err != nil {
@@ -360,4 +357,20 @@ func (l *lab) testAnotherEnclave(t *testing.T) {
 	if len(report.Warnings) != 1 || !reflect.DeepEqual(doc.References, policyFor("host").References) {
 		t.Errorf("got %+v", report)
 	}
+}
+
+// confirmed returns the options of an auditor who reads the code that m shows now.
+func (l *lab) confirmed() enroll.Options {
+	o := l.options()
+	o.EKs = []enroll.Listed{{Code: l.m.code()}}
+	return o
+}
+
+// enrol adds m to a policy.
+func (l *lab) enrol(t *testing.T, doc *policyfile.Document, o enroll.Options) (enroll.Found, error) {
+	report, err := enroll.Examine(t.Context(), serve(t, l.m), doc, o)
+	if err != nil {
+		return enroll.Found{}, err
+	}
+	return report.Machines[0], report.AddTo(doc)
 }

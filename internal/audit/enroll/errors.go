@@ -16,6 +16,12 @@ var (
 	ErrNoCertificate = errors.New("the TPM holds no certificate for its EK")
 	// ErrUnknownEvents means that PCR 2 or PCR 4 has events that [Options.AllowedEvents] lacks.
 	ErrUnknownEvents = errors.New("the firmware ran or measured something besides the image")
+	// ErrWrongCode means that the auditor's confirmation code is not that of the TPM and its PCRs.
+	ErrWrongCode = errors.New("the confirmation code is not that of this server's TPM and boot")
+	// ErrNeedsCode means that a TPM which the policy knows would reach level
+	// measured with a firmware or key that has not reached it before.
+	ErrNeedsCode = errors.New("its firmware or attestation key is new or was never confirmed, " +
+		"and a TPM that was moved to another board looks the same, so level measured needs a confirmation code")
 )
 
 // A FleetError means that a server has several machines, and the options choose none.

@@ -2,7 +2,6 @@ package enroll
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,7 +24,7 @@ type examiner struct {
 }
 
 func (e *examiner) examineWorker(ctx context.Context, worker *transport.Client) error {
-	tpm, err := readTPM(ctx, worker, e.options.EKs)
+	c, err := readClaim(ctx, worker, e.options.EKs)
 	if err != nil && e.fleet && len(e.options.EKs) > 0 {
 		// This matters only if a listed machine stays missing.
 		e.warn(fmt.Sprintf("worker %q is left out: %s", worker.Worker, reason(err)))
@@ -36,44 +35,50 @@ func (e *examiner) examineWorker(ctx context.Context, worker *transport.Client) 
 	}
 
 	for _, known := range e.doc.Machines {
-		if known.Revoked && slices.Contains(tpm.fingerprints, known.EK) {
+		if known.Revoked && slices.Contains(c.tpm.fingerprints, known.EK) {
 			return refusal("this is the TPM of machine %s, which the policy revokes", known.Name)
 		}
 	}
-	machine, err := tpm.prove(ctx, worker, e.options)
+	machine, err := c.tpm.prove(ctx, worker, c.listed, e.options)
 	if err != nil {
 		return err
 	}
-	return e.examineSoftware(ctx, worker, machine)
+	found := Found{Machine: machine, code: c.listed.code, eks: c.tpm.fingerprints}
+	return e.examineSoftware(ctx, worker, found, c.probe)
 }
 
 // examineSoftware learns the machine's firmware from a fresh quote, and checks
 // that quote under the policy as it would be with the machine enrolled.
-func (e *examiner) examineSoftware(ctx context.Context, worker *transport.Client, machine policyfile.Machine) error {
-	var nonce transcript.Nonce
-	rand.Read(nonce[:])
-	probe, err := worker.Probe(ctx, probeService, nonce)
-	if err != nil {
-		return err
-	}
-
+func (e *examiner) examineSoftware(
+	ctx context.Context, worker *transport.Client, found Found, probe *transcript.Receipt,
+) error {
 	// The probe's PCRs are only a claim until the verifier passes them below.
-	firmware := firmwareOf(probe.Batch.Quote)
-	var bootErr error
+	q := probe.Batch.Quote
+	var (
+		started boot
+		bootErr error
+	)
 	if slices.ContainsFunc(e.doc.References, hasImage) {
 		log, err := worker.EventLog(ctx)
 		if err != nil && wire.CodeOf(err) != wire.NotFound {
 			return err
 		}
-		firmware.BeforeImage, bootErr = checkBoot(log, probe.Batch.Quote, e.doc.References, e.options.AllowedEvents)
+		started, bootErr = checkBoot(log, q, e.doc.References, e.options.AllowedEvents)
+		found.SecureBoot = secureBootOf(log, q)
+	} else if log, err := worker.EventLog(ctx); err == nil { // only for the report
+		found.SecureBoot = secureBootOf(log, q)
 	}
-	machine.Firmware = []policyfile.Firmware{firmware}
+	found.Machine.Firmware = []policyfile.Firmware{firmwareOf(q, started)}
+	found.kernelless = started.kernelless
 
-	policy, err := trialPolicy(e.doc, machine, e.options.Now)
+	policy, entry, err := trialPolicy(e.doc, found, e.options.Now)
 	if err != nil {
 		return err
 	}
-	verdict, err := e.verifyBatch(policy, probe.Batch, bootErr)
+	found.Verdict, err = e.verifyBatch(policy, probe.Batch, bootErr)
+	if errors.Is(err, verifier.ErrLevel) && entry.UsesSHA1() {
+		return fmt.Errorf("%w; its attestation key uses SHA-1, which never reaches level measured", err)
+	}
 	if err != nil {
 		return err
 	}
@@ -82,9 +87,10 @@ func (e *examiner) examineSoftware(ctx context.Context, worker *transport.Client
 	}
 
 	if _, err := policy.Verify(probe, verifier.Dataset{}, e.options.Now); err != nil {
-		e.warn(fmt.Sprintf("queries to machine %s will fail: %s", verdict.Machine, reason(err)))
+		e.warn(fmt.Sprintf("queries to machine %s will fail: %s", entry.Name, reason(err)))
 	}
-	e.report.Machines = append(e.report.Machines, Found{Machine: machine, Verdict: verdict})
+	found.OnTrust = found.Verdict.Level == verifier.Measured && !entry.Noted(policyfile.NoteCode)
+	e.report.Machines = append(e.report.Machines, found)
 	return nil
 }
 
@@ -124,8 +130,8 @@ func namesImage(doc *policyfile.Document, name string) bool {
 
 // firmwareOf records no PCRs when PCR 0 was never extended: anyone could give
 // such a bank any values.
-func firmwareOf(q transcript.Quote) policyfile.Firmware {
-	firmware := policyfile.Firmware{Bank: quote.Bank(q.Bank)}
+func firmwareOf(q transcript.Quote, b boot) policyfile.Firmware {
+	firmware := policyfile.Firmware{Bank: quote.Bank(q.Bank), BeforeImage: b.beforeImage, AllowedEvents: b.allowed}
 	if policyfile.Initial(policyfile.Value(q.PCRs, 0)) {
 		return firmware
 	}
@@ -136,31 +142,29 @@ func firmwareOf(q transcript.Quote) policyfile.Firmware {
 	return firmware
 }
 
-// trialPolicy returns the policy as it would be after enrolment, less all other machines.
-func trialPolicy(doc *policyfile.Document, machine policyfile.Machine, now time.Time) (*verifier.Policy, error) {
-	trial := policyfile.Document{
-		Version:    doc.Version,
-		Level:      doc.Level,
-		AllowSHA1:  doc.AllowSHA1,
-		References: doc.References,
-	}
+// trialPolicy returns the policy as it would be after enrolment, less all other
+// TPMs, and the machine's entry in it.
+func trialPolicy(
+	doc *policyfile.Document, found Found, now time.Time,
+) (*verifier.Policy, *policyfile.Machine, error) {
+	trial := policyfile.Document{Level: doc.Level, AllowSHA1: doc.AllowSHA1, References: slices.Clone(doc.References)}
 	for _, known := range doc.Machines {
-		if known.Key() == machine.Key() {
-			known.Firmware = slices.Clone(known.Firmware)
+		if found.sameTPM(known) {
 			trial.Machines = append(trial.Machines, known)
 		}
 	}
-	if err := addMachine(&trial, machine, now); err != nil {
-		return nil, err
+	entry, err := found.addTo(&trial, now)
+	if err != nil {
+		return nil, nil, err
 	}
 
 	text, err := trial.Marshal()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	policy, err := verifier.ParsePolicy(text)
 	if err != nil {
-		return nil, refusal("%v", err)
+		return nil, nil, refusal("%v", err)
 	}
-	return policy, nil
+	return policy, entry, nil
 }

@@ -141,3 +141,9 @@ func serve(t *testing.T, machines ...*machine) *transport.Client {
 	t.Cleanup(server.Close)
 	return Must(transport.New(server.URL))
 }
+
+// code is what the appliance would show.
+func (m *machine) code() *tpmid.Code {
+	identity := Must(tpmid.Parse(Must(m.tpm.Identity())))
+	return new(Must(identity.Code(Must(m.tpm.Quote(transcript.Head{Size: 1})).PCRs)))
+}

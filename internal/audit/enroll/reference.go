@@ -78,7 +78,11 @@ func FromImage(path string) (policyfile.Reference, error) {
 	if err != nil {
 		return policyfile.Reference{}, err
 	}
-	predicted := &policyfile.Image{PCRs: map[uint8]policyfile.Hex{}, Applications: measured.Applications}
+	predicted := &policyfile.Image{
+		PCRs:         map[uint8]policyfile.Hex{},
+		Applications: measured.Applications,
+		EarlyDMA:     measured.EarlyDMA,
+	}
 	for index, value := range measured.PCRs {
 		predicted.PCRs[index] = value[:]
 	}

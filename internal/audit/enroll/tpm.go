@@ -27,8 +27,8 @@ type remoteTPM struct {
 	fingerprints []transcript.Digest // of each EK
 }
 
-// readTPM fetches a server's claim. If any EKs are listed, it must name one of them.
-func readTPM(ctx context.Context, server *transport.Client, eks []Listed) (*remoteTPM, error) {
+// readTPM fetches a server's claim.
+func readTPM(ctx context.Context, server *transport.Client) (*remoteTPM, error) {
 	data, err := server.Identity(ctx)
 	if err != nil {
 		return nil, err
@@ -37,14 +37,7 @@ func readTPM(ctx context.Context, server *transport.Client, eks []Listed) (*remo
 	if err != nil {
 		return nil, refusal("%v", err)
 	}
-	t, err := newRemoteTPM(id)
-	if err != nil {
-		return nil, err
-	}
-	if len(eks) > 0 && !t.listedIn(eks) {
-		return nil, refusal("its TPM's EK is not the one that you gave")
-	}
-	return t, nil
+	return newRemoteTPM(id)
 }
 
 func newRemoteTPM(id *tpmid.Identity) (*remoteTPM, error) {
@@ -63,18 +56,16 @@ func newRemoteTPM(id *tpmid.Identity) (*remoteTPM, error) {
 	return t, nil
 }
 
-func (t *remoteTPM) listedIn(list []Listed) bool {
-	return slices.ContainsFunc(t.fingerprints, func(d transcript.Digest) bool { return lookUp(list, d) != nil })
-}
-
 // prove returns the machine's entry, without firmware. One and the same EK must
 // have the fingerprint, have the certificate and answer the challenge: the
-// server could otherwise pair the auditor's machine with another TPM.
-func (t *remoteTPM) prove(ctx context.Context, server *transport.Client, o Options) (policyfile.Machine, error) {
+// server could otherwise pair the auditor's machine with another TPM. A code
+// covers all the keys, so with a code alone any of them will do.
+func (t *remoteTPM) prove(
+	ctx context.Context, server *transport.Client, listed listing, o Options,
+) (policyfile.Machine, error) {
 	var fault error
 	for i, fingerprint := range t.fingerprints {
-		listed := lookUp(o.EKs, fingerprint)
-		if listed == nil && len(o.EKs) > 0 {
+		if len(listed.eks) > 0 && !slices.Contains(listed.eks, fingerprint) {
 			continue
 		}
 		machine, err := t.entry(i, listed, o)
@@ -86,28 +77,46 @@ func (t *remoteTPM) prove(ctx context.Context, server *transport.Client, o Optio
 			fault = err
 		}
 	}
+	if errors.Is(fault, ErrNoCertificate) && len(t.Protected) > 0 {
+		fault = fmt.Errorf("%w that can be read: it says that NV index %#x is behind a password", fault, t.Protected[0])
+	}
 	return policyfile.Machine{}, refusal("%w", fault)
 }
 
+// givenBy stands for the root of an EK that has no certificate.
+const givenBy = "the auditor's own copy of the EK"
+
 // entry describes the machine by one of its EKs, whose certificate it checks.
-// listed is nil unless the auditor gave that EK's fingerprint.
-func (t *remoteTPM) entry(ek int, listed *Listed, o Options) (policyfile.Machine, error) {
-	machine := policyfile.Machine{Name: o.Name, AK: t.AK, EK: t.fingerprints[ek], TPM: policyfile.Virtual}
-	if listed != nil {
-		machine.Name = cmp.Or(o.Name, listed.Name)
-		machine.EKConfirmed = true
+func (t *remoteTPM) entry(ek int, listed listing, o Options) (policyfile.Machine, error) {
+	machine := policyfile.Machine{
+		Name:        cmp.Or(o.Name, listed.name),
+		AK:          t.AK,
+		EK:          t.fingerprints[ek],
+		TPM:         policyfile.Virtual,
+		EKConfirmed: !listed.isEmpty(),
 	}
 	if o.Development {
 		return machine, nil
 	}
 
 	certificate, root, err := Certify(t.Identity, ek, o)
+	if err != nil && slices.Contains(o.GivenEKs, machine.EK) {
+		machine.CertifiedBy = givenBy
+		machine.EKGiven = true
+		return machine, nil
+	}
+	if err != nil && len(o.Roots) == 0 && len(o.GivenEKs) > 0 {
+		return policyfile.Machine{}, errors.New("its TPM's EK is not among the public keys that you gave")
+	}
 	if err != nil {
 		return policyfile.Machine{}, err
 	}
 	machine.CertifiedBy = root
-	if !certificate.Virtual() {
+	switch certificate.Kind() {
+	case policyfile.Chip:
 		machine.TPM = policyfile.Chip
+	case policyfile.FirmwareTPM:
+		machine.AddNote(policyfile.NoteFirmwareTPM)
 	}
 	return machine, nil
 }

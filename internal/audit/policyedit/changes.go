@@ -73,6 +73,9 @@ func AddProgram(doc *policyfile.Document, name string, program policyfile.Progra
 	var candidates []*policyfile.Reference
 	for i := range doc.References {
 		r := &doc.References[i]
+		if doc.TwinOf(r) != nil {
+			continue // it follows its original
+		}
 		ended := r.Revoked || r.Expires.Passed(now)
 		if r.Name == name || (name == "" && !ended) {
 			candidates = append(candidates, r)

@@ -92,6 +92,7 @@ func apply(doc *policyfile.Document, change Change) (before, after *yaml.Node, e
 	if err := change(doc); err != nil {
 		return nil, nil, err
 	}
+	doc.Normalize()
 	if err := doc.Validate(); err != nil {
 		return nil, nil, err
 	}

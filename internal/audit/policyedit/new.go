@@ -22,6 +22,7 @@ func New(level string, reference policyfile.Reference) ([]byte, error) {
 		Level:      level,
 		References: []policyfile.Reference{reference},
 	}
+	doc.Normalize()
 	if err := doc.Validate(); err != nil {
 		return nil, err
 	}

@@ -22,6 +22,7 @@ type Signed struct {
 	Text    []byte
 	Serial  uint64
 	Expires policyfile.Date
+	Version int
 }
 
 // Sign gives doc the auditor's key and the next serial after both its own and
@@ -36,6 +37,7 @@ func Sign(doc *policyfile.Document, key *publisher.Key, issued uint64, expires p
 	if doc.Expires.Passed(time.Now()) {
 		return nil, fmt.Errorf("its own `expires: %v` has passed: remove that line", doc.Expires)
 	}
+	doc.Normalize()
 	doc.Auditor = key.Public
 	doc.Serial = max(doc.Serial, issued) + 1
 
@@ -47,7 +49,7 @@ func Sign(doc *policyfile.Document, key *publisher.Key, issued uint64, expires p
 	if err != nil {
 		return nil, err
 	}
-	return &Signed{Text: text, Serial: dated.Serial, Expires: dated.Expires}, nil
+	return &Signed{Text: text, Serial: dated.Serial, Expires: dated.Expires, Version: dated.Version}, nil
 }
 
 // IssuedSerial returns the serial of the auditor's signed policy at path, or 0

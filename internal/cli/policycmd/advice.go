@@ -3,6 +3,7 @@ package policycmd
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/argos/argos/internal/attest/receiptfile"
 	"github.com/argos/argos/internal/audit/connect"
@@ -13,19 +14,20 @@ import (
 // advice says what to do about an error of the audit packages.
 func advice(err error) string {
 	if _, ok := errors.AsType[*enroll.FleetError](err); ok {
-		return "choose with --ek, --ek-list or --worker, or take them all with --all"
+		return "choose with --confirm, --ek, --ek-list or --worker, or take them all with --all"
 	}
-	if dma, ok := errors.AsType[*enroll.DMAError](err); ok {
-		return fmt.Sprintf("turn on pre-boot DMA protection in the firmware or, "+
-			"if nobody can add a card or a Thunderbolt device, list %v in --allow-events FILE", dma.Event)
+	if steps := bootAdvice(err); steps != "" {
+		return steps
 	}
 	switch {
 	case errors.Is(err, enroll.ErrNoReferences):
 		return "add one with `argos policy add`"
 	case errors.Is(err, enroll.ErrNoCertificate):
-		return "give its maker's with --ek-cert, or enrol it with --development"
-	case errors.Is(err, enroll.ErrUnknownEvents):
-		return "remove it, or list its digest in --allow-events FILE if your own copy of that program has the same"
+		return "give its maker's with --ek-cert, or a cloud's key with --ek-public, or enrol it with --development"
+	case errors.Is(err, enroll.ErrNeedsCode):
+		return "start the machine yourself, and give the code on its screen with --confirm CODE"
+	case errors.Is(err, enroll.ErrWrongCode):
+		return "if you typed it as the screen shows it, this server is not that machine, or has booted differently since"
 	case errors.Is(err, policyedit.ErrNeedsImage):
 		return "that needs --image"
 	case errors.Is(err, policyedit.ErrKnownSoftware):
@@ -42,6 +44,19 @@ func advice(err error) string {
 		return "its operator gives one with `argos serve --signed-policy FILE`"
 	}
 	return ""
+}
+
+// bootAdvice covers both faults of a boot, which can come together.
+func bootAdvice(err error) string {
+	var steps []string
+	if errors.Is(err, enroll.ErrUnknownEvents) {
+		steps = append(steps, "turn each off, or give your own copy of that program as --allow-events FILE")
+	}
+	if dma, ok := errors.AsType[*enroll.DMAError](err); ok {
+		steps = append(steps, fmt.Sprintf("turn on pre-boot DMA protection in the firmware or, "+
+			"if nobody can add a card or a Thunderbolt device, list %v in --allow-events FILE", dma.Event))
+	}
+	return strings.Join(steps, "\n")
 }
 
 // receiptAdvice says what to do about a saved receipt that cannot be checked.

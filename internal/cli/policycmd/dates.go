@@ -42,6 +42,8 @@ func (f *dateFlag) Set(text string) error {
 	return nil
 }
 
+func (f *dateFlag) isNever() bool { return f.set && f.date.IsZero() }
+
 // orNow returns the flag's time, or the present if it has none.
 func (f *dateFlag) orNow() time.Time {
 	if f.date.IsZero() {

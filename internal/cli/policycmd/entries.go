@@ -107,6 +107,10 @@ earlier date. If it may have been compromised, revoke it instead.`,
 	d := addDraftFlag(cmd)
 	cmd.Flags().Var(&at, "at", "when it ends: 2027-03-01, or a span from now such as 7d (default: now)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if at.isNever() {
+			return fmt.Errorf("--at never is no date to retire on; to take an end date away, run "+
+				"`argos policy set %s --expires never`", shellWord(args[0]))
+		}
 		return changeEntry(cmd, d, args[0], func(v *policyfile.Validity) {
 			// Only --at moves the end of an entry that has expired already.
 			end := at.orNow()

@@ -48,6 +48,12 @@ func (f *referenceFlags) measure() (reference policyfile.Reference, err error) {
 	return reference, nil
 }
 
+func noteEarlyDMA(cmd *cobra.Command, reference policyfile.Reference) {
+	if reference.Image != nil && reference.Image.EarlyDMA {
+		notef(cmd, "Warning: %s. The policy and its verdicts show this exception.", earlyDMA)
+	}
+}
+
 type initFlags struct {
 	draft     *draft
 	source    *referenceFlags
@@ -112,8 +118,9 @@ func (f *initFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 
 	notef(cmd, "Wrote %s with reference %s.", path, reference.Name)
+	noteEarlyDMA(cmd, reference)
 	if level == policyfile.Measured {
-		notef(cmd, "Next: argos enroll --server URL --roots FILE --ek FINGERPRINT")
+		notef(cmd, "Next: argos enroll --server URL --roots FILE --confirm CODE")
 	} else {
 		notef(cmd, "Next: argos enroll --server URL --roots FILE (or --development)")
 	}
@@ -155,6 +162,7 @@ no new enrolment. When all have moved, end the old one with "argos policy retire
 			return err
 		}
 		notef(cmd, "Added reference %s.", reference.Name)
+		noteEarlyDMA(cmd, reference)
 		return nil
 	}
 	return cmd

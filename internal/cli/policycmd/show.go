@@ -23,14 +23,18 @@ type summary struct {
 	Serial    uint64         `json:"serial,omitempty"`
 	Expires   time.Time      `json:"expires,omitzero"`
 	Entries   []summaryEntry `json:"entries"`
+	Advice    []string       `json:"advice,omitempty"`
 }
 
 type summaryEntry struct {
-	Kind     string `json:"kind"`
-	Name     string `json:"name"`
-	Detail   string `json:"detail"`
-	Validity string `json:"validity,omitempty"`
+	Kind       string   `json:"kind"`
+	Name       string   `json:"name"`
+	Detail     string   `json:"detail"`
+	Validity   string   `json:"validity,omitempty"`
+	Exceptions []string `json:"exceptions,omitempty"`
 }
+
+const earlyDMA = "the image lets PCI devices write to memory until the kernel turns the IOMMU on"
 
 func showCommand() *cobra.Command {
 	var asJSON bool
@@ -67,20 +71,19 @@ func summarize(doc *policyfile.Document) summary {
 		Expires:   doc.Expires.Time(),
 	}
 	for _, r := range doc.References {
-		s.Entries = append(s.Entries, summaryEntry{
-			Kind:     "reference",
-			Name:     r.Name,
-			Detail:   describeReference(r),
-			Validity: describeValidity(r.Validity),
-		})
+		s.Entries = append(s.Entries, summarizeReference(doc, r))
 	}
 	for _, m := range doc.Machines {
 		s.Entries = append(s.Entries, summaryEntry{
-			Kind:     "machine",
-			Name:     m.Name,
-			Detail:   fmt.Sprintf("%s, %s TPM, EK %.12s", describeLevel(doc.States(&m)), m.TPM, m.EK),
-			Validity: describeValidity(m.Validity),
+			Kind:       "machine",
+			Name:       m.Name,
+			Detail:     fmt.Sprintf("%s, %s TPM, EK %.12s", describeLevel(doc.States(&m)), m.Kind(), m.EK),
+			Validity:   describeValidity(m.Validity),
+			Exceptions: machineExceptions(m),
 		})
+		if advice := machineAdvice(doc, m); advice != "" {
+			s.Advice = append(s.Advice, advice)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(doc.Datasets)) {
 		s.Entries = append(s.Entries, summaryEntry{
@@ -90,6 +93,58 @@ func summarize(doc *policyfile.Document) summary {
 		})
 	}
 	return s
+}
+
+func summarizeReference(doc *policyfile.Document, r policyfile.Reference) summaryEntry {
+	entry := summaryEntry{Kind: "reference", Name: r.Name}
+	if original := doc.TwinOf(&r); original != nil && !r.Revoked {
+		entry.Detail = fmt.Sprintf("%s under Secure Boot", original.Name)
+		entry.Validity = describeValidity(original.Validity)
+		return entry
+	}
+	entry.Detail = describeReference(r)
+	entry.Validity = describeValidity(r.Validity)
+	if r.Image != nil && r.Image.EarlyDMA {
+		entry.Exceptions = []string{earlyDMA}
+	}
+	return entry
+}
+
+func machineExceptions(m policyfile.Machine) []string {
+	var list []string
+	if m.EKGiven {
+		list = append(list, "its EK has no certificate, and was given by the auditor")
+	}
+	for _, firmware := range m.Firmware {
+		for _, event := range firmware.AllowedEvents {
+			text := fmt.Sprintf("allowed event in PCR %d: %v", event.PCR, event.Digest)
+			if event.Name != "" {
+				text += fmt.Sprintf(" (%s)", event.Name)
+			}
+			if !firmware.Active(time.Now()) {
+				text += ", on firmware that is not in force"
+			}
+			list = append(list, text)
+		}
+	}
+	return list
+}
+
+// machineAdvice says what the auditor should do about a machine that is in use.
+func machineAdvice(doc *policyfile.Document, m policyfile.Machine) string {
+	now := time.Now()
+	if m.Revoked || m.Expires.Passed(now) {
+		return ""
+	}
+	if m.UsesSHA1() {
+		return fmt.Sprintf("The attestation key of machine %s uses SHA-1, so it cannot reach level measured.", m.Name)
+	}
+	measured := func(s policyfile.State) bool { return s.Level == policyfile.Measured && s.Firmware.Active(now) }
+	if m.Noted(policyfile.NoteCode) || !slices.ContainsFunc(doc.States(&m), measured) {
+		return ""
+	}
+	return fmt.Sprintf("The firmware of machine %s is taken on trust. "+
+		"Its auditor should confirm it again, with `argos enroll --confirm CODE`.", m.Name)
 }
 
 func describeReference(r policyfile.Reference) string {
@@ -159,6 +214,15 @@ func (s summary) write(w io.Writer) error {
 			detail += "; " + e.Validity
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\n", e.Kind, e.Name, safetext.Line(detail))
+		for _, exception := range e.Exceptions {
+			fmt.Fprintf(table, "exception\t%s\t%s\n", e.Name, safetext.Line(exception))
+		}
 	}
-	return table.Flush()
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	for _, advice := range s.Advice {
+		fmt.Fprintln(w, advice)
+	}
+	return nil
 }

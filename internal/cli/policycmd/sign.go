@@ -81,6 +81,10 @@ func (f *signFlags) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 
+	if signed.Version == policyfile.ExceptionsVersion {
+		notef(cmd, "Warning: the policy has exceptions, so it has version %d, and older clients that read only "+
+			"version %d cannot use it. `argos policy show` lists the exceptions.", signed.Version, policyfile.Version)
+	}
 	notef(cmd, "Signed serial %d, which expires on %v. Serve it with --signed-policy; clients run:",
 		signed.Serial, signed.Expires)
 	notef(cmd, "  argos connect URL --auditor %s", shellWord(key.Public))

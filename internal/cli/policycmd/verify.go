@@ -66,6 +66,9 @@ func (f *verifyFlags) run(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 && f.evidence == "" {
 		return errors.New("name a receipt, as in: argos verify receipt.json")
 	}
+	if f.at.isNever() {
+		return errors.New("--at never is no date to check on: give one such as 2027-03-01, or leave --at out")
+	}
 	path := f.evidence // which holds its own receipt
 	if len(args) == 1 {
 		path = args[0]
