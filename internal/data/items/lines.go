@@ -38,7 +38,7 @@ func (r *Reader) readLines() error {
 			continue
 		}
 		if warnOfSpaces && trimmed != line {
-			r.Warnf(r.Line(), "the item starts or ends with a space, which counts as part of it")
+			r.Warnf(r.Line(), "the item starts or ends with a space, which a private set counts as part of it")
 			warnOfSpaces = false
 		}
 		if err := r.emit(Item{Text: line, Line: r.Line()}); err != nil {

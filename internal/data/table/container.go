@@ -139,7 +139,8 @@ func (g *gunzipper) Read(p []byte) (int, error) {
 		return 0, g.t.Errorf(0, "it unpacks to more than %s, which is the limit", humanize.IBytes(uint64(limit)))
 	}
 	if g.unpacked > freeUnpacked+maxRatio*g.packed.count {
-		return 0, g.t.Errorf(0, "it unpacks to more than %d times its size; if that is right, unpack it first", maxRatio)
+		return 0, g.t.Errorf(0, "it unpacks to more than %d times its size; if that is right, unpack it first",
+			maxRatio)
 	}
 	return n, g.explain(err)
 }

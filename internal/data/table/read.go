@@ -203,6 +203,7 @@ func (c *collector) warnOfBlankLines() {
 	lines := c.result.Lines
 	last := len(lines) - 1
 	if len(c.r.Names) == 1 && last > 0 && lines[last]-lines[0] > last+len(c.result.Skipped) {
-		c.r.Warnf(lines[0], "blank lines after this one are left out, not counted as rows; write NA for a missing value")
+		c.r.Warnf(lines[0],
+			"blank lines after this one are left out, not counted as rows; write NA for a missing value")
 	}
 }

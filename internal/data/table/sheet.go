@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,8 @@ import (
 type sheet struct {
 	rows       [][]string // from row 1; each may lack empty cells at its end
 	mayBeStale bool       // formulas' saved values may not have been calculated
+	// typed has, for each column, the marks of the numbers that are stored as text.
+	typed []marks
 }
 
 // A cellKind says how a stored value becomes text.
@@ -49,7 +52,7 @@ func (w *workbook) readSheet(name string, o Options) (*sheet, error) {
 
 	book := w.file.WorkBook
 	recalculate := book.CalcPr != nil && book.CalcPr.FullCalcOnLoad != nil && *book.CalcPr.FullCalcOnLoad
-	s := &sheet{mayBeStale: scan.hasFormula && recalculate}
+	s := &sheet{mayBeStale: scan.hasFormula && recalculate, typed: make([]marks, scan.width)}
 	spell := speller{from1904: book.WorkbookPr != nil && book.WorkbookPr.Date1904, comma: mark == ','}
 	for _, kinds := range scan.kinds {
 		if !rows.Next() {
@@ -61,6 +64,9 @@ func (w *workbook) readSheet(name string, o Options) (*sheet, error) {
 		}
 		for i := range min(len(cells), len(kinds)) {
 			cells[i] = spell.text(cells[i], kinds[i])
+			if kinds[i] == textCell && len(s.rows) >= o.SkipLines {
+				_, _ = s.typed[i].observe(cells[i], len(s.rows)+1) // only its mark matters
+			}
 		}
 		s.rows = append(s.rows, cells[:filled(cells)])
 	}
@@ -68,8 +74,9 @@ func (w *workbook) readSheet(name string, o Options) (*sheet, error) {
 }
 
 var (
-	// formatText is what a number format shows as it is, or says about colour or locale.
-	formatText    = regexp.MustCompile(`"[^"]*"|[\\_*].|\[[^\]]*\]|general`)
+	// formatText is what a number format shows as it is, or says about colour or
+	// locale, and its fractions of a second.
+	formatText    = regexp.MustCompile(`"[^"]*"|[\\_*].|\[[^\]]*\]|general|s[.,]0+`)
 	elapsedFormat = regexp.MustCompile(`\[(h+|m+|s+)\]`)
 )
 
@@ -101,6 +108,8 @@ func kindOfFormat(code string) cellKind {
 	switch {
 	case elapsedFormat.MatchString(code):
 		return durationCell
+	case strings.ContainsAny(fields, "0#?"): // letters beside digits are a unit, as in 0.00 USD
+		return numberCell
 	case strings.ContainsAny(fields, "yd"):
 		return dateCell
 	case strings.ContainsAny(fields, "hs"):
@@ -185,6 +194,7 @@ func startSheet(r *Reader) error {
 		return fmt.Errorf("%w: %s has only %d lines, not %d", ErrSkipLines, r.Name, len(rows), r.line)
 	}
 	left, right := margins(rows[r.line:])
+	r.sheet.typed = padded(r.sheet.typed, right)[left:]
 	inside := func(row []string) []string { return row[min(left, len(row)):] }
 
 	for i := r.line; i < len(rows) && len(r.sample) < sampleRows; i++ {
@@ -201,6 +211,18 @@ func startSheet(r *Reader) error {
 		r.line++
 		return record, nil
 	})
+}
+
+// checkTypedNumbers refuses text such as 1.234 in a workbook. Stored numbers have
+// no mark of their own, and so say nothing of the one that somebody typed.
+func (r *Reader) checkTypedNumbers(used []int) error {
+	for _, column := range used {
+		m := r.sheet.typed[column]
+		if e := cmp.Or(m.point.ambiguous, m.comma.ambiguous); e.found && m.needed() == 0 {
+			return r.Errorf(e.line, "%q is stored as text, and its sign %w", e.cell, ErrAmbiguousMark)
+		}
+	}
+	return nil
 }
 
 // margins returns the first column with a value, and the one after the last.

@@ -107,7 +107,8 @@ func (s *sheetScan) endCell() error {
 	if s.cell.value == "" && !s.cell.hasText {
 		if s.cell.formula {
 			name, _ := excelize.CoordinatesToCellName(s.column, s.row)
-			return fmt.Errorf("the formula in %s has no saved value: open the workbook in a spreadsheet and save it", name)
+			return fmt.Errorf("the formula in %s has no saved value: open the workbook in a spreadsheet and save it",
+				name)
 		}
 		return nil
 	}
@@ -128,7 +129,7 @@ func (s *sheetScan) endCell() error {
 	return nil
 }
 
-func padded[S ~[]E, E cellKind | []cellKind | string](list S, length int) S {
+func padded[S ~[]E, E cellKind | []cellKind | string | marks](list S, length int) S {
 	return append(list, make(S, max(length-len(list), 0))...)
 }
 

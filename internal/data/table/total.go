@@ -210,7 +210,8 @@ func (c *collector) warnOfSubtotal() bool {
 			}
 			if addends >= 2 && n != 0 && nearlyEqual(float64(n), sum, math.Abs(sum)) {
 				c.r.Warnf(c.result.Lines[row], "%w of the %d above it in column %q, "+
-					"but is read as data; if it is a total, remove it and any like it", ErrTotalRow, addends, column.Name)
+					"but is read as data; if it is a total, remove it and any like it",
+					ErrTotalRow, addends, column.Name)
 				return true
 			}
 			sum, addends = 0, 0

@@ -86,12 +86,35 @@ func TestCellsAreReadAsStored(t *testing.T) {
 	}
 }
 
+func TestFormatsTellDatesFromNumbers(t *testing.T) {
+	for code, want := range map[string]cellKind{
+		"#,##0.00 usd":        numberCell,
+		"general":             numberCell,
+		`[$-409]mmm\ d, yyyy`: dateCell,
+		"mmmm":                dateCell,
+		"mm:ss.000":           clockCell,
+	} {
+		if got := kindOfFormat(code); got != want {
+			t.Errorf("%s is of kind %d, want %d", code, got, want)
+		}
+	}
+}
+
 func TestAStoredNumberHasOneReading(t *testing.T) {
 	book := zipped(parts(`<row><c><v>1.234</v></c></row><row r="4"><c><v>7</v></c></row>`, nil))
 	for _, mark := range []string{"", "point", "comma"} {
 		n, _, err := read(book, "x", Options{Decimal: mark})
 		if err != nil || fmt.Sprint(n.Columns[0].Values, n.Columns[0].Scale, n.Skipped) != "[1234 7000] 3 [1]" {
 			t.Errorf("with the mark %q got %v, %v", mark, n, err)
+		}
+	}
+}
+
+func TestStoredNumbersDoNotSettleTypedOnes(t *testing.T) {
+	for _, typed := range []string{"1,500", "1.500"} {
+		rows := `<row><c><v>2.5</v></c></row><row><c t="str"><v>` + typed + `</v></c></row>`
+		if _, _, err := read(zipped(parts(rows, nil)), "x", Options{}); !errors.Is(err, ErrAmbiguousMark) {
+			t.Errorf("%s gave %v", typed, err)
 		}
 	}
 }
@@ -144,7 +167,9 @@ func TestBadWorkbooksAreRefused(t *testing.T) {
 	t.Parallel()
 	const row = `<row><c><v>12345</v></c></row>`
 	whole := zipped(parts(row, nil))
-	longString := map[string]string{"xl/sharedStrings.xml": root("sst", "<si><t>"+strings.Repeat("a", 1<<20)+"</t></si>")}
+	longString := map[string]string{
+		"xl/sharedStrings.xml": root("sst", "<si><t>"+strings.Repeat("a", 1<<20)+"</t></si>"),
+	}
 	for _, c := range []struct{ book, want string }{
 		{whole[:len(whole)/2], "cut short"},
 		{strings.Replace(whole, "12345", "12346", 1), "checksum"},
