@@ -69,3 +69,14 @@ func TestOpenPolicy(t *testing.T) {
 		t.Error("read an edited signed policy")
 	}
 }
+
+func TestKeysMayEndInANewline(t *testing.T) {
+	w, key := New(), NewKey()
+	if _, err := verifier.OpenPolicy(w.Sign(key, 1, tomorrow), key.Public+"\r\n"); err != nil {
+		t.Error(err)
+	}
+	w.Doc.Auditor = key.Public + "\n"
+	if got := w.Policy().Auditor(); got != key.Public {
+		t.Errorf("got %q", got)
+	}
+}

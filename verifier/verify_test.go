@@ -119,6 +119,14 @@ func TestVerifyLevels(t *testing.T) {
 			says: "level development (virtual TPM",
 		},
 		"measured": {world: appliance, says: "level measured"},
+		"early DMA": {
+			world: func(w *World) {
+				appliance(w)
+				w.Doc.References[0].Image.EarlyDMA = true
+				w.Doc.Normalize()
+			},
+			says: "exceptions: early DMA allowed",
+		},
 		"no certificate": {
 			world: func(w *World) {
 				appliance(w)

@@ -156,6 +156,29 @@ func TestUntrustedRootIsNamed(t *testing.T) {
 	}
 }
 
+func TestTwoRootsOfOneName(t *testing.T) {
+	root, namesake := issue(nil, authority("Root")), issue(nil, authority("Root"))
+	intermediate := issue(root, authority("Intermediate"))
+	own := must(ParseBundle(slices.Concat(issue(intermediate, endorsement("id:49465800", "SLB")).Raw, intermediate.Raw)))
+	_, err := Verify(own[0], must(ParseBundle(namesake.Raw)), own, now)
+	if !errors.Is(err, ErrUntrusted) || !strings.Contains(err.Error(), `named "CN=Root" is among the roots`) {
+		t.Errorf("got %v", err)
+	}
+	if _, err := Verify(own[0], must(ParseBundle(slices.Concat(namesake.Raw, root.Raw))), own, now); err != nil {
+		t.Errorf("with both roots: %v", err)
+	}
+}
+
+func TestKind(t *testing.T) {
+	for vendor, want := range map[string]string{
+		"id:49465800": "chip", "id:494E5443": "firmware", "id:414D4400": "firmware", "id:474F4F47": "virtual",
+	} {
+		if got := must(Parse(issue(issue(nil, authority("Root")), endorsement(vendor, "")).Raw)).Kind(); got != want {
+			t.Errorf("%s is %s, not %s", vendor, got, want)
+		}
+	}
+}
+
 func TestVirtual(t *testing.T) {
 	for _, test := range []struct {
 		vendor, model string

@@ -40,6 +40,33 @@ func TestParseList(t *testing.T) {
 	}
 }
 
+func TestParseListWithCodes(t *testing.T) {
+	const code = "0123-4567-89AB-CDEF-GHJK-MNPQ-RSTV-WXYZ"
+	ek := Digest("a").String()
+	spaced := strings.ReplaceAll(code, "-", " ")
+	for text, want := range map[string]string{
+		ek + " " + code + " rack-1":              "EK " + ek + " with code " + code + ", rack-1",
+		"rack 1;" + strings.ToLower(spaced):      "code " + code + ", rack-1",
+		spaced + " rack-1":                       "code " + code + ", rack-1",
+		strings.ReplaceAll(code, "-", ""):        "code " + code + ", ",
+		ek + " " + ek[:32]:                       "EK " + ek + ", " + ek[:32],
+		ek + " 123e4567-e89b-12d3-a456-42661417": "EK " + ek + ", 123e4567-e89b-12d3-a456-42661417",
+	} {
+		got, err := enroll.ParseList([]byte(text), true)
+		if err != nil || fmt.Sprintf("%v, %s", got[0], got[0].Name) != want {
+			t.Errorf("%q gave %v, %v", text, got, err)
+		}
+	}
+	for _, text := range []string{
+		ek + " " + code[1:], ek + " " + code[5:], ek + "," + spaced[1:], ek + " U" + code[1:],
+		ek[1:] + " " + code, code + " " + code, "rack " + spaced,
+	} {
+		if got, err := enroll.ParseList([]byte(text), true); err == nil {
+			t.Errorf("%q gave %v", text, got)
+		}
+	}
+}
+
 func FuzzParseList(f *testing.F) {
 	f.Add(fmt.Appendf(nil, "%v rack-1 # note\n", Digest("a")))
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -108,6 +108,10 @@ func (m *machine) probe(nonce transcript.Nonce) []byte {
 }
 
 func serve(t *testing.T, machines ...*machine) *transport.Client {
+	return Must(transport.New(listen(t, machines...)))
+}
+
+func listen(t *testing.T, machines ...*machine) (url string) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		worker, _ := strconv.Atoi(r.URL.Query().Get("worker"))
 		m := machines[worker]
@@ -139,7 +143,7 @@ func serve(t *testing.T, machines ...*machine) *transport.Client {
 		}
 	}))
 	t.Cleanup(server.Close)
-	return Must(transport.New(server.URL))
+	return server.URL
 }
 
 // code is what the appliance would show.
