@@ -159,7 +159,8 @@ func TestUntrustedRootIsNamed(t *testing.T) {
 func TestTwoRootsOfOneName(t *testing.T) {
 	root, namesake := issue(nil, authority("Root")), issue(nil, authority("Root"))
 	intermediate := issue(root, authority("Intermediate"))
-	own := must(ParseBundle(slices.Concat(issue(intermediate, endorsement("id:49465800", "SLB")).Raw, intermediate.Raw)))
+	ek := issue(intermediate, endorsement("id:49465800", "SLB"))
+	own := must(ParseBundle(slices.Concat(ek.Raw, intermediate.Raw)))
 	_, err := Verify(own[0], must(ParseBundle(namesake.Raw)), own, now)
 	if !errors.Is(err, ErrUntrusted) || !strings.Contains(err.Error(), `named "CN=Root" is among the roots`) {
 		t.Errorf("got %v", err)

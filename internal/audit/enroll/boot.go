@@ -53,7 +53,8 @@ func checkBoot(rawLog []byte, q transcript.Quote, references []policyfile.Refere
 		return boot{}, errors.New("the machine has no SHA-256 PCRs, which an image needs")
 	}
 	if policyfile.Initial(policyfile.Value(q.PCRs, 0)) || policyfile.Initial(policyfile.Value(q.PCRs, 4)) {
-		return boot{}, errors.New("no firmware has measured into PCR 0 and PCR 4, so the machine did not boot the image")
+		return boot{}, errors.New(
+			"no firmware has measured into PCR 0 and PCR 4, so the machine did not boot the image")
 	}
 	if len(rawLog) == 0 {
 		return boot{}, errors.New("the machine has no event log, so nothing explains its PCR 2 and PCR 4")

@@ -17,6 +17,7 @@ import (
 
 	"github.com/argos/argos/internal/attest/policyfile"
 	"github.com/argos/argos/internal/audit/enroll"
+	"github.com/argos/argos/internal/audit/image"
 	"github.com/argos/argos/internal/audit/policyedit"
 	. "github.com/argos/argos/internal/test/policytest"
 	"github.com/argos/argos/internal/test/quotetest"
@@ -126,6 +127,7 @@ func TestCeremony(t *testing.T) {
 		"firmware TPM":        {"measured", (*auditor).testFirmwareTPM},
 		"Secure Boot":         {"measured", (*auditor).testSecureBoot},
 		"cloud":               {"measured", (*auditor).testCloud},
+		"own copy":            {"measured", (*auditor).testOwnCopy},
 		"fleet with codes":    {"measured", (*auditor).testFleetWithCodes},
 		"every event at once": {"measured", (*auditor).testEveryEvent},
 	} {
@@ -343,5 +345,28 @@ func (a *auditor) testEveryEvent() {
 	}
 	if _, ok := errors.AsType[*enroll.DMAError](err); !ok {
 		a.t.Errorf("DMA is missing from %v", err)
+	}
+}
+
+func (a *auditor) testOwnCopy() {
+	rom := Must(os.ReadFile("/usr/lib/ipxe/qemu/efi-e1000.rom"))
+	digest := Must(image.ProgramDigests(rom))[0]
+	folder := filepath.Join(a.dir, "roms")
+	if err := os.Mkdir(folder, 0o700); err != nil {
+		a.t.Fatal(err)
+	}
+	a.enroll(2, "has no files", a.confirm(), "--allow-events", folder)
+	a.write("roms/.DS_Store", []byte{0})
+	a.write("roms/nic.rom", rom[:len(rom)-4096])
+	a.enroll(2, "nic.rom: .*cut short", a.confirm(), "--allow-events", folder)
+	path := a.write("roms/nic.rom", rom)
+	a.enroll(0, "level measured", a.confirm(), "--allow-events", folder)
+	if a.doc().Version != 1 {
+		a.t.Error("an allowance that nothing needed raised the version")
+	}
+
+	want := []enroll.Listed{{Digest: digest, Name: "nic.rom"}}
+	if got, err := enroll.ParseAllowed(filepath.Base(path), rom); err != nil || !slices.Equal(got, want) {
+		a.t.Errorf("got %v, %v", got, err)
 	}
 }

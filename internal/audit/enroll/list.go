@@ -196,7 +196,8 @@ func isWordBreak(r rune) bool { return unicode.IsSpace(r) || r == '"' || r == '\
 // program's, those of an option ROM's drivers, or those that it lists.
 func ParseAllowed(name string, data []byte) ([]Listed, error) {
 	digests, err := image.ProgramDigests(data)
-	if errors.Is(err, image.ErrNoProgram) {
+	isText := !bytes.ContainsRune(data, 0) // a list may start with the letters MZ too
+	if isText || errors.Is(err, image.ErrNoProgram) {
 		return parseDigestList(data)
 	}
 	if err != nil {

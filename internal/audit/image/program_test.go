@@ -28,7 +28,8 @@ func fakeROM(driver []byte) []byte {
 			Driver:  romBlock,
 			PCIData: 26,
 		}
-		info := pciData{Magic: [4]byte([]byte("PCIR")), Blocks: uint16(blocks), CodeType: codeType, Indicator: indicator}
+		info := pciData{Blocks: uint16(blocks), CodeType: codeType, Indicator: indicator}
+		copy(info.Magic[:], "PCIR")
 		data := make([]byte, romBlock)
 		copy(data, encode(header, info))
 		return data

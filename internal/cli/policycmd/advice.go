@@ -23,7 +23,7 @@ func advice(err error) string {
 	case errors.Is(err, enroll.ErrNoReferences):
 		return "add one with `argos policy add`"
 	case errors.Is(err, enroll.ErrNoCertificate):
-		return "give its maker's with --ek-cert, or a cloud's key with --ek-public, or enrol it with --development"
+		return "give its maker's with --ek-cert, or a cloud's with --ek-public, or enrol it with --development"
 	case errors.Is(err, enroll.ErrNeedsCode):
 		return "start the machine yourself, and give the code on its screen with --confirm CODE"
 	case errors.Is(err, enroll.ErrWrongCode):

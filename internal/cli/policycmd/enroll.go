@@ -67,7 +67,8 @@ certificate, --ek-public takes the place of --roots.`,
 	flags.StringVar(&f.ekList, "ek-list", "",
 		"`file` with a code, a fingerprint or both, and optionally a name, on each line: enrols a fleet")
 	flags.StringArrayVar(&f.allowEvents, "allow-events", nil,
-		"your copy of an accepted option ROM or boot program, a list of digests, or a folder of such `file`s; repeatable")
+		"`file` with your copy of an accepted option ROM or boot program, or a list of digests, "+
+			"or a folder of these; repeatable")
 	flags.StringVar(&f.worker, "worker", "", "the `ID` of one machine of a fleet")
 	flags.BoolVar(&f.all, "all", false, "enrol every machine of a fleet, without fingerprints")
 	flags.StringVar(&f.name, "name", "", "the machine's `name` in the policy")
