@@ -24,10 +24,18 @@ func WriteFile(path string, data []byte, perm os.FileMode) error {
 // Write replaces path with what write produces, and is durable on return. The
 // writer is an [*os.File] that only the owner can read until it is complete. A
 // symbolic link is followed, and a device or pipe is written directly.
-//
-// On Linux the file has no name until it is complete, so a killed process leaves
-// nothing. Elsewhere, see [RemoveAbandoned].
 func Write(path string, perm os.FileMode, write func(io.Writer) error) error {
+	return replace(path, perm, createNamed, write)
+}
+
+// WriteLong is [Write] for work that may well be killed, in a folder that nothing
+// clears. On Linux the file has no name until it is complete, so nothing is left.
+// For other systems, see [RemoveAbandoned].
+func WriteLong(path string, perm os.FileMode, write func(io.Writer) error) error {
+	return replace(path, perm, createUnnamed, write)
+}
+
+func replace(path string, perm os.FileMode, create func(string) (*temp, error), write func(io.Writer) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return writeDirectly(path, write)
 	}
@@ -35,7 +43,7 @@ func Write(path string, perm os.FileMode, write func(io.Writer) error) error {
 		path = target
 	}
 
-	f, err := createTemp(path)
+	f, err := create(path)
 	if err != nil {
 		return err
 	}

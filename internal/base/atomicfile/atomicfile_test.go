@@ -37,7 +37,7 @@ func TestAFailedWriteLosesNothingAndALinkIsFollowed(t *testing.T) {
 
 func TestAnUnfinishedFileHasNoName(t *testing.T) {
 	dir := t.TempDir()
-	err := Write(filepath.Join(dir, "file"), 0o600, func(io.Writer) error {
+	err := WriteLong(filepath.Join(dir, "file"), 0o600, func(io.Writer) error {
 		if entries, _ := os.ReadDir(dir); runtime.GOOS == "linux" && len(entries) > 0 {
 			t.Errorf("a kill now would leave %v", entries)
 		}

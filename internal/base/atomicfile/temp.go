@@ -19,12 +19,22 @@ type temp struct {
 	unnamed bool   // it is not at path yet
 }
 
-// createTemp creates a file beside target. Its error names target, which the user knows.
-func createTemp(target string) (*temp, error) {
-	path := filepath.Join(filepath.Dir(target), strings.Replace(TempPattern, "*", rand.Text(), 1))
-	if f, err := openUnnamed(target); err == nil {
-		return &temp{File: f, path: path, unnamed: true}, nil
+func tempPath(target string) string {
+	return filepath.Join(filepath.Dir(target), strings.Replace(TempPattern, "*", rand.Text(), 1))
+}
+
+// createUnnamed is createNamed where the system has no unnamed files.
+func createUnnamed(target string) (*temp, error) {
+	f, err := openUnnamed(target)
+	if err != nil {
+		return createNamed(target)
 	}
+	return &temp{File: f, path: tempPath(target), unnamed: true}, nil
+}
+
+// createNamed creates a file beside target. Its error names target, which the user knows.
+func createNamed(target string) (*temp, error) {
+	path := tempPath(target)
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, &os.PathError{Op: "write", Path: target, Err: errors.Unwrap(err)}

@@ -85,7 +85,7 @@ func (b *Build) Run(ctx context.Context, job *importer.Job) (Result, error) {
 	atomicfile.RemoveAbandoned(filepath.Dir(b.Path))
 
 	var result Result
-	err = atomicfile.Write(b.Path, b.permissions(), func(w io.Writer) (err error) {
+	err = atomicfile.WriteLong(b.Path, b.permissions(), func(w io.Writer) (err error) {
 		result, err = b.write(ctx, job, old, w.(*os.File))
 		return err
 	})
@@ -143,7 +143,7 @@ func (b *Build) replaceDelta(old previous, whole *io.SectionReader) (int64, erro
 	}
 
 	var size int64
-	err := atomicfile.Write(path, b.permissions(), func(w io.Writer) error {
+	err := atomicfile.WriteLong(path, b.permissions(), func(w io.Writer) error {
 		err := dataset.Diff(w, old.file, whole, old.size, whole.Size())
 		if err != nil {
 			return err
@@ -187,7 +187,7 @@ func (b *Build) writeShards(whole io.Reader, files []io.WriterAt) error {
 		return err
 	}
 	path := publisher.ShardPath(b.Path, len(files), b.Shards)
-	return atomicfile.Write(path, b.permissions(), func(w io.Writer) error {
+	return atomicfile.WriteLong(path, b.permissions(), func(w io.Writer) error {
 		return b.writeShards(whole, append(files, w.(*os.File)))
 	})
 }
