@@ -1,5 +1,6 @@
 // Package doctor examines a machine's TPM and firmware. [Examine] says which
-// level a server on it can reach. It extends no PCR and writes nothing to the TPM.
+// level a server on it can reach. It extends no PCR, writes nothing to the TPM, and
+// spends none of the tries that the TPM allows before it locks out.
 package doctor
 
 import (
@@ -33,8 +34,10 @@ const (
 	TPMDenied           Cause = "no permission for the TPM"
 	SlowQuote           Cause = "slow quote"
 	NoCertificate       Cause = "no EK certificate"
+	ProtectedIndex      Cause = "protected NV index"
 	NoRoots             Cause = "no roots to check a certificate against"
 	EndorsementPassword Cause = "endorsement password"
+	EndorsementDisabled Cause = "endorsement hierarchy disabled"
 	LockedOut           Cause = "dictionary attack lockout"
 	NoSHA256Bank        Cause = "no SHA-256 bank"
 	NotMeasured         Cause = "firmware does not measure"
@@ -42,6 +45,9 @@ const (
 	LogDenied           Cause = "no permission for the event log"
 	LogUnusable         Cause = "event log unusable"
 	OptionROM           Cause = "option ROM"
+	BootProgram         Cause = "program before the boot loader"
+	OpenToDMA           Cause = "DMA protection off"
+	SecureBootOn        Cause = "Secure Boot on"
 	WeakSandbox         Cause = "weak sandbox"
 )
 

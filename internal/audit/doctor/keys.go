@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/argos/argos/internal/attest/ekcert"
+	"github.com/argos/argos/internal/attest/policyfile"
 	"github.com/argos/argos/internal/audit/enroll"
 	"github.com/argos/argos/internal/trusted/tpmid"
 	"github.com/argos/argos/tpm"
@@ -38,7 +39,10 @@ func (r *Report) checkKeys(o Options) (usable, certified bool) {
 			certified = true
 		}
 	}
-	if !certified {
+	if len(id.Protected) > 0 {
+		r.add("EK certificate", Warning, ProtectedIndex,
+			"the TPM holds NV indexes %#x, which may be behind a password and were not read", id.Protected)
+	} else if !certified {
 		r.add("EK certificate", Warning, NoCertificate, "there is none that counts")
 	}
 	return true, certified
@@ -98,6 +102,9 @@ func (r *Report) checkEK(id *tpmid.Identity, i int, o Options) (certified bool) 
 	case err == nil:
 		r.add("EK", OK, NoCause, "%v: %s, certified under %s", fingerprint, describeTPM(certificate), root)
 		return true
+	case errors.Is(err, enroll.ErrNoCertificate) && len(id.Protected) > 0:
+		r.add("EK", OK, NoCause, "%v: any certificate could not be read", fingerprint)
+		return false
 	case errors.Is(err, enroll.ErrNoCertificate):
 		r.add("EK", OK, NoCause, "%v: no certificate", fingerprint)
 		return false
@@ -111,8 +118,8 @@ func (r *Report) checkEK(id *tpmid.Identity, i int, o Options) (certified bool) 
 }
 
 func describeTPM(certificate *ekcert.Certificate) string {
-	if certificate.Virtual() {
-		return "virtual TPM by " + certificate.Manufacturer
+	if certificate.Kind() == policyfile.Chip {
+		return "chip by " + certificate.Manufacturer
 	}
-	return "chip by " + certificate.Manufacturer
+	return certificate.Kind() + " TPM by " + certificate.Manufacturer
 }

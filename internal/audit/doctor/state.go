@@ -2,18 +2,13 @@ package doctor
 
 import (
 	"encoding/binary"
-	"errors"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/google/go-tpm/tpm2"
 
-	"github.com/argos/argos/internal/attest/eventlog"
 	"github.com/argos/argos/internal/attest/policyfile"
 	"github.com/argos/argos/internal/attest/quote"
-	"github.com/argos/argos/internal/audit/enroll"
 	"github.com/argos/argos/internal/trusted/tpmlink"
 	"github.com/argos/argos/transcript"
 )
@@ -23,6 +18,9 @@ const (
 	endorsementAuthSet = 1 << 1
 	inLockout          = 1 << 9
 )
+
+// endorsementEnabled is a bit of TPMA_STARTUP_CLEAR.
+const endorsementEnabled = 1 << 2
 
 // checkState reads the TPM's settings, and reports whether the firmware
 // measures as the appliance needs. checkKeys has already reported a TPM that
@@ -85,6 +83,7 @@ var properties = []tpm2.TPMPT{
 	tpm2.TPMPTManufacturer,
 	tpm2.TPMPTFirmwareVersion1,
 	tpm2.TPMPTPermanent,
+	tpm2.TPMPTStartupClear,
 	tpm2.TPMPTLockoutCounter,
 	tpm2.TPMPTMaxAuthFail,
 }
@@ -108,40 +107,13 @@ func (r *Report) checkProperties(link *tpmlink.Link) {
 	if permanent&endorsementAuthSet != 0 {
 		r.add("endorsement", Failure, EndorsementPassword, "the hierarchy has a password")
 	}
+	if values[tpm2.TPMPTStartupClear]&endorsementEnabled == 0 {
+		r.add("endorsement", Failure, EndorsementDisabled, "the hierarchy is disabled")
+	}
 	failures, limit := values[tpm2.TPMPTLockoutCounter], values[tpm2.TPMPTMaxAuthFail]
 	if permanent&inLockout != 0 {
 		r.add("lockout", Warning, LockedOut, "locked out after %d failures", failures)
 	} else {
 		r.add("lockout", OK, NoCause, "not locked out; %d of %d failures used", failures, limit)
 	}
-}
-
-func (r *Report) checkLog(path string, pcrs []transcript.PCR) (usable bool) {
-	if path == "" {
-		r.add("event log", Warning, LogNotGiven, "none was given")
-		return false
-	}
-	events, err := readBootEvents(path, pcrs)
-	if errors.Is(err, fs.ErrPermission) {
-		r.add("event log", Warning, LogDenied, "%v", err)
-		return false
-	}
-	if err != nil {
-		r.add("event log", Warning, LogUnusable, "%v", err)
-		return false
-	}
-
-	r.add("event log", OK, NoCause, "leads to PCRs 2, 4 and 7, and shows no debug mode")
-	for _, event := range enroll.Unexplained(events[2], nil) {
-		r.add("option ROM", Warning, OptionROM, "%x: %v", event.Digest(quote.SHA256), event)
-	}
-	return true
-}
-
-func readBootEvents(path string, pcrs []transcript.PCR) (map[uint8][]eventlog.Event, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return enroll.BootEvents(data, pcrs)
 }

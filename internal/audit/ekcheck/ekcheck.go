@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/argos/argos/internal/attest/ekcert"
-	"github.com/argos/argos/internal/attest/policyfile"
 )
 
 // A Result describes a file whose certificates passed.
@@ -82,10 +81,7 @@ func describe(c *ekcert.Certificate, chain []*x509.Certificate) Description {
 		d.Manufacturer = c.Manufacturer
 		d.Model = c.Model
 		d.Version = c.Version
-		d.TPM = policyfile.Chip
-		if c.Virtual() {
-			d.TPM = policyfile.Virtual
-		}
+		d.TPM = c.Kind()
 	}
 	if fingerprint, err := ekcert.Fingerprint(c.PublicKey); err == nil {
 		d.Fingerprint = fmt.Sprintf("%x", fingerprint)

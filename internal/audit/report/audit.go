@@ -122,7 +122,7 @@ func newAudit(policy *verifier.Policy, at time.Time) (*audit, error) {
 			return nil, err
 		}
 		machines[enrolled.Key()] = &machine{
-			Machine:      Machine{Name: enrolled.Name, Key: enrolled.Key(), TPM: enrolled.TPM},
+			Machine:      Machine{Name: enrolled.Name, Key: enrolled.Key(), TPM: enrolled.Kind()},
 			key:          key,
 			states:       doc.States(enrolled),
 			byStart:      map[[16]byte]*run{},
@@ -173,8 +173,14 @@ func (a *audit) add(c *checked) {
 
 // accept lowers the report's level to that of a verified batch.
 func (a *audit) accept(verdict *verifier.Verdict) {
-	if verdict.Virtual {
+	switch {
+	case verdict.FirmwareTPM:
+		a.FirmwareTPM = true
+	case verdict.Virtual:
 		a.Virtual = true
+	}
+	if exceptions := verdict.Exceptions(); exceptions != "" && !slices.Contains(a.Exceptions, exceptions) {
+		a.Exceptions = append(a.Exceptions, exceptions)
 	}
 	if a.Level == 0 || verdict.Level < a.Level {
 		a.Level = verdict.Level

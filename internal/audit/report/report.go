@@ -31,6 +31,8 @@ type Report struct {
 	// Level is the lowest of any verified batch, and Virtual whether any came from a virtual TPM.
 	Level   verifier.Level `json:"level"`
 	Virtual bool           `json:"virtual_tpm"`
+	// FirmwareTPM is whether any came from a TPM in a processor or its chipset.
+	FirmwareTPM bool `json:"firmware_tpm,omitempty"`
 	// Exceptions are those that the auditor allowed for the verified batches.
 	Exceptions []string    `json:"exceptions,omitempty"`
 	Failures   int         `json:"failures"`

@@ -420,6 +420,16 @@ func TestPageClaimsNoMoreThanTheLevel(t *testing.T) {
 	}
 }
 
+func TestSummaryShowsFirmwareTPMsAndExceptions(t *testing.T) {
+	a := &audit{Report: &Report{Passed: true}}
+	for range 2 {
+		a.accept(&verifier.Verdict{Level: verifier.Measured, Virtual: true, FirmwareTPM: true, AllowedEvents: 2})
+	}
+	if got := a.Summary(); !strings.HasSuffix(got, "(firmware TPM); exceptions: 2 allowed boot events") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func BenchmarkAudit100000(b *testing.B) {
 	w := newWorld()
 	w.serve(w.a, 100_000-len(w.log))

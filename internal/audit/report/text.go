@@ -44,8 +44,11 @@ func (r *Report) Summary() string {
 			count(r.Failures, "failure"), strings.Join(r.failedKinds(), ", "), count(r.Batches, "batch"))
 	}
 	tpm := "TPM chip"
-	if r.Virtual {
+	switch {
+	case r.Virtual:
 		tpm = "virtual TPM"
+	case r.FirmwareTPM:
+		tpm = "firmware TPM"
 	}
 	line := fmt.Sprintf("%s with %s verified at level %v (%s)",
 		count(r.Verified, "batch"), count(r.Exchanges, "exchange"), r.Level, tpm)
@@ -54,6 +57,9 @@ func (r *Report) Summary() string {
 	}
 	if r.Notices > 0 {
 		line += ", " + count(r.Notices, "notice")
+	}
+	if len(r.Exceptions) > 0 {
+		line += "; exceptions: " + strings.Join(r.Exceptions, "; ")
 	}
 	return line
 }
