@@ -33,7 +33,7 @@ func (s *site) testSecureBoot(t *testing.T) {
 	for _, image := range []string{m.image(), m.path("unsigned.efi")} {
 		auditor := s.auditor(t, "https://127.0.0.1:"+port, image)
 		auditor.fails(t, 3, enroll+" --confirm "+s.code, "code") // of the same TPM, in another boot
-		auditor.run(t, enroll+" --confirm "+code, "Secure Boot is on", "auditor")
+		auditor.run(t, enroll+" --confirm "+code, `Secure Boot: on, with programs signed under "auditor"`)
 		auditor.run(t, query+" --receipt "+m.path("receipt.json"), "26", "level measured")
 		auditor.run(t, "argos policy show", "DMA")
 	}
