@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -251,7 +252,10 @@ func TestKillAtEachStepOfAPublish(t *testing.T) {
 	body, feed := io.Pipe()
 	go func() { _ = admin.Publish(t.Context(), httpwire.Publish{Name: "d", Mode: httpwire.ModeFull}, body) }()
 	_, _ = feed.Write(make([]byte, 100_000))
-	testenv.Eventually(t, "the upload is on disk", func() bool { return s.storedFiles() == 2 })
+	testenv.Eventually(t, "the upload is being written", func() bool {
+		open, _ := s.Processes()[0].FileDescriptorTargets() // the file may have no name yet
+		return slices.ContainsFunc(open, func(path string) bool { return filepath.Dir(path) == stored })
+	})
 	crash(0, 1)
 	feed.Close()
 

@@ -18,10 +18,10 @@ func handedOver() error { return nil }
 func TestTokens(t *testing.T) {
 	ts := Tokens{StateDir: filepath.Join(t.TempDir(), "state")}
 	secret, token, err := NewToken("alice", RoleClient)
-	if err != nil || ts.InUse(false) || ts.Add(token, handedOver) != nil {
+	if err != nil || ts.Ever(RoleClient) || ts.Add(token, handedOver) != nil {
 		t.Fatal(err)
 	}
-	if found, ok := ts.Find(secret); !ok || found != token || !ts.InUse(false) || ts.InUse(true) {
+	if found, ok := ts.Find(secret); !ok || found != token || !ts.Ever(RoleClient) || ts.Ever(RoleAdmin) {
 		t.Errorf("found %+v", found)
 	}
 	if _, ok := ts.Find(token.Hash.String()); ok {
@@ -39,7 +39,7 @@ func TestTokens(t *testing.T) {
 	if err := ts.Revoke("alice"); err != nil {
 		t.Fatal(err)
 	}
-	if _, ok := ts.Find(secret); ok || !ts.InUse(false) {
+	if _, ok := ts.Find(secret); ok || !ts.Ever(RoleClient) {
 		t.Error("revoking the last token left it working, or opened the server")
 	}
 }

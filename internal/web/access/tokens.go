@@ -87,9 +87,6 @@ func (ts Tokens) dir(role Role) string { return filepath.Join(ts.StateDir, "toke
 
 func (ts Tokens) path(t Token) string { return filepath.Join(ts.dir(t.Role()), t.Hash.String()) }
 
-// InUse is [Tokens.Ever] for the admin's role, or else the client's.
-func (ts Tokens) InUse(admin bool) bool { return ts.Ever(Token{Admin: admin}.Role()) }
-
 // Ever reports whether a token of this role has ever been set. It stays true
 // when the last one is revoked, so that revoking never opens a server to all.
 func (ts Tokens) Ever(role Role) bool {
