@@ -279,7 +279,7 @@ func TestFloats(t *testing.T) {
 
 const circuitFile = `
 version: 1
-precision: 1e-3
+precision: "1e-3"
 inputs:
   price: {column: Price (€), type: decimal, decimals: 2, range: [-0.05, 1e3]}
   a..b: {range: "-2:40"}
@@ -298,6 +298,7 @@ func TestCircuitFile(t *testing.T) {
 	for file, want := range map[string]string{
 		"":                                    "empty",
 		"- a":                                 "line 1: expected lines",
+		"precision: 0,001":                    "line 1: expected a number",
 		"version: 2":                          "version 1",
 		"\noutput: {y: a}":                    `line 2: "output" is none of`,
 		"outputs:\n  y: a\n  y: b":            "line 3: \"y\" appears twice",

@@ -68,7 +68,7 @@ func (c *Circuit) decodeField(key string, value *yaml.Node) (err error) {
 			return errors.New("this release reads circuit files of version 1")
 		}
 	case "precision":
-		return value.Decode(&c.Precision)
+		return decodeNumber(value, &c.Precision)
 	case "table":
 		return value.Decode(&c.Table)
 	case "inputs":
@@ -85,6 +85,15 @@ func (c *Circuit) decodeField(key string, value *yaml.Node) (err error) {
 		return fmt.Errorf("%.40q is none of version, precision, table, inputs, values and outputs", key)
 	}
 	return err
+}
+
+// decodeNumber also takes a number in quotes.
+func decodeNumber[T int | float64](node *yaml.Node, number *T) error {
+	unquoted := yaml.Node{Kind: node.Kind, Value: strings.TrimSpace(node.Value)}
+	if node.Kind != yaml.ScalarNode || unquoted.Decode(number) != nil {
+		return fmt.Errorf("expected a number such as 2 or 1e-6, not %.40q", node.Value)
+	}
+	return nil
 }
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
@@ -164,7 +173,7 @@ func decodeInput(name string, mapping *yaml.Node) (Input, error) {
 		case "type":
 			in.Type = strings.ToLower(strings.Join(items, ","))
 		case "decimals":
-			err = value.Decode(&in.Decimals)
+			err = decodeNumber(value, &in.Decimals)
 			whole = in.Decimals == 0
 		default:
 			return fmt.Errorf("%.40q is none of column, columns, type, range and decimals", key)

@@ -18,7 +18,7 @@ var (
 	// isoDate is a date wherever it stands.
 	isoDate = regexp.MustCompile(`^\d{4}-(?:0\d|1[0-2])-[0-3]\d` + clockPattern + `\b`)
 	// looseDate is any other spelling of one. It could be arithmetic too, so it counts
-	// only as one whole side of a comparison.
+	// only where no other arithmetic touches it.
 	looseDate = regexp.MustCompile(`^(?:` +
 		`(?:19|20)\d\d[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d|` +
 		`0\d[-/.]\d\d?[-/.]\d\d|\d\d?[-/.]0\d[-/.]\d\d|\d\d?[-/.]\d\d?[-/.]0\d|` +
@@ -44,10 +44,7 @@ func dateAt(text string, before []token) string {
 	if startsWithAny(previous, arithmetic) || startsWithAny(next, arithmetic) {
 		return ""
 	}
-	if previous != "=" && startsWithAny(previous, "<>=!") || startsWithAny(next, "<>=!") {
-		return date
-	}
-	return ""
+	return date
 }
 
 func startsWithAny(text, characters string) bool { return strings.IndexAny(text, characters) == 0 }

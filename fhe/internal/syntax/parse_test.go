@@ -93,6 +93,7 @@ func TestErrorsPointAtThePlace(t *testing.T) {
 		"a>§01/02/2015":                         "looks like a date",
 		"a>§31.12.2015":                         "looks like a date",
 		"§1-2-2015<a":                           "looks like a date",
+		"§01/02/2015":                           "looks like a date",
 		"a>§01/02/15":                           "looks like a date",
 		"a>§2015-01":                            "looks like a date",
 		"a>§2015-02-30":                         "looks like a date",

@@ -10,11 +10,15 @@ url, token = sys.argv[1], open(sys.argv[2]).read().strip()
 opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
-def ask(path, **body):
+def post(path, **body):
     request = urllib.request.Request(url + path, json.dumps(body).encode(), {"Authorization": "Bearer " + token})
     answer = json.load(opener.open(request))
     assert [v["level"] for v in answer["verdicts"]] == ["development"], answer
-    return answer["result"]
+    return answer
+
+
+def ask(path, **body):
+    return post(path, **body)["result"]
 
 
 def check(got, want):
@@ -51,6 +55,16 @@ check(ask("/v1/fhe", circuit={"outputs": {"n": "sum(a*b)"}}, csv="a;b\n1,5;2\n3;
 check(ask("/v1/fhe", circuit="outputs:\n  d: dot(z..a, table.z..table.a)\n", table="points",
           inputs={"z": [10], "a": [1]}),
       {"d": [[12, 34]]})
+
+staff = {"team": ["a", "b", "a"], "pay": [5200, 6100, 4900], "hired": ["2014-12-31", "2015-01-01", "2019-03-02"]}
+filters = ['n=count(pay>5000)', 's=sum(pay*(team=="a" and hired>=2015-01-01))']
+answer = post("/v1/fhe", expr=filters, inputs=staff)
+check(answer["result"], {"n": 2, "s": 4900})
+assert '"pay" is inferred' in answer["notes"][0], answer
+assert "notes" not in post("/v1/fhe", expr=filters, inputs=staff, ranges={"pay": "0:9000"}, require_ranges=True)
+refused(400, "no declared range", "/v1/fhe", expr=filters, inputs=staff, require_ranges=True)
+check(ask("/v1/fhe", expr=["n=count(d<2015-01-15)"], csv="d\n01/02/2015\n", date_order="mdy"), {"n": 1})
+assert "line 4" in post("/v1/fhe", expr=["sum(x)"], csv="n,x\na,10\nb,20\n,30\n")["notes"][0]
 
 with ThreadPoolExecutor(4) as pool:
     found = pool.map(lambda i: ask("/v1/pir/records", indexes=[i])[0]["found"], range(4))
