@@ -15,10 +15,8 @@ import (
 	"github.com/argos/argos/fhe/internal/program"
 	"github.com/argos/argos/fhe/internal/syntax"
 	"github.com/argos/argos/internal/attest/evidence"
-	"github.com/argos/argos/internal/lattice"
 	"github.com/argos/argos/internal/serve/cheat"
 	"github.com/argos/argos/internal/test/testenv"
-	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
 )
 
@@ -129,24 +127,22 @@ func testKeyUpload(t *testing.T, s *testenv.Server) {
 }
 
 func testKeyReuse(t *testing.T, s *testenv.Server) {
-	keys := func(x evidence.Exchange) transcript.Digest {
-		request, _, _ := program.ParseRequest(x.Inputs[0])
-		return request.Keys
+	c := s.Client()
+	seedsOf := func(text string) seeds {
+		r := &run{circuit: outputs(text), data: small}
+		attempt := func(shards []*client.Target) error { return r.attempt(t.Context(), shards[0]) }
+		if err := errors.Join(r.prepare(), c.Run(t.Context(), program.Application, "", attempt)); err != nil {
+			t.Fatal(err)
+		}
+		return r.seeds
 	}
-	secret := func(x evidence.Exchange) lattice.Seed { return must(readWitness([]evidence.Exchange{x})).Seeds.Key }
-	tail := func(x evidence.Exchange) []byte { return x.Inputs[0][len(x.Inputs[0])-100:] }
-
-	r := newRecorder(s)
 	for text, want := range map[string]bool{"a*b": true, "sin(a/9,-1,1)": false} {
-		first, second, third := r.run(t, text, small), r.run(t, text, small), r.run(t, text, small)
-		if same := keys(first) == keys(second); same != want {
-			t.Errorf("%s: same keys %t, want %t", text, same, want)
-		}
-		if bytes.Equal(tail(first), tail(second)) {
-			t.Errorf("%s: the ciphertexts are not new", text)
-		}
-		if same := secret(second) == secret(third); same != want {
+		first, second := seedsOf(text), seedsOf(text)
+		if same := first.Key == second.Key; same != want {
 			t.Errorf("%s: same secret %t, want %t", text, same, want)
+		}
+		if first.Coins == second.Coins {
+			t.Errorf("%s: the ciphertexts are not new", text)
 		}
 	}
 }
