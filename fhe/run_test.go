@@ -36,6 +36,7 @@ func TestRun(t *testing.T) {
 		{"a changed reply is not decrypted", testChangedReply},
 		{"a padded reply stops the run at once", testPaddedReply},
 		{"evidence binds what the client compared", testEvidenceOfConditions},
+		{"such evidence cannot claim version 1", testEvidenceCannotClaimVersion1},
 		{"evidence shows only the question that was sent", testEvidence},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.test(t, s) })
@@ -221,16 +222,24 @@ func testEvidenceOfConditions(t *testing.T, s *testenv.Server) {
 	}
 
 	for old, edited := range map[string]string{
-		"5000":        "5001",
-		"compilers":   "directors",
-		"2019-03-02":  "2019-03-03",
-		`"Version":2`: `"Version":1`,
+		"5000":       "5001",
+		"compilers":  "directors",
+		"2019-03-02": "2019-03-03",
 	} {
 		forged := x
 		forged.Secret = bytes.ReplaceAll(x.Secret, []byte(old), []byte(edited))
 		if account, err := openEvidence([]evidence.Exchange{forged}); err == nil {
 			t.Errorf("with %s, got %+v", edited, account)
 		}
+	}
+}
+
+// Version 1 had no such comparisons, and would read a date in one as a subtraction.
+func testEvidenceCannotClaimVersion1(t *testing.T, s *testenv.Server) {
+	x := newRecorder(s).run(t, "count(pay>5000)", staff)
+	x.Secret = bytes.Replace(x.Secret, []byte(`"Version":2`), []byte(`"Version":1`), 1)
+	if account, err := openEvidence([]evidence.Exchange{x}); err == nil {
+		t.Errorf("got %+v", account)
 	}
 }
 
