@@ -71,17 +71,18 @@ func TestATotalGetsANote(t *testing.T) {
 		"a,10 b,20 Cyfanswm,30":                4,
 		"ann,120 bob,345 cym,465":              4,
 		"ann,10 bob,20 cat,30 dan,60":          5,
+		"foo,10 bar,20 Cəmi,30":                4,
+		"a,100 Jem,500 c,200 d,200":            3,
+		"a,1 b,2 ,3":                           4,
 		"a,-10.5 b,4 ,-6.5":                    4,
 		"a,0.1 b,0.2 ,0.30000000000000004":     4,
 		"a,1 b,2 Subtotal,3 c,4 d,7 Total,14.": 4,
 
 		"a,1 b,2 c,3":             0,
-		"ann,10 bob,20 carol,30":  0,
-		"a,1 b,4 c,1 d,2":         0,
+		"a,-5 b,4 c,7 d,-2 e,4":   0,
 		"a,5 b,5":                 0,
 		"a,0 b,500 c,500":         0,
 		"a,-1 b,0 c,1":            0,
-		",10 b,20 ,30":            0,
 		"Total,17 BP,20 Shell,30": 0,
 	} {
 		_, notes, err := read("n,x\n"+strings.ReplaceAll(rows, " ", "\n"), "x", Options{})
@@ -95,7 +96,7 @@ func TestATotalGetsANote(t *testing.T) {
 	if !strings.Contains(notes, "line 5") {
 		t.Errorf("a total that includes a skipped row gave %q", notes)
 	}
-	if _, notes, _ := read("x,y\n1,10\n2,20\n3,30\n", "x,y", Options{}); notes != "" {
+	if _, notes, _ := read("x,y\n1,10\n2,20\n3,40\n", "x,y", Options{}); notes != "" {
 		t.Errorf("1, 2, 3 gave %q", notes)
 	}
 }

@@ -10,9 +10,8 @@ import (
 	"unicode/utf8"
 )
 
-// A row that equals the total of the others would count twice. In a small table
-// that also happens by chance, as in 1, 2, 3. So a row gets a note if its label
-// sets it apart, or if chance is unlikely.
+// A row that equals the total of the others would count twice, so it gets a note.
+// Where chance meets that all the time, as in 1, 2, 3, its label must also set it apart.
 
 var englishTotal = regexp.MustCompile(`(?i)^\s*(grand )?(totals?|sum):?\s*$`)
 
@@ -80,9 +79,7 @@ func (r *Reader) WarnOfTotal() {
 type candidate struct {
 	column  string // the first of those
 	addends int    // the most rows that add up to it in one of them
-	// odds has, for each of them, about how many other values were as likely.
-	// Columns that are multiples of each other have the same, and count once.
-	odds map[float64]bool
+	telling bool   // chance does not explain it in one of them
 }
 
 // checkTotals warns of rows that seem to be totals. It refuses a last row that
@@ -135,15 +132,21 @@ func (c *numberCells) findTotals(mark byte, candidates map[int]*candidate) {
 			continue
 		}
 		if candidates[row] == nil {
-			candidates[row] = &candidate{column: c.Name, odds: make(map[float64]bool)}
+			candidates[row] = &candidate{column: c.Name}
 		}
-		odds := math.Abs(float64(n / step))
-		if c.Min < 0 && c.Max > 0 { // the sum may be small, and any row may meet it
-			odds /= float64(len(c.Values))
-		}
-		candidates[row].odds[odds] = true
+		candidates[row].telling = candidates[row].telling || !c.meetsByChance(n, step)
 		candidates[row].addends = max(candidates[row].addends, addends)
 	}
+}
+
+// meetsByChance reports whether n is too small for its being the others' total to mean
+// anything. With both signs the sum may be small, and each row has its chance to meet it.
+func (c *numberCells) meetsByChance(n, step int64) bool {
+	size := max(n, -n)
+	if c.Min < 0 && c.Max > 0 {
+		return size/step < int64(len(c.Values))
+	}
+	return size <= 3
 }
 
 // nearlyEqual allows for a spreadsheet that added in floating point.
@@ -160,28 +163,7 @@ func (c *collector) isTotal(row int, found *candidate) bool {
 	if c.labels[row].saysTotal {
 		return true
 	}
-	if found.addends < 2 {
-		return false
-	}
-	odds := 1.0
-	for factor := range found.odds {
-		odds *= factor
-	}
-	atEdge := row == 0 || row == len(c.labels)-1
-	return c.standsOut(row) || odds >= leastOdds(found.addends, atEdge)
-}
-
-// leastOdds are those from which a row with an ordinary label is not put down to
-// chance. Totals are mostly first or last, and chance meets few addends most often.
-func leastOdds(addends int, atEdge bool) float64 {
-	odds := 6.0
-	if addends == 2 {
-		odds *= 4
-	}
-	if !atEdge {
-		odds *= 3
-	}
-	return odds
+	return found.addends >= 2 && (found.telling || c.standsOut(row))
 }
 
 // standsOut reports whether a row alone has no label, or one far longer than the rest.
