@@ -23,7 +23,6 @@ func TestAmbiguousNumbersInTheFileAreRefused(t *testing.T) {
 		"limits: {burst: 2.5}":                       "not a whole number",
 		"limits: {burst: 1e19}":                      "not a whole number",
 		"limits: {burst: 0100}":                      "octal",
-		"limits: {burst: 089}":                       "octal",
 		"limits: {rate: 10.000}":                     "thousands",
 		"limits: {rate: 010}":                        "octal",
 		"limits: {rate: &r 2.5, burst: *r}":          "burst",
@@ -34,7 +33,6 @@ func TestAmbiguousNumbersInTheFileAreRefused(t *testing.T) {
 		"limits: {bytes: 0100}":                      "octal",
 		"limits: {call: 1.500ms}":                    "thousands",
 		"limits: {call: 1d}":                         "not a duration",
-		"tpm-delay: 010ms":                           "octal",
 		"version: 1.9":                               "not a whole number",
 		"nats: {url: u, shard: 010}":                 "octal",
 		"batch-log: {keep: 1.000}":                   "thousands",
@@ -69,10 +67,22 @@ func TestPlainNumbersAreRead(t *testing.T) {
 	}
 }
 
+func TestAZeroInFrontThatChangesNothingIsRead(t *testing.T) {
+	c, _, err := load(t, "limits: {burst: 089, rate: 00.5, call: 01h30m, bytes: 010GiB}",
+		"--nats", "u", "--shard", "07", "--tpm-delay", "010ms")
+	l := c.Limits
+	if err != nil || l.Burst != 89 || l.Rate != 0.5 || l.Call != 90*time.Minute || l.Bytes != 10<<30 {
+		t.Errorf("%+v, %v", l, err)
+	}
+	if c.NATS.Shard != 7 || c.TPMDelay != 10*time.Millisecond {
+		t.Errorf("the flags gave %d and %v", c.NATS.Shard, c.TPMDelay)
+	}
+}
+
 func TestAmbiguousNumbersInFlagsAndVariablesAreRefused(t *testing.T) {
 	for name, value := range map[string]string{
 		"psi-quota": "020000", "psi-dataset-quota": "20.000", "rate": "10.000", "burst": "010", "shard": "010",
-		"nats-replicas": "03", "tpm-delay": "1.000ms", "batch-log-size": "1.000MB", "batch-log-keep": "010",
+		"nats-replicas": "011", "tpm-delay": "1.000ms", "batch-log-size": "1.000MB", "batch-log-keep": "010",
 	} {
 		t.Run(name, func(t *testing.T) {
 			want := config.CheckNumber(value).Error()

@@ -11,7 +11,8 @@ import (
 )
 
 var (
-	leadingZero = regexp.MustCompile(`^[+-]?0[0-9_]`)
+	// octalDigits matches 010, which is eight or ten. 07 is seven either way, and 08 and 01h30m are never octal.
+	octalDigits = regexp.MustCompile(`^[+-]?0[0_]*[1-7]_*[0-7][0-7_]*$`)
 	// groupedDigits matches 20.000, which is twenty to some and twenty thousand to others.
 	groupedDigits = regexp.MustCompile(`(^|[^0-9.])[1-9][0-9]{0,2}\.[0-9]{3}($|[^0-9e])`)
 	// humanize drops commas, which would read 1,5GB as 15 GB.
@@ -21,7 +22,7 @@ var (
 // CheckNumber refuses a count, a rate, a size or a duration that can be read in two ways.
 func CheckNumber(text string) error {
 	switch {
-	case leadingZero.MatchString(text):
+	case octalDigits.MatchString(text):
 		return fmt.Errorf("%q could be octal or decimal: write it without the leading zero", text)
 	case groupedDigits.MatchString(text):
 		return fmt.Errorf("the point in %q could mark thousands or a fraction: "+
