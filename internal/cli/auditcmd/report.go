@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/internal/attest/batchlog"
 	"github.com/argos/argos/internal/audit/report"
 	"github.com/argos/argos/internal/base/atomicfile"
 	"github.com/argos/argos/internal/cli/cmdenv"
@@ -72,7 +73,7 @@ func (f *reportFlags) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	log, err := cmdenv.Open(cmd, f.batches)
+	log, err := f.openLog(cmd)
 	if err != nil {
 		return err
 	}
@@ -88,6 +89,13 @@ func (f *reportFlags) run(cmd *cobra.Command, _ []string) error {
 	saveErr := f.save(r)
 	showErr := f.show(cmd, r)
 	return errors.Join(showErr, saveErr)
+}
+
+func (f *reportFlags) openLog(cmd *cobra.Command) (io.ReadCloser, error) {
+	if f.batches == "-" {
+		return cmdenv.Open(cmd, f.batches)
+	}
+	return batchlog.OpenWhole(f.batches)
 }
 
 func (f *reportFlags) readNotes(cmd *cobra.Command) ([][]byte, error) {
