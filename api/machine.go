@@ -13,10 +13,11 @@ import (
 const maxChallenge = 4 << 10
 
 // ready has no rate limit, so requests that meet share one question to the backend.
+// A damaged dataset must not make a load balancer drop the others, nor the publish that mends it.
 func (s *server) ready(x *request) error {
 	ready, _, _ := s.readiness.Do("", func() (any, error) {
 		status, err := s.backend.Status(context.WithoutCancel(x.Context()))
-		return err == nil && status.Ready, nil
+		return err == nil && (status.Ready || status.Degraded), nil
 	})
 	if !ready.(bool) {
 		return wire.Refuse(wire.Busy, "the server is not ready; `argos status` says why")

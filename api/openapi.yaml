@@ -27,7 +27,7 @@ paths:
   /readyz:
     get:
       operationId: ready
-      summary: Answers 200 while the monitor is up, every dataset is loaded and batches can be logged, and 503 otherwise.
+      summary: Answers 200 while the monitor is up, every undamaged dataset is loaded and batches can be logged, and 503 otherwise.
       security: []
       responses:
         "200": { $ref: "#/components/responses/Text" }

@@ -29,7 +29,7 @@ func serveCommand() *cobra.Command {
 		Long: `Serve FHE, and PIR and PSI datasets, under the security monitor.
 
 Settings come from --config, then the environment (--tls-cert is ARGOS_TLS_CERT),
-then flags. GET /readyz answers 200 once every dataset is loaded.
+then flags. GET /readyz answers 200 once every undamaged dataset is loaded.
 
 With --nats the server is a worker of a fleet, and serves HTTP only if --listen is given.`,
 		Example: "  argos serve --state state --dataset oui=oui.argos",

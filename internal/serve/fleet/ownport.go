@@ -36,6 +36,7 @@ func (p ownPort) Publications(ctx context.Context, name string) ([]byte, error) 
 func (p ownPort) Status(ctx context.Context) (httpwire.Status, error) {
 	status, err := p.Machine.Status(ctx)
 	status.Workers = []httpwire.WorkerStatus{p.worker.describe().Status}
+	status.Degraded = false // a worker fetches a damaged dataset again
 	status.Ready = status.Ready && p.worker.joined.Load() && p.worker.conn.nc.IsConnected()
 	for _, s := range status.Workers[0].Services {
 		status.Ready = status.Ready && s.Ready

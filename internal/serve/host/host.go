@@ -237,16 +237,18 @@ func (h *Host) Status(context.Context) (httpwire.Status, error) {
 		up = false
 	}
 
-	ready := up && !h.draining.Load()
+	usable := up && !h.draining.Load()
+	whole := true
 	for _, s := range h.sorted() {
 		_, status, wanted := s.describe()
 		if !wanted {
 			continue
 		}
 		w.Services = append(w.Services, status)
-		ready = ready && status.Ready
+		usable = usable && (status.Ready || status.Damaged)
+		whole = whole && status.Ready
 	}
-	return httpwire.Status{Ready: ready, Workers: []httpwire.WorkerStatus{w}}, nil
+	return httpwire.Status{Ready: usable && whole, Degraded: usable && !whole, Workers: []httpwire.WorkerStatus{w}}, nil
 }
 
 func (h *Host) checkWorker(worker string) error {

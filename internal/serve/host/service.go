@@ -25,6 +25,9 @@ const (
 	firstLoadTries = 4
 )
 
+// errDamaged marks a stored dataset that will never load.
+var errDamaged = errors.New("the stored copy is damaged")
+
 // A service is a name, and the versions that answer to it.
 type service struct {
 	host *Host
@@ -45,6 +48,7 @@ type service struct {
 	staged   *version       // loaded, and waiting for a fleet to switch to it
 	retiring []*version
 	problem  string
+	damaged  bool // the problem is errDamaged
 	restarts int
 }
 
@@ -173,6 +177,7 @@ func (s *service) ensureUp() (*version, error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.problem = err.Error()
+		s.damaged = errors.Is(err, errDamaged)
 		return nil, err
 	}
 	s.install(v, manifest)
@@ -181,13 +186,13 @@ func (s *service) ensureUp() (*version, error) {
 
 // load says how to mend a stored dataset that will never load.
 func (s *service) load(manifest store.Manifest) (*version, error) {
-	const advice = "%w; publish the whole dataset again, or remove it"
+	const advice = "%w: %w; publish the whole dataset again, or remove it"
 	if manifest.Damage != nil {
-		return nil, fmt.Errorf(advice, manifest.Damage)
+		return nil, fmt.Errorf(advice, errDamaged, manifest.Damage)
 	}
 	v, err := s.bringUp(s.host.ctx, manifest.Files)
 	if manifest.Published() && (errors.Is(err, fs.ErrNotExist) || wire.CodeOf(err) == wire.Invalid) {
-		return nil, fmt.Errorf("the stored copy is damaged: "+advice, err)
+		return nil, fmt.Errorf(advice, errDamaged, err)
 	}
 	return v, err
 }
@@ -226,6 +231,7 @@ func (s *service) install(v *version, manifest store.Manifest) {
 	s.staged = nil
 	s.manifest = manifest
 	s.problem = ""
+	s.damaged = false
 	s.mu.Unlock()
 
 	s.retire(maxRetiring)
@@ -290,7 +296,7 @@ func (s *service) describe() (offer httpwire.Service, status httpwire.ServiceSta
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	offer = httpwire.Service{Name: s.name, Statements: [][]byte{}}
-	status = httpwire.ServiceStatus{Name: s.name, Problem: s.problem, Restarts: s.restarts}
+	status = httpwire.ServiceStatus{Name: s.name, Problem: s.problem, Restarts: s.restarts, Damaged: s.damaged}
 	v := s.current
 	if v == nil {
 		return offer, status, s.wanted()

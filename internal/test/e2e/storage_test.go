@@ -39,11 +39,10 @@ func TestADamagedStoredDatasetStopsOnlyItself(t *testing.T) {
 	} {
 		s.Stop()
 		must(t, damage())
-		s.RestartUnready()
-		testenv.Eventually(t, "the status names the damage, and the rest is up", func() bool {
-			services := worker(t, s.Server).Services
-			return strings.Contains(services[0].Problem, "damaged") && services[1].Ready && services[2].Ready
-		})
+		s.Restart() // which waits for /readyz
+		if out := s.Argos("status"); out.Status != 4 || !strings.Contains(out.Stdout, "damaged") {
+			t.Errorf("the status does not show the damage: %+v", out)
+		}
 		_, err := testenv.Echo(t.Context(), s.Client(), "a")
 		must(t, err)
 
@@ -157,7 +156,11 @@ func TestAnAuditPassesAcrossRotations(t *testing.T) {
 			t.Fatalf("%+v", out)
 		}
 	}
-	s.Argos("audit", "report", "--batches", mirror).Must(t)
+	fetched, _, _ := strings.Cut(s.Argos("audit", "report", "--batches", mirror).Must(t), " verified")
+	own := s.Argos("audit", "report", "--batches", filepath.Join(s.State, "batches.log")).Must(t)
+	if !strings.HasPrefix(own, fetched) {
+		t.Errorf("the mirror gives %q, but the server's own log gives %q", fetched, own)
+	}
 
 	files := s.stored("batches*.log")
 	logged := 0

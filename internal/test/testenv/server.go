@@ -183,13 +183,6 @@ func (s *Server) Restart() {
 	s.launch(strings.TrimPrefix(s.URL, "http://"), s.Ready)
 }
 
-// RestartUnready is [Server.Restart] for a server that will listen, but not be ready.
-func (s *Server) RestartUnready() {
-	s.t.Helper()
-	s.Stop()
-	s.launch(strings.TrimPrefix(s.URL, "http://"), func() bool { return true })
-}
-
 // Pin pins a dataset's commitment in the policy.
 func (s *Server) Pin(name string, commitment transcript.Digest) {
 	s.t.Helper()

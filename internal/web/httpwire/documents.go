@@ -53,6 +53,8 @@ type Status struct {
 	Workers []WorkerStatus `json:"workers"`
 	// Problems are a fleet's own, such as a shard that no worker holds.
 	Problems []string `json:"problems,omitempty"`
+	// Degraded says that only damaged datasets keep the server from being ready.
+	Degraded bool `json:"-"`
 }
 
 // WorkerStatus is the state of one machine.
@@ -81,6 +83,7 @@ type ServiceStatus struct {
 	Version     uint64            `json:"version,omitempty"` // the publisher's, when signed
 	Expires     time.Time         `json:"expires,omitzero"`
 	Restarts    int               `json:"restarts"`
+	Damaged     bool              `json:"-"` // its stored copy will never load
 }
 
 // A Call is one step of an exchange.
