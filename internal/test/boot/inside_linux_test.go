@@ -25,7 +25,8 @@ func (s *site) testInside(t *testing.T) {
 		"network can call":  "packet route",
 		"network can write": "/etc/resolv.conf",
 		"network can read":  "",
-		"root can call":     "F_SETOWN ethtool execve execveat fork ioctl mptcp packet ptrace route tcp udp6 unix unshare",
+		"root can call": "F_SETOWN ethtool execve execveat fork ioctl mptcp " +
+			"packet ptrace route tcp udp6 unix unshare",
 		"root can write": "/dev/kmsg /dev/tpm0 /dev/tpmrm0 /dev/tty0 /dev/ttyS0 " +
 			"/etc/resolv.conf /run/argos.yaml",
 	} {
