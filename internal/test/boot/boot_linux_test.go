@@ -20,11 +20,17 @@ import (
 )
 
 const (
-	query   = "argos fhe run --input rows.csv --expr 'total=sum(a*b)'"
-	builder = "argos image build --kernel $KERNEL/vmlinuz --modules $KERNEL/modules --stub $KERNEL/stub" +
-		" --init guest/argos-init --monitor guest/argos-monitor --enclave guest/argos-enclave --argos guest/argos"
+	query  = "argos fhe run --input rows.csv --expr 'total=sum(a*b)'"
 	enroll = "argos enroll --roots $VM/ek-roots.pem"
 )
+
+var builder = builderWith("guest/argos-monitor", "guest/argos")
+
+// builderWith returns the command that builds an image with these two programs, and the usual others.
+func builderWith(monitor, argos string) string {
+	return "argos image build --kernel $KERNEL/vmlinuz --modules $KERNEL/modules --stub $KERNEL/stub" +
+		" --init guest/argos-init --enclave guest/argos-enclave --monitor " + monitor + " --argos " + argos
+}
 
 // A site is one honest machine, and a client who has enrolled it.
 type site struct {
@@ -218,7 +224,7 @@ func (s *site) testChangedMonitor(t *testing.T) {
 	monitor := must(os.ReadFile(s.dir + "/guest/argos-monitor"))
 	monitor[bytes.Index(monitor, []byte("no --program was given"))] ^= ' '
 	check(os.WriteFile(m.path("monitor"), monitor, 0o600))
-	s.run(t, builder+" --monitor "+m.path("monitor")+" -o "+m.image())
+	s.run(t, builderWith(m.path("monitor"), "guest/argos")+" -o "+m.image())
 	_, address := s.serving(t, m)
 	s.refused(t, "https://"+address, 4, 9, 11)
 }

@@ -11,7 +11,7 @@ import (
 // is the control: it shows that the kernel has what the others are kept from.
 func (s *site) testInside(t *testing.T) {
 	m := s.machine.clone(t)
-	s.run(t, builder+" --argos guest/inspector --monitor guest/inspector -o "+m.image())
+	s.run(t, builderWith("guest/inspector", "guest/inspector")+" -o "+m.image())
 	vm := m.boot(t, s.shell, freePort(), "")
 	console := vm.await(t, rebooting)
 	contains(t, console, "the HTTP side ended",

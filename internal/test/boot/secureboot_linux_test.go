@@ -35,7 +35,7 @@ func (s *site) testSecureBoot(t *testing.T) {
 		auditor.fails(t, 3, enroll+" --confirm "+s.code, "code") // of the same TPM, in another boot
 		auditor.run(t, enroll+" --confirm "+code, `Secure Boot: on, with programs signed under "auditor"`)
 		auditor.run(t, query+" --receipt "+m.path("receipt.json"), "26", "level measured")
-		auditor.run(t, "argos policy show", "DMA")
+		auditor.run(t, "argos policy show", "exception", "PCI devices")
 	}
 	s.checkPrediction(t, "--secure-boot "+m.image(), m.path("receipt.json"))
 }
