@@ -141,7 +141,7 @@ func (r computeRequest) data(circuit fhe.Circuit) (data fhe.Data, notes []string
 func (r computeRequest) dataFromCSV(circuit fhe.Circuit) (data fhe.Data, notes []string, err error) {
 	var refusal error
 	sortWarning := func(warning error) (advice string) {
-		if errors.Is(warning, table.ErrTotalRow) {
+		if errors.Is(warning, table.ErrTotalRow) || errors.Is(warning, table.ErrBorrowedComma) {
 			notes = append(notes, warning.Error())
 		} else {
 			refusal = warning

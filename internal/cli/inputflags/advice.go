@@ -27,6 +27,7 @@ var fixedAdvice = []struct {
 	{table.ErrBadDecimal, "check --decimal"},
 	{table.ErrAmbiguousMark, "use --decimal point or --decimal comma"},
 	{table.ErrGuessedPoint, "if it marks thousands, use --decimal comma"},
+	{table.ErrBorrowedComma, "if it marks decimals, use --decimal point"},
 	{table.ErrNativeComma, "use --decimal comma if every number is written so"},
 	{table.ErrBadDateOrder, "check --date-order"},
 	{table.ErrOtherDateOrder, "check --date-order"},

@@ -27,6 +27,7 @@ var (
 	ErrBadDecimal    = errors.New("the decimal mark must be point or comma")
 	ErrAmbiguousMark = errors.New("may mark decimals or thousands")
 	ErrGuessedPoint  = errors.New("is read as a decimal point")
+	ErrBorrowedComma = errors.New("is read as marking thousands")
 	ErrNativeComma   = errors.New("has a decimal comma, which numbers in JSON and workbooks do not")
 
 	// Options.DateOrder

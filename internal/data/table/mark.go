@@ -105,9 +105,20 @@ func (r *Reader) decimalMark(columns []marks, used []int, chosen byte) (byte, er
 	case inFile.conflict():
 		return cmp.Or(inUse.needed(), '.'), r.checkSelfEvident(columns, used, inFile)
 	case r.delimiter != 0 && inFile.needed() != 0:
+		r.warnOfBorrowedComma(inUse, inFile)
 		return inFile.needed(), nil
 	}
 	return '.', r.checkAssumedPoint(inUse)
+}
+
+// warnOfBorrowedComma speaks up when only an unused column makes 1.500 a whole
+// number. That column's "1,2" may be a list.
+func (r *Reader) warnOfBorrowedComma(inUse, inFile marks) {
+	point, comma := inUse.point.ambiguous, inFile.comma.certain
+	if point.found && comma.found && inUse.needed() == 0 {
+		r.Warnf(point.line, "the point in %q %w, since %.40q on line %d has a decimal comma",
+			point.cell, ErrBorrowedComma, comma.cell, comma.line)
+	}
 }
 
 // checkSelfEvident is for a file whose columns disagree about the mark. Only a

@@ -55,6 +55,17 @@ func TestOneMarkWhicheverColumnsAreUsed(t *testing.T) {
 	}
 }
 
+func TestAMarkFromAnUnusedColumnGetsANote(t *testing.T) {
+	const file = "x,y\n1.500,\"1,2\"\n7,3\n"
+	const want = `the point in "1.500" is read as marking thousands, since "1,2" on line 2`
+	if _, notes, err := read(file, "x", Options{}); err != nil || !strings.Contains(notes, want) {
+		t.Errorf("x alone: %q, %v", notes, err)
+	}
+	if _, notes, err := read(file, "x,y", Options{}); err != nil || notes != "" {
+		t.Errorf("both columns: %q, %v", notes, err)
+	}
+}
+
 func TestBareDelimitersKeepTheirPlace(t *testing.T) {
 	n, _, err := read(",\nx,y\n1,1\n,\n\n3,2\n,\n,\n", "x,y", Options{})
 	if err != nil || fmt.Sprint(n.Lines, n.Skipped) != "[3 6] [1]" {
