@@ -15,36 +15,48 @@ const clockPattern = `(?:[Tt ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:[Zz]|[+-]\d\d:\d\
 var (
 	// Word processors curl the quotes.
 	textToken = regexp.MustCompile(`^(?:"(?:[^"]|"")*"|'(?:[^']|'')*'|“[^”]*”|‘[^’]*’)`)
-	// isoDate is a date wherever it stands.
-	isoDate = regexp.MustCompile(`^\d{4}-(?:0\d|1[0-2])-[0-3]\d` + clockPattern + `\b`)
+	// sureDate is a date wherever it stands: it has a year of our time, or a leading zero.
+	sureDate = regexp.MustCompile(`^(?:(?:19|20)\d\d-1[0-2]-[0-3]\d|\d{4}-(?:0\d-[0-3]|1[0-2]-0)\d)` +
+		clockPattern + `\b`)
 	// looseDate is any other spelling of one. It could be arithmetic too, so it counts
-	// only where no other arithmetic touches it.
-	looseDate = regexp.MustCompile(`^(?:` +
-		`(?:19|20)\d\d[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d|` +
-		`0\d[-/.]\d\d?[-/.]\d\d|\d\d?[-/.]0\d[-/.]\d\d|\d\d?[-/.]\d\d?[-/.]0\d|` +
+	// only where no other arithmetic touches it. It has one separator, unlike 0.05/12.
+	looseDate = regexp.MustCompile(`^(?:\d{4}-1[0-2]-[1-3]\d|` +
+		datesWith(`-`) + `|` + datesWith(`/`) + `|` + datesWith(`\.`) + `|` +
 		`(?:19|20)\d\d[-/]0\d|0\d[-/](?:19|20)\d\d)` + clockPattern + `\b`)
 )
 
+// datesWith matches three numbers with a separator, of which one is a year or has a leading zero.
+func datesWith(separator string) string {
+	const pattern = `(?:19|20)\d\d_\d\d?_\d\d?|\d\d?_\d\d?_(?:19|20)\d\d|` +
+		`0\d_\d\d?_\d\d|\d\d?_0\d_\d\d|\d\d?_\d\d?_0\d`
+	return strings.ReplaceAll(pattern, "_", separator)
+}
+
 // dateAt returns the date that text starts with, or "". before has the tokens before it.
 func dateAt(text string, before []token) string {
-	if date := isoDate.FindString(text); date != "" && !strings.HasPrefix(text[len(date):], ".") {
+	if date := sureDate.FindString(text); date != "" && !strings.HasPrefix(text[len(date):], ".") {
 		return date
 	}
 	date := looseDate.FindString(text)
-	if date == "" {
+	if date == "" || touchesArithmetic(before, text[len(date):]) {
 		return ""
 	}
+	return date
+}
 
+// touchesArithmetic reports whether what lies between some tokens and the text after it is an
+// operand of arithmetic, perhaps in brackets of its own.
+func touchesArithmetic(before []token, after string) bool {
 	var previous string
 	if len(before) > 0 && before[len(before)-1].class == symbol {
 		previous = before[len(before)-1].text
 	}
-	next := strings.TrimLeftFunc(text[len(date):], unicode.IsSpace)
-	const arithmetic = "+-*/^."
-	if startsWithAny(previous, arithmetic) || startsWithAny(next, arithmetic) {
-		return ""
+	after = strings.TrimLeftFunc(after, unicode.IsSpace)
+	if previous == "(" && strings.HasPrefix(after, ")") {
+		return touchesArithmetic(before[:len(before)-1], after[1:])
 	}
-	return date
+	const arithmetic = "+-*/^."
+	return startsWithAny(previous, arithmetic) || startsWithAny(after, arithmetic)
 }
 
 func startsWithAny(text, characters string) bool { return strings.IndexAny(text, characters) == 0 }
