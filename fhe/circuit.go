@@ -224,6 +224,15 @@ func (c Circuit) Kinds(header []string) (map[int]string, error) {
 	return names, nil
 }
 
+// Inferred returns what [Result.Inferred] will be, so that a user can be told before anything is sent.
+func (c Circuit) Inferred(data Data) ([]string, error) {
+	checked, err := c.check(syntax.Latest, data)
+	if err != nil {
+		return nil, err
+	}
+	return checked.Inferred(checked.columns)
+}
+
 func usedColumns(c *compile.Circuit, header []string) ([]int, error) {
 	used, err := c.Columns(header)
 	if missing, ok := errors.AsType[*compile.ColumnError](err); ok {

@@ -41,7 +41,7 @@ func TestLanguage(t *testing.T) {
 		{"y=sigmoid(a)>0.5", `[1,0,1]`},
 		{"y=max(sum(a),sum(b))", `70`},
 		{"y=mean(10-mean(b/7))", `6.666666666667,"$bounds":{"y":1e-12}`},
-		{"y=sum(sum(a))+count(sum(a)>1)", `9`},
+		{"y=if(1>2, 1/sum(a>5), 3)", `3`},
 		{"y=log(b/10)", `[0,0.69314718056,1.38629436112],"$bounds":{"y":1e-12}`},
 		{"y=`Price (€)`>=1.5 and sum(a)>1", `[1,1,0]`},
 	} {
@@ -90,7 +90,7 @@ func TestASumStandsInEachRowOfATable(t *testing.T) {
 	plain := func(text string) (*Result, error) {
 		return Plain(outputs(text), small, bytes.NewReader(tableFile(small.Columns[1])))
 	}
-	if got := must(plain("sum(1-sum(a*table.b))")).Outputs[0].Values; fmt.Sprint(got) != "[-207 423 -627]" {
+	if got := must(plain("mean(1-sum(a*table.b))")).Outputs[0].Values; fmt.Sprint(got) != "[-69 141 -209]" {
 		t.Errorf("got %s", got)
 	}
 	for _, text := range []string{"sum(a)", "sum(exp(a))", "sum(a*sum(table.b))"} {
@@ -115,6 +115,9 @@ func TestRefusals(t *testing.T) {
 		circuit Circuit
 	}{
 		{"no outputs", Circuit{}},
+		{"a single number", outputs("sum(sum(a))")},
+		{"a single number", outputs("dot(mean(a),2)")},
+		{"a single number", outputs("count(sum(a)>1)")},
 		{`no column "c"`, outputs("a+c")},
 		{"defined twice", outputs("y=a", "y=b")},
 		{"reserved", outputs("`$bounds`=a")},

@@ -175,14 +175,21 @@ func (o *runOptions) runPlain(cmd *cobra.Command, circuit fhe.Circuit, data fhe.
 }
 
 func (o *runOptions) runEncrypted(cmd *cobra.Command, circuit fhe.Circuit, data fhe.Data) error {
+	inferred, err := circuit.Inferred(data)
+	if err != nil {
+		return err
+	}
+	if !circuit.RequireRanges { // which refuses the run instead
+		warnOfInferred(cmd, inferred)
+	}
+
 	var result *fhe.Result
-	err := o.query.Query(func(c *client.Client) (err error) {
+	err = o.query.Query(func(c *client.Client) (err error) {
 		result, err = fhe.Run(cmd.Context(), c, circuit, data)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	warnOfInferred(cmd, result.Inferred)
 	return printResult(cmd, data, result, o.query.JSON)
 }

@@ -55,7 +55,7 @@ func (c *compiler) call(e *syntax.Expr, args []value) (value, error) {
 	}
 	switch e.Text {
 	case "sum":
-		return c.sum(args[0])
+		return c.total(args[0])
 	case "mean":
 		return c.mean(e, args[0])
 	case "dot":
@@ -95,7 +95,7 @@ func (c *compiler) dot(a, b value) (value, error) {
 	if err != nil {
 		return value{}, err
 	}
-	return c.sum(products)
+	return c.total(products)
 }
 
 // summed returns what sums run over: the table's rows if there is a table, in which
@@ -123,7 +123,19 @@ func (c *compiler) count(args []value) (value, error) {
 	if !args[0].boolean {
 		return value{}, errors.New("count takes a comparison, or nothing to count every row")
 	}
-	return c.sum(args[0])
+	return c.total(args[0])
+}
+
+// total is a sum that the user wrote. That of another sum could mean it once or once a row, and is refused.
+// The plain compiler only sees what has passed here already.
+func (c *compiler) total(v value) (value, error) {
+	_, constant := v.number()
+	single := v.items == nil && v.shape&(finish.Unsummed|c.summed()) == 0
+	if single && !constant && !c.isPlain {
+		return value{}, errors.New("this needs a column, and has a single number; " +
+			"to count it once a row, multiply it by count()")
+	}
+	return c.sum(v)
 }
 
 // sum adds up a list's items, or a column's rows.

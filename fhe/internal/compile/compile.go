@@ -187,9 +187,13 @@ func (c *compiler) expr(e *syntax.Expr) (value, error) {
 func (c *compiler) node(e *syntax.Expr) (value, error) {
 	args := make([]value, len(e.Args))
 	for i, arg := range e.Args {
+		steps := len(c.out.Partial)
 		var err error
 		if args[i], err = c.expr(arg); err != nil {
 			return value{}, err
+		}
+		if i == 1 && isNeverTrue(e, args[0]) {
+			c.out.Partial = c.out.Partial[:steps]
 		}
 	}
 
@@ -204,6 +208,15 @@ func (c *compiler) node(e *syntax.Expr) (value, error) {
 		return value{}, e.Errorf("%w", ErrTooLarge)
 	}
 	return placed(v, e), nil
+}
+
+// isNeverTrue reports whether e is an if whose first branch is switched off, and so need have no value.
+func isNeverTrue(e *syntax.Expr, condition value) bool {
+	if e.Kind != syntax.Call || e.Text != "if" || !condition.boolean {
+		return false
+	}
+	x, constant := condition.number()
+	return constant && x.Mid.Sign() == 0
 }
 
 // apply compiles one node, given the values of its arguments.

@@ -57,11 +57,7 @@ func (c *Circuit) CheckInputs(columns []Column) error {
 
 // inputs binds the circuit's names, and prepares the columns that it uses, in order.
 func (c *Circuit) inputs(columns []Column, approximate bool) (names *binding, inputs []*Input, err error) {
-	var header []string
-	for _, column := range columns {
-		header = append(header, column.Name)
-	}
-	if names, err = c.bind(header); err != nil {
+	if names, err = c.bind(headerOf(columns)); err != nil {
 		return nil, nil, err
 	}
 	for _, column := range names.used {
@@ -76,6 +72,27 @@ func (c *Circuit) inputs(columns []Column, approximate bool) (names *binding, in
 		inputs = append(inputs, in)
 	}
 	return names, inputs, nil
+}
+
+// Inferred names the columns of numbers in use that have no declared range.
+func (c *Circuit) Inferred(columns []Column) (inferred []string, err error) {
+	names, err := c.bind(headerOf(columns))
+	if err != nil {
+		return nil, err
+	}
+	for _, i := range names.used {
+		if columns[i].Kind() == Numbers && names.declared[i].Range == nil {
+			inferred = append(inferred, columns[i].Name)
+		}
+	}
+	return inferred, nil
+}
+
+func headerOf(columns []Column) (header []string) {
+	for _, column := range columns {
+		header = append(header, column.Name)
+	}
+	return header
 }
 
 // An UndeclaredError says that the program would depend on a column's values, in a circuit

@@ -116,17 +116,23 @@ func order(a, b *term) (func(row int) int, error) {
 	return nil, fmt.Errorf("%s cannot be compared with %s", a, b)
 }
 
-// ErrAlphabetical says that text which starts like a number was to be put in order, where "900"
+// ErrAlphabetical says that what was only taken for text was to be put in order, where "900"
 // comes after "5200".
-var ErrAlphabetical = errors.New("text is ordered by its characters, and this looks like a number or a date; " +
-	"write a number without quotes and a date as 2027-03-01, or declare the column to be text")
+var ErrAlphabetical = errors.New("text is ordered by its characters")
 
-// misordered reports whether t is a column that was only taken for text, and other looks like none.
-func (t *term) misordered(other *term) bool {
-	if t.column == nil || t.declared || !t.can(Texts) || other.literal == nil {
-		return false
+// checkOrdered refuses to order a column that was only taken for text, unless other is surely text.
+func (t *term) checkOrdered(other *term) error {
+	switch {
+	case t.column == nil || t.declared || !t.can(Texts) || other.declared:
+		return nil
+	case other.column != nil:
+		return fmt.Errorf("%w, and neither column holds plain numbers or dates; "+
+			"take out any units, or declare one to be text", ErrAlphabetical)
+	case strings.IndexAny(strings.TrimLeft(other.literal.Text, " +-."), "0123456789") == 0:
+		return fmt.Errorf("%w, and this looks like a number or a date; write a number without quotes "+
+			"and a date as 2027-03-01, or declare the column to be text", ErrAlphabetical)
 	}
-	return strings.IndexAny(strings.TrimLeft(other.literal.Text, " +-."), "0123456789") == 0
+	return nil
 }
 
 // compareTerms compiles a comparison in which a side is not a number.
@@ -136,8 +142,8 @@ func (c *compiler) compareTerms(q comparison) (value, error) {
 	if err != nil {
 		return value{}, err
 	}
-	if q.results.negative != q.results.positive && (a.misordered(b) || b.misordered(a)) {
-		return value{}, ErrAlphabetical
+	if err := cmp.Or(a.checkOrdered(b), b.checkOrdered(a)); err != nil && q.results.negative != q.results.positive {
+		return value{}, err
 	}
 	result := func(row int) finish.Ball { return finish.Ball{Mid: graph.Int(q.results.of(sign(row)))} }
 	switch {
