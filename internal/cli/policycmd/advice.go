@@ -27,7 +27,7 @@ func advice(err error) string {
 	case errors.Is(err, enroll.ErrNeedsCode):
 		return "start the machine yourself, and give the code on its screen with --confirm CODE"
 	case errors.Is(err, enroll.ErrWrongCode):
-		return "if you typed it as the screen shows it, this server is not that machine, or has booted differently since"
+		return "if you typed it as shown, this server is not that machine, or has booted differently since"
 	case errors.Is(err, policyedit.ErrNeedsImage):
 		return "that needs --image"
 	case errors.Is(err, policyedit.ErrKnownSoftware):
