@@ -297,7 +297,7 @@ func TestLoadRefusals(t *testing.T) {
 	if !errors.Is(err, dataset.ErrWrongBase) {
 		t.Errorf("a delta from another version: %v", err)
 	}
-	if _, err := Memory(1<<40, 0); err == nil || !strings.Contains(err.Error(), "split them into more shards") {
+	if _, err := Memory(1<<40, 0); err == nil || !strings.Contains(err.Error(), "split it into more shards") {
 		t.Errorf("2^40 items: %v", err)
 	}
 }

@@ -87,7 +87,7 @@ func NewLayout(header dataset.Header, items uint64, shards uint32) (Layout, erro
 	}
 	if best.Powers == 0 {
 		return Layout{}, fmt.Errorf(
-			"%d items with labels of %d bytes are too many for one server: %w",
+			"a set of %d items with labels of %d bytes is too large for one server: %w",
 			items, header.MaxValue, dataset.ErrNeedsShards)
 	}
 	return best, nil
