@@ -39,20 +39,6 @@ func constant(decimal string) *element {
 	return new(element).setBytes(&lanes)
 }
 
-//go:noescape
-func feAdd(dst, a, b *element)
-
-//go:noescape
-func feSub(dst, a, b *element)
-
-//go:noescape
-func feMul(dst, a, b *element)
-
-// feSquareTimes sets dst to a^(2^times), for times > 0.
-//
-//go:noescape
-func feSquareTimes(dst, a *element, times int)
-
 func (e *element) add(a, b *element) *element {
 	feAdd(e, a, b)
 	return e

@@ -4,11 +4,13 @@ package ristretto
 
 import (
 	"math/big"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"github.com/argos/argos/internal/lattice/simd"
+	"github.com/argos/argos/internal/test/simdtest"
 )
 
 const limbLimit = 1<<51 + 1<<18
@@ -24,6 +26,10 @@ func extreme(random *rand.Rand, limit uint64) (e element) {
 		}
 		e[i][0] = limit - 1
 		e[i][1] = uint64(random.IntN(2)) * (limit - 1)
+		// AVX2 cuts a limb in two, and this one has every bit of both parts set.
+		allOnes := uint64(1)<<(bits.Len64(limit)-1) - 1
+		e[i][2] = allOnes
+		e[i][3] = uint64(random.IntN(2)) * allOnes
 	}
 	return e
 }
@@ -36,10 +42,52 @@ func (e *element) value(lane int) *big.Int {
 	return n
 }
 
-func TestKernelsAtTheLimbBounds(t *testing.T) {
-	if !simd.IFMA.Supported() {
-		t.Skip("missing CPU feature: ifma")
+// eachFamily leaves out the generic level, which has no kernels.
+func eachFamily(t *testing.T, test func(*testing.T)) {
+	simdtest.Each(t, func(t *testing.T) {
+		if simd.Current() != simd.Generic {
+			test(t)
+		}
+	})
+}
+
+func TestAVX2KernelsNeedNoAVX512(t *testing.T) { simdtest.CheckAVX2(t, "kernels_amd64.s") }
+
+func TestLookupAtTheLimbBounds(t *testing.T) { eachFamily(t, checkLookup) }
+
+func checkLookup(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	next := func() element { return extreme(random, limbLimit) }
+	multiples := [9]cached{{*one, *one, *constant("2"), *zero}}
+	for i := range 8 {
+		multiples[i+1] = cached{next(), next(), next(), next()}
 	}
+	for first := range 17 {
+		var digits [Lanes]int64
+		for lane := range digits {
+			digits[lane] = int64((first+lane)%17 - 8)
+		}
+		var got cached
+		lookup(&got, (*[8]cached)(multiples[1:]), &digits)
+		for lane, digit := range digits {
+			want := multiples[max(digit, -digit)]
+			if digit < 0 {
+				want.yPlusX, want.yMinusX = want.yMinusX, want.yPlusX
+				want.t2d.neg(&want.t2d)
+			}
+			t2d := new(element).mul(one, &got.t2d) // wrong if a limb is over 52 bits
+			same := got.yPlusX.equal(&want.yPlusX) & got.yMinusX.equal(&want.yMinusX) &
+				got.z2.equal(&want.z2) & t2d.equal(&want.t2d)
+			if same>>lane&1 == 0 {
+				t.Fatalf("the digit %d is wrong in lane %d", digit, lane)
+			}
+		}
+	}
+}
+
+func TestKernelsAtTheLimbBounds(t *testing.T) { eachFamily(t, checkKernels) }
+
+func checkKernels(t *testing.T) {
 	add := func(a, b *big.Int) *big.Int { return new(big.Int).Add(a, b) }
 	sub := func(a, b *big.Int) *big.Int { return new(big.Int).Sub(a, b) }
 	mul := func(a, b *big.Int) *big.Int { return new(big.Int).Mul(a, b) }

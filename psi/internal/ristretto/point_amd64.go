@@ -13,19 +13,6 @@ type completed struct{ e, f, g, h element }
 // cached is a point made ready for adding. The limbs of t2d may reach 2^52 - 1.
 type cached struct{ yPlusX, yMinusX, z2, t2d element }
 
-// double does not read p.t.
-//
-//go:noescape
-func double(dst *completed, p *point)
-
-//go:noescape
-func addCached(dst *completed, p *point, q *cached)
-
-// lookup sets each lane to its digit, from -8 to 8, times the point whose multiples are the table.
-//
-//go:noescape
-func lookup(dst *cached, table *[8]cached, digits *[Lanes]int64)
-
 // setForDoubling leaves p.t stale.
 func (p *point) setForDoubling(c *completed) {
 	p.x.mul(&c.e, &c.f)

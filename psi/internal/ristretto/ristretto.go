@@ -1,8 +1,8 @@
 // Package ristretto multiplies many elements of the group ristretto255 (RFC 9496) by scalars. Call
 // [Multiply] or [HashAndMultiply], which take constant time.
 //
-// With AVX-512 IFMA it works on Lanes elements at once. Elsewhere circl does the same work, one
-// element at a time.
+// With AVX2 or AVX-512 IFMA it works on Lanes elements at once. Elsewhere circl does the same work,
+// one element at a time.
 package ristretto
 
 import (

@@ -124,3 +124,22 @@ func FuzzMultiply(f *testing.F) {
 		checkMultiply(t, []Element{element})
 	})
 }
+
+func BenchmarkMultiply(b *testing.B) {
+	const n = 8 * Lanes
+	in, scalar := messages(n), scalars(n)
+	elements := make([]Element, n)
+	perElement := func(name string, multiply func()) {
+		b.Run(name, func(b *testing.B) {
+			simdtest.Each(b, func(b *testing.B) {
+				for b.Loop() {
+					multiply()
+				}
+				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*n), "ns/element")
+			})
+		})
+	}
+	HashAndMultiply(elements, in, domain, scalar)
+	perElement("hashed", func() { HashAndMultiply(elements, in, domain, scalar) })
+	perElement("decoded", func() { Multiply(elements, elements, scalar) })
+}

@@ -31,7 +31,7 @@ func multiplyBatches(dst []Element, scalar func(int) *Scalar, load func(p *point
 }
 
 func multiplyVector(dst, src []Element, scalar func(int) *Scalar) (done bool) {
-	if simd.Current() < simd.IFMA {
+	if simd.Current() < simd.AVX2 {
 		return false
 	}
 	multiplyBatches(dst[:len(src)], scalar, func(p *point, from, _ int) {
@@ -43,7 +43,7 @@ func multiplyVector(dst, src []Element, scalar func(int) *Scalar) (done bool) {
 }
 
 func hashAndMultiplyVector(dst []Element, messages [][]byte, domain string, scalar func(int) *Scalar) (done bool) {
-	if simd.Current() < simd.IFMA {
+	if simd.Current() < simd.AVX2 {
 		return false
 	}
 	expand := newExpander(domain)

@@ -1,5 +1,5 @@
-// This program generates the AVX-512 IFMA kernels of package ristretto. No branch or address in
-// them depends on a field element or a scalar.
+// This program generates the AVX2 and AVX-512 IFMA kernels of package ristretto. No branch or
+// address in them depends on a field element or a scalar.
 package main
 
 import (
@@ -11,14 +11,24 @@ import (
 
 func main() {
 	ConstraintExpr("!purego")
-	binary("feAdd", func(_ field, a, b limbs) limbs { return add(a, b) })
-	binary("feSub", field.sub)
-	binary("feMul", field.mul)
-	squareTimes()
-	double()
-	addCached()
-	lookup()
+	for _, k := range []family{{"IFMA", newIFMA}, {"AVX2", newAVX2}} {
+		k.binary("feAdd", field.add)
+		k.binary("feSub", field.sub)
+		k.binary("feMul", field.mul)
+		k.double()
+		k.addCached()
+	}
+	squareTimesIFMA()
+	lookupIFMA()
+	squareAVX2()
+	lookupAVX2()
 	Generate()
+}
+
+// A family is the kernels for one instruction set.
+type family struct {
+	suffix   string
+	newField func() field // called once in each kernel
 }
 
 // function starts a function whose first arguments are the named pointers. The Go declarations
@@ -28,24 +38,24 @@ func function(name string, pointers []string, rest string) (args []Mem) {
 	for _, p := range pointers {
 		signature += p + " *byte, "
 	}
-	TEXT(name, NOSPLIT, signature+rest+")")
+	TEXT(name, 0, signature+rest+")")
 	for _, p := range pointers {
 		args = append(args, Mem{Base: Load(Param(p), GP64())})
 	}
 	return args
 }
 
-// eachHalf ends a function with a loop that runs body on both halves of its arguments.
-func eachHalf(args []Mem, body func()) {
-	halves := GP64()
-	MOVQ(U32(2), halves)
-	Label("half")
+// eachVector ends a function with a loop that runs body on all lanes of its arguments.
+func eachVector(f field, args []Mem, body func()) {
+	left := GP64()
+	MOVQ(U32(limbSize/f.vectorSize()), left)
+	Label("vector")
 	body()
 	for _, m := range args {
-		ADDQ(U8(vectorSize), m.Base)
+		ADDQ(U8(f.vectorSize()), m.Base)
 	}
-	DECQ(halves)
-	JNZ(LabelRef("half"))
+	DECQ(left)
+	JNZ(LabelRef("vector"))
 	VZEROUPPER()
 	RET()
 }
@@ -53,121 +63,50 @@ func eachHalf(args []Mem, body func()) {
 // at returns the i-th element of a structure of elements.
 func at(m Mem, i int) Mem { return m.Offset(i * elementSize) }
 
-func binary(name string, operation func(f field, a, b limbs) limbs) {
-	args := function(name, []string{"dst", "a", "b"}, "")
-	f := newField()
-	eachHalf(args, func() {
-		a, b := load(args[1]), load(args[2])
-		store(args[0], f.carry(operation(f, a, b)))
+func (k family) binary(name string, operation func(f field, a, b limbs) limbs) {
+	args := function(name+k.suffix, []string{"dst", "a", "b"}, "")
+	f := k.newField()
+	eachVector(f, args, func() {
+		a, b := f.load(args[1]), f.load(args[2])
+		f.store(args[0], f.carry(operation(f, a, b)))
 	})
-}
-
-// squareTimes keeps both halves in registers, so that each hides the other's latency.
-func squareTimes() {
-	args := function("feSquareTimes", []string{"dst", "a"}, "times int")
-	times := Load(Param("times"), GP64())
-	f := newField()
-	halves := []limbs{load(args[1]), load(args[1].Offset(vectorSize))}
-	Label("again")
-	for _, half := range halves {
-		for i, limb := range f.carry(f.square(half)) {
-			VMOVDQA64(limb, half[i])
-		}
-	}
-	DECQ(times)
-	JNZ(LabelRef("again"))
-	store(args[0], halves[0])
-	store(args[0].Offset(vectorSize), halves[1])
-	VZEROUPPER()
-	RET()
 }
 
 // double and addCached follow RFC 8032, section 5.1.4, as far as E, F, G and H. Until those are
 // known, the destination holds loose products.
-func double() {
-	args := function("double", []string{"dst", "p"}, "")
+func (k family) double() {
+	args := function("double"+k.suffix, []string{"dst", "p"}, "")
 	e, ff, g, h := at(args[0], 0), at(args[0], 1), at(args[0], 2), at(args[0], 3)
 	x, y, z := at(args[1], 0), at(args[1], 1), at(args[1], 2)
-	f := newField()
-	eachHalf(args, func() {
-		store(e, f.square(f.carry(add(load(x), load(y)))))
-		a, b := f.square(load(x)), f.square(load(y))
-		sum := add(a, b)
-		store(h, f.carry(sum))
-		store(e, f.carry(f.sub(sum, load(e))))
-		difference := f.carry(f.sub(a, b))
-		store(g, difference)
-		c := f.square(load(z))
-		store(ff, f.carry(add(add(c, c), difference)))
+	f := k.newField()
+	eachVector(f, args, func() {
+		f.store(e, f.square(f.carry(f.add(f.load(x), f.load(y)))))
+		a, b := f.square(f.load(x)), f.square(f.load(y))
+		sum := f.add(a, b)
+		f.store(h, f.carry(sum))
+		f.store(e, f.carry(f.sub(sum, f.load(e))))
+		f.store(g, f.carry(f.sub(a, b)))
+		c := f.square(f.load(z))
+		f.store(ff, f.carry(f.add(f.add(c, c), f.load(g))))
 	})
 }
 
-func addCached() {
-	args := function("addCached", []string{"dst", "p", "q"}, "")
+func (k family) addCached() {
+	args := function("addCached"+k.suffix, []string{"dst", "p", "q"}, "")
 	e, ff, g, h := at(args[0], 0), at(args[0], 1), at(args[0], 2), at(args[0], 3)
 	x, y, z, t := at(args[1], 0), at(args[1], 1), at(args[1], 2), at(args[1], 3)
 	yPlusX, yMinusX, z2, t2d := at(args[2], 0), at(args[2], 1), at(args[2], 2), at(args[2], 3)
-	f := newField()
-	eachHalf(args, func() {
-		store(e, f.mul(f.carry(f.sub(load(y), load(x))), load(yMinusX)))
-		b := f.mul(f.carry(add(load(y), load(x))), load(yPlusX))
-		a := load(e)
-		store(e, f.carry(f.sub(b, a)))
-		store(h, f.carry(add(b, a)))
-		store(ff, f.mul(load(t), load(t2d)))
-		d := f.mul(load(z), load(z2))
-		c := load(ff)
-		store(ff, f.carry(f.sub(d, c)))
-		store(g, f.carry(add(d, c)))
-	})
-}
-
-// lookup reads all eight multiples for every lane, and keeps one with a mask.
-func lookup() {
-	args := function("lookup", []string{"dst", "table", "digits"}, "")
-	dst, table, digits := args[0], args[1], args[2]
-	zero, one, two := broadcast(0), broadcast(1), broadcast(2)
-	twoP0, twoP := broadcast((1<<51-19)*2), broadcast((1<<51-1)*2)
-	eachHalf(args, func() {
-		magnitude := ZMM()
-		negative := K()
-		VMOVDQU64(digits, magnitude)
-		VPMOVQ2M(magnitude, negative)
-		VPABSQ(magnitude, magnitude)
-
-		var chosen [4]limbs // starts as the identity: 1, 1, 2, 0
-		for c := range chosen {
-			for i := range chosen[c] {
-				chosen[c][i] = clone(zero)
-			}
-		}
-		VMOVDQA64(one, chosen[0][0])
-		VMOVDQA64(one, chosen[1][0])
-		VMOVDQA64(two, chosen[2][0])
-
-		for multiple := range 8 {
-			VPSUBQ(one, magnitude, magnitude)
-			wanted := K()
-			VPTESTNMQ(magnitude, magnitude, wanted)
-			for c := range chosen {
-				for i, limb := range chosen[c] {
-					candidate := ZMM()
-					VMOVDQU64(at(table, 4*multiple+c).Offset(i*limbSize), candidate)
-					VMOVDQA64(candidate, wanted, limb)
-				}
-			}
-		}
-
-		// Negating a point swaps y+x with y-x, and negates t2d.
-		for i, bias := range (limbs{twoP0, twoP, twoP, twoP, twoP}) {
-			sum := ZMM()
-			VMOVDQA64(chosen[0][i], sum)
-			VMOVDQA64(chosen[1][i], negative, chosen[0][i])
-			VMOVDQA64(sum, negative, chosen[1][i])
-			VPSUBQ(chosen[3][i], bias, negative, chosen[3][i])
-		}
-		for c := range chosen {
-			store(at(dst, c), chosen[c])
-		}
+	f := k.newField()
+	eachVector(f, args, func() {
+		f.store(e, f.mul(f.carry(f.sub(f.load(y), f.load(x))), f.load(yMinusX)))
+		b := f.mul(f.carry(f.add(f.load(y), f.load(x))), f.load(yPlusX))
+		a := f.load(e)
+		f.store(e, f.carry(f.sub(b, a)))
+		f.store(h, f.carry(f.add(b, a)))
+		f.store(ff, f.mul(f.load(t), f.load(t2d)))
+		d := f.mul(f.load(z), f.load(z2))
+		c := f.load(ff)
+		f.store(ff, f.carry(f.sub(d, c)))
+		f.store(g, f.carry(f.add(d, c)))
 	})
 }
