@@ -2,8 +2,8 @@
 //
 // [Get] looks up keys, and [GetIndex] positions. Each verifies, before it decrypts anything, that the
 // policy's program computed the answer from the policy's dataset, so "not found" is as certain as a
-// value. The server learns the number of lookups, rounded up to 1, 2, 4 or a multiple of 8, and which
-// requests share evaluation keys. A hit and a miss look the same to it.
+// value. The server learns the number of lookups, rounded up to 1, 2, 4 or a multiple of 8, and, in a scheme
+// that caches evaluation keys, which requests share them. A hit and a miss look the same to it.
 //
 // Errors are those of [client.Client.Run]: one that wraps verifier.ErrFailed means that the server
 // cannot be trusted.

@@ -9,6 +9,7 @@ import (
 	"github.com/argos/argos/internal/cli/inputflags"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/data/importer"
+	"github.com/argos/argos/pir/internal/choice"
 )
 
 // keyedFlags mean nothing for binary records.
@@ -21,6 +22,7 @@ type buildOptions struct {
 	output     *datasetcmd.Output
 	keyed      importer.KeyedOptions
 	recordSize int
+	scheme     schemeFlag
 }
 
 func buildCommand(output *datasetcmd.Output) *cobra.Command {
@@ -29,9 +31,13 @@ func buildCommand(output *datasetcmd.Output) *cobra.Command {
 		Use:   "pir FILE -o OUTPUT",
 		Short: "Build a dataset for private lookup, by key or by index",
 		Long: `Build a dataset for private lookup: by key from a CSV, TSV or JSON Lines file, or by
-index from binary records of one size. Anyone with the same content gets the same commitment.`,
+index from binary records of one size. Anyone with the same content gets the same commitment.
+
+The scheme fold moves the fewest bytes, and every client knows it. From a few megabytes
+on, scan answers many times faster and takes a fraction of the memory, and a lookup
+moves a few hundred kilobytes. The commitment covers the scheme.`,
 		Example: `  argos dataset build pir oui.csv --key Assignment --duplicates first -o oui.argos
-  argos dataset build pir records.bin --record-size 128 -o records.argos`,
+  argos dataset build pir records.bin --record-size 128 --scheme auto -o records.argos`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
 	}
@@ -40,6 +46,7 @@ index from binary records of one size. Anyone with the same content gets the sam
 	flags.IntVar(&o.recordSize, "record-size", 0, "read binary records of this many `bytes`, to look up by index")
 	flags.BoolVar(&o.keyed.SkipInvalid, "skip-invalid", false,
 		"report rows whose key is empty or cannot be normalised, and go on without them")
+	flags.Var(&o.scheme, "scheme", "the `scheme` that serves it: fold (the default), scan, or auto to pick one")
 	datasetcmd.AddKeyFlags(cmd, &o.keyed.Rule, &o.keyed.Region, &o.keyed.Duplicates)
 	inputflags.AddTable(cmd, &o.keyed.Table)
 	return cmd
@@ -47,26 +54,42 @@ index from binary records of one size. Anyone with the same content gets the sam
 
 func (o *buildOptions) run(cmd *cobra.Command, input string) error {
 	if !cmd.Flags().Changed("record-size") {
-		return o.output.Build(cmd, input, dataset.Keyed, o.importKeyed)
+		return o.build(cmd, input, dataset.Keyed)
 	}
 	for _, flag := range keyedFlags {
 		if cmd.Flags().Changed(flag) {
 			return fmt.Errorf("--record-size reads binary records, which have no use for --%s", flag)
 		}
 	}
-	return o.output.Build(cmd, input, dataset.Indexed, o.importIndexed)
+	return o.build(cmd, input, dataset.Indexed)
 }
 
-func (o *buildOptions) importKeyed(job *importer.Job, _ dataset.Summary) (*dataset.State, error) {
-	return job.Keyed(o.keyed)
-}
-
-func (o *buildOptions) importIndexed(job *importer.Job, _ dataset.Summary) (*dataset.State, error) {
-	return job.Indexed(o.recordSize)
+func (o *buildOptions) build(cmd *cobra.Command, input string, kind dataset.Kind) error {
+	shards, err := cmd.Flags().GetInt("shards")
+	if err != nil {
+		return err
+	}
+	var decided decision
+	run := func(job *importer.Job, previous dataset.Summary) (*dataset.State, error) {
+		job.ChooseScheme = func(h dataset.Header, size uint64) dataset.Scheme {
+			decided = decide(o.scheme, previous.Header, choice.Data{Header: h, Size: size, Shards: uint64(shards)})
+			return decided.scheme
+		}
+		if kind == dataset.Indexed {
+			return job.Indexed(o.recordSize)
+		}
+		return job.Keyed(o.keyed)
+	}
+	if err := o.output.Build(cmd, input, kind, run); err != nil {
+		return err
+	}
+	decided.report(cmd.ErrOrStderr())
+	return nil
 }
 
 func rebuild(job *importer.Job, want *dataset.State, flags datasetcmd.SourceFlags) (*dataset.State, error) {
 	header := want.Header
+	job.ChooseScheme = func(dataset.Header, uint64) dataset.Scheme { return header.Scheme }
 	if header.Kind == dataset.Indexed {
 		return job.Indexed(int(header.MaxValue))
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/pir/internal/fold/foldserver"
 	"github.com/argos/argos/pir/internal/request"
+	"github.com/argos/argos/pir/internal/scan/scanserver"
 )
 
 // A scheme is the enclave's half of one way to look records up. Each function takes a dataset of
@@ -23,7 +24,10 @@ type scheme struct {
 
 // schemeFor picks the scheme that serves a dataset. The choice may depend on the header alone, so
 // that all shards and replicas agree. Package pir lists the client's halves.
-func schemeFor(dataset.Header) scheme {
+func schemeFor(h dataset.Header) scheme {
+	if h.Scheme == dataset.Scan {
+		return scheme{load: scanserver.Load, memory: scanserver.Memory}
+	}
 	return scheme{load: foldserver.Load, memory: foldserver.Memory}
 }
 
@@ -38,8 +42,8 @@ func Load(file io.Reader) (enclave.Version, error) {
 }
 
 // Memory estimates the most bytes that an enclave needs to load a dataset file and answer a full pass
-// of queries. Each client's cached keys add 0.7 MB, up to 512 clients. It reads all of a keyed
-// file and only the start of an indexed one, and fails if one enclave cannot serve the dataset.
+// of queries. Under rlwe-fold/1, each client's cached keys add 0.7 MB, up to 512 clients. It reads all
+// of a keyed file and only the start of an indexed one, and fails if one enclave cannot serve the dataset.
 func Memory(file io.Reader) (uint64, error) {
 	r, err := open(file)
 	if err != nil {

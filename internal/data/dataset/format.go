@@ -294,7 +294,8 @@ func (e *encoder) close(p *preamble, t trailer) error {
 	return e.w.Flush() // a bufio.Writer remembers its first error
 }
 
-// rewrite replaces a file's or delta's preamble with one that differs only in its counts.
+// rewrite replaces a file's or delta's preamble with one that differs only in its counts
+// and its scheme.
 func rewrite(w io.WriterAt, p *preamble) error {
 	_, err := w.WriteAt(p.marshal(), int64(len(fileMagic))+4)
 	return err

@@ -32,8 +32,6 @@ const (
 	MaxRecords = 1 << 40
 )
 
-const headerVersion = 1
-
 // ErrInvalid is wrapped by every error about the bytes of a dataset or delta.
 var ErrInvalid = errors.New("invalid dataset")
 
@@ -98,6 +96,8 @@ type Header struct {
 	// Normalize and Region name the rule of package normalize that was applied
 	// to the keys. Both are empty if keys were left as they are.
 	Normalize, Region string
+	// Scheme serves a Keyed or an Indexed dataset.
+	Scheme Scheme
 }
 
 // Marshal returns the committed bytes of a valid header. Names are in lower
@@ -105,16 +105,12 @@ type Header struct {
 // commitment. [Header.Spelling] has the rest.
 func (h Header) Marshal() []byte {
 	var b cryptobyte.Builder
-	b.AddUint8(headerVersion)
+	b.AddUint8(h.version())
 	b.AddUint8(uint8(h.Kind))
 	b.AddUint64(h.Records)
 	b.AddUint64(h.Bytes)
 	b.AddUint32(h.MaxValue)
-	if h.Repeats {
-		b.AddUint8(1)
-	} else {
-		b.AddUint8(0)
-	}
+	b.AddUint8(h.flags())
 	addText(&b, h.Normalize)
 	addText(&b, h.Region)
 	addText(&b, strings.ToLower(h.Key))
@@ -151,7 +147,7 @@ func (h Header) Spelling() []byte {
 func ParseHeader(data, spelling []byte) (Header, error) {
 	s := cryptobyte.String(data)
 	var version uint8
-	if s.ReadUint8(&version) && version != headerVersion {
+	if s.ReadUint8(&version) && version != firstVersion && version != scanVersion {
 		return Header{}, invalid("header version %d needs a newer Argos", version)
 	}
 	var h Header
@@ -169,16 +165,16 @@ func ParseHeader(data, spelling []byte) (Header, error) {
 }
 
 func (h *Header) readFields(s *cryptobyte.String) bool {
-	var repeats uint8
+	var flags uint8
 	ok := s.ReadUint8((*uint8)(&h.Kind)) &&
 		s.ReadUint64(&h.Records) &&
 		s.ReadUint64(&h.Bytes) &&
 		s.ReadUint32(&h.MaxValue) &&
-		s.ReadUint8(&repeats) &&
+		s.ReadUint8(&flags) &&
 		readText(s, &h.Normalize) &&
 		readText(s, &h.Region) &&
 		readText(s, &h.Key)
-	h.Repeats = repeats == 1
+	h.setFlags(flags)
 	return ok
 }
 
@@ -230,7 +226,7 @@ func (h Header) Validate() error {
 		return invalid("%d columns; the limit is %d", len(h.Columns), MaxColumns)
 	case len(h.Normalize) > MaxName || len(h.Region) > MaxName:
 		return invalid("the header's normalisation rule is too long")
-	case !h.suitsKind():
+	case !h.suitsKind() || !h.suitsScheme():
 		return invalid("the header's fields do not suit a %v dataset", h.Kind)
 	}
 	if err := h.checkNames(); err != nil {
@@ -300,12 +296,13 @@ func (h *Header) names() []*string {
 }
 
 // sameRules reports whether every record that is valid under h, within o's
-// MaxValue, is also valid under o and lies in the same bucket.
+// MaxValue, is also valid under o and lies in the same bucket, and whether
+// one scheme serves both.
 func (h Header) sameRules(o Header) bool {
 	if h.Kind != o.Kind || h.Repeats != o.Repeats || h.Normalize != o.Normalize || h.Region != o.Region {
 		return false
 	}
-	if !slices.EqualFunc(h.Columns, o.Columns, sameRange) {
+	if h.Scheme != o.Scheme || !slices.EqualFunc(h.Columns, o.Columns, sameRange) {
 		return false
 	}
 	return h.Kind.HasKeys() || h.MaxValue == o.MaxValue && h.shift() == o.shift()

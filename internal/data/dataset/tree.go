@@ -151,6 +151,13 @@ func (h Header) ShardOfIndex(index uint64, shards uint32) uint32 {
 	return h.shardOf(uint32(min(index>>h.shift(), buckets-1)), shards)
 }
 
+// Buckets returns the buckets of one shard: from first up to, but without, end. A
+// key's bucket is the first two bytes of its hash.
+func (h Header) Buckets(shard, shards uint32) (first, end uint32) {
+	s := h.span(shard, shards)
+	return s.start, s.end
+}
+
 // Span returns the positions that one shard of an Indexed dataset holds: from
 // first up to, but without, end.
 func (h Header) Span(shard, shards uint32) (first, end uint64) {

@@ -8,12 +8,16 @@ import (
 
 // A Writer streams a whole dataset into a file.
 type Writer struct {
+	// ChooseScheme, if set, replaces the header's Scheme when the file is closed.
+	ChooseScheme SchemeChooser
+
 	file   io.WriterAt
 	e      *encoder
 	state  *State
 	bucket uint32 // the one being filled
 	data   []byte // its content so far
 	added  uint64 // records
+	size   uint64 // of the buckets that are written
 }
 
 // NewWriter starts a file. If the kind has keys, the writer works out the
@@ -82,6 +86,7 @@ func (w *Writer) flush() error {
 	}
 	w.state.add(w.bucket, w.data, t)
 	err = w.e.bucket(w.bucket, w.data)
+	w.size += uint64(len(w.data))
 	w.data = w.data[:0]
 	return err
 }
@@ -100,6 +105,9 @@ func (w *Writer) Close() (*State, error) {
 	}
 	if s.Header.Kind == Keyed {
 		s.Header.Bytes = s.sum.bytes
+	}
+	if w.ChooseScheme != nil {
+		s.Header.Scheme = w.ChooseScheme(s.Header, w.size)
 	}
 	if err := s.validate(); err != nil {
 		return nil, err

@@ -40,6 +40,8 @@ type Job struct {
 	// Progress, if set, is told now and then how far a stage is. The total may
 	// be -1. An error from it ends the import.
 	Progress func(stage string, done, total int64) error
+	// ChooseScheme, if set, picks the scheme of a dataset for private lookup.
+	ChooseScheme dataset.SchemeChooser
 
 	runSize int   // of the sorter, or 0 for the default
 	read    int64 // bytes taken from Source
@@ -68,5 +70,9 @@ func (j *Job) newWriter(h dataset.Header, salt dataset.Salt) (*dataset.Writer, e
 	if errors.Is(err, dataset.ErrInvalid) {
 		return nil, fmt.Errorf("%s: %w: %w", j.Name, ErrBadColumns, err)
 	}
-	return w, err
+	if err != nil {
+		return nil, err
+	}
+	w.ChooseScheme = j.ChooseScheme
+	return w, nil
 }

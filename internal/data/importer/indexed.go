@@ -40,6 +40,7 @@ func (j *Job) copyRecords(count int64, recordSize int) (*dataset.State, error) {
 	if err != nil {
 		return nil, err
 	}
+	w.ChooseScheme = j.ChooseScheme
 
 	source := bufio.NewReaderSize(j, 1<<20)
 	value := make([]byte, recordSize)

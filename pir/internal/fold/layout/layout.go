@@ -73,6 +73,9 @@ func Parse(s transcript.Statement) (dataset.Header, Layout, error) {
 	if err != nil {
 		return dataset.Header{}, Layout{}, err
 	}
+	if h.Scheme != dataset.Fold {
+		return dataset.Header{}, Layout{}, fmt.Errorf("the dataset was not built for the scheme %q", scheme.Name)
+	}
 
 	bins := min(binary.BigEndian.Uint32(s.Layout), maxPlaintexts+1) // so that it fits any int
 	l := Layout{Tables: 1, Bins: int(bins), Planes: int(s.Layout[4]), Attempt: int(s.Layout[5])}

@@ -1,0 +1,119 @@
+package scanserver
+
+import (
+	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/lattice/offheap"
+	"github.com/argos/argos/pir/internal/scan/layout"
+)
+
+// chunkSize is the unit in which a stage takes and returns memory.
+const chunkSize = 8 << 20
+
+// A stage holds a shard's entries, in the dataset's order, until their sizes have decided the layout.
+// It gives its memory back as the tables fill, so that the data is never held twice. It must be closed.
+type stage struct {
+	items  []layout.Item
+	chunks [][]byte
+}
+
+func (s *stage) add(hash [32]byte, key, value []byte) error {
+	last := len(s.chunks) - 1
+	if last < 0 || len(s.chunks[last])+layout.MaxEntry > chunkSize {
+		chunk, err := offheap.Alloc(chunkSize)
+		if err != nil {
+			return err
+		}
+		s.chunks = append(s.chunks, chunk[:0])
+		last++
+	}
+	start := len(s.chunks[last])
+	s.chunks[last] = layout.AppendEntry(s.chunks[last], key, value)
+	s.items = append(s.items, newItem(hash, s.chunks[last][start:]))
+	return nil
+}
+
+func newItem(hash [32]byte, entry []byte) layout.Item {
+	return layout.Item{Fingerprint: layout.NewFingerprint(hash), Size: uint32(len(entry))}
+}
+
+// drain visits each entry, and frees each chunk after its last.
+func (s *stage) drain(visit func(f layout.Fingerprint, entry []byte)) {
+	items := s.items
+	for i, chunk := range s.chunks {
+		for len(chunk) > 0 {
+			visit(items[0].Fingerprint, chunk[:items[0].Size])
+			chunk = chunk[items[0].Size:]
+			items = items[1:]
+		}
+		offheap.Free(s.chunks[i])
+		s.chunks[i] = nil
+	}
+}
+
+func (s *stage) close() {
+	for _, chunk := range s.chunks {
+		offheap.Free(chunk)
+	}
+}
+
+func loadKeyed(r *dataset.Reader) (*contents, error) {
+	const believedRecords = 1 << 26 // the count is only a claim so far
+	s := &stage{items: make([]layout.Item, 0, min(r.Shard.Records, believedRecords))}
+	defer s.close()
+	state, err := r.Read(func(record dataset.Record) error { return s.add(record.Hash, record.Key, record.Value) })
+	if err != nil {
+		return nil, err
+	}
+	return buildKeyed(state, s)
+}
+
+func newHasher(state *dataset.State) layout.Hasher {
+	return layout.NewHasher(state.Header, state.Root, state.Shard.Index, state.Shard.Count)
+}
+
+// buildKeyed moves the staged entries into new tables.
+func buildKeyed(state *dataset.State, s *stage) (*contents, error) {
+	hasher := newHasher(state)
+	l, err := layout.Keyed(s.items, hasher)
+	if err != nil {
+		return nil, err
+	}
+	main, err := newDraft(l[layout.Main])
+	if err != nil {
+		return nil, err
+	}
+	defer main.close()
+	side, err := newDraft(l[layout.Side])
+	if err != nil {
+		return nil, err
+	}
+	defer side.close()
+
+	mainRows, sideRows := newRows(main), newRows(side)
+	s.drain(func(f layout.Fingerprint, entry []byte) {
+		if mainRows.add(hasher.MainRow(f, main.shape), entry) {
+			return
+		}
+		if !sideRows.add(hasher.SideRow(f, side.shape), entry) {
+			panic("pir: an entry has no room in the layout that was chosen for it")
+		}
+	})
+	return newContents(state, s.items, main, side)
+}
+
+// rows appends entries to the rows of a draft that starts empty.
+type rows struct {
+	draft   *draft
+	filling *layout.Filling
+}
+
+func newRows(d *draft) rows { return rows{draft: d, filling: layout.NewFilling(d.shape)} }
+
+// add reports whether the row had room.
+func (r rows) add(row int, entry []byte) bool {
+	start, ok := r.filling.Take(row, uint32(len(entry)))
+	if ok {
+		r.draft.write(row, start, entry)
+	}
+	return ok
+}
