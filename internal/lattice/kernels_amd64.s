@@ -8510,7 +8510,7 @@ TEXT ·dotPackedIFMA(SB), NOSPLIT, $0-40
 	MOVQ         packed+24(FP), BX
 	MOVQ         rows+32(FP), SI
 
-row0:
+row:
 	VMOVDQU64   (DX), Z23
 	VMOVDQU64   64(DX), Z24
 	PREFETCHT0  8192(BX)
@@ -8548,7 +8548,7 @@ row0:
 	ADDQ        $0x00000080, DX
 	ADDQ        $0x000000c8, BX
 	SUBQ        $0x00000001, SI
-	JG          row0
+	JG          row
 	VPSRLQ      $0x34, Z7, Z4
 	VPADDQ      Z4, Z8, Z4
 	VPXORQ      Z5, Z5, Z5
@@ -8805,657 +8805,1245 @@ GLOBL bytes50<>(SB), RODATA|NOPTR, $64
 // func dotPackedFMA(c *uint64, dst *uint64, pairs *uint64, packed *byte, rows int)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·dotPackedFMA(SB), NOSPLIT, $0-40
-	MOVQ  c+0(FP), AX
-	MOVQ  dst+8(FP), CX
-	VPXOR Y0, Y0, Y0
-	VPXOR Y1, Y1, Y1
-	VPXOR Y2, Y2, Y2
-	VPXOR Y3, Y3, Y3
-	VPXOR Y4, Y4, Y4
-	VPXOR Y5, Y5, Y5
-	VPXOR Y6, Y6, Y6
-	VPXOR Y7, Y7, Y7
-	MOVQ  pairs+16(FP), DX
-	MOVQ  packed+24(FP), BX
-	MOVQ  rows+32(FP), SI
+	MOVQ         c+0(FP), AX
+	MOVQ         dst+8(FP), CX
+	MOVQ         rows+32(FP), DX
+	IMUL3Q       $0x000000c8, DX, DX
+	MOVQ         rows+32(FP), BX
+	MOVQ         $0xb9b0000000000000, SI
+	MOVQ         $0xbcc8000000000000, DI
+	ADDQ         (AX), DI
+	IMULQ        BX, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	IMULQ        BX, DI
+	VMOVQ        DI, X1
+	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ highBase<>+0(SB), Y2
+	VPBROADCASTQ bothBases<>+0(SB), Y3
+	VMOVDQU      Y0, Y4
+	VMOVDQU      Y1, Y5
+	VMOVDQU      Y0, Y6
+	VMOVDQU      Y1, Y7
+	VMOVDQU      Y0, Y8
+	VMOVDQU      Y1, Y9
+	VMOVDQU      Y0, Y0
+	VMOVDQU      Y1, Y1
+	MOVQ         pairs+16(FP), BX
+	MOVQ         packed+24(FP), SI
+	MOVQ         rows+32(FP), DI
 
 row0:
-	VMOVDQU        (DX), Y8
-	VPOR           1280(AX), Y8, Y8
-	VSUBPD         1280(AX), Y8, Y8
-	VMOVDQU        64(DX), Y9
-	VPOR           1280(AX), Y9, Y9
-	VSUBPD         1280(AX), Y9, Y9
-	PREFETCHT0     8192(BX)
-	VBROADCASTI128 (BX), Y10
-	VINSERTI128    $0x01, 12(BX), Y10, Y10
-	VPSHUFB        halves50<>+0(SB), Y10, Y10
-	VPSRLVQ        shifts50<>+0(SB), Y10, Y10
-	VPAND          low50<>+0(SB), Y10, Y10
+	PREFETCHT0     (SI)(DX*1)
+	VMOVDQU        (BX), Y10
 	VPOR           1280(AX), Y10, Y10
 	VSUBPD         1280(AX), Y10, Y10
-	VMULPD         Y10, Y8, Y11
-	VMOVDQU        Y11, Y12
-	VFMSUB231PD    Y8, Y10, Y12
-	VMOVDQU        1216(AX), Y13
-	VFMADD231PD    1152(AX), Y11, Y13
-	VSUBPD         1216(AX), Y13, Y13
-	VFNMADD132PD   1088(AX), Y11, Y13
-	VADDPD         Y12, Y13, Y11
-	VADDPD         1344(AX), Y11, Y11
-	VPSUBQ         1280(AX), Y11, Y11
-	VPADDQ         Y11, Y0, Y0
-	VMULPD         Y10, Y9, Y11
-	VMOVDQU        Y11, Y12
-	VFMSUB231PD    Y9, Y10, Y12
-	VMOVDQU        1216(AX), Y10
-	VFMADD231PD    1152(AX), Y11, Y10
-	VSUBPD         1216(AX), Y10, Y10
-	VFNMADD132PD   1088(AX), Y11, Y10
-	VADDPD         Y12, Y10, Y10
-	VADDPD         1344(AX), Y10, Y10
-	VPSUBQ         1280(AX), Y10, Y10
+	VMOVDQU        64(BX), Y11
+	VPOR           1280(AX), Y11, Y11
+	VSUBPD         1280(AX), Y11, Y11
+	VBROADCASTI128 (SI), Y12
+	VINSERTI128    $0x01, 12(SI), Y12, Y12
+	VPSHUFB        halves50<>+0(SB), Y12, Y12
+	VPSRLVQ        shifts50<>+0(SB), Y12, Y12
+	VPAND          low50<>+0(SB), Y12, Y12
+	VPOR           1280(AX), Y12, Y12
+	VSUBPD         1280(AX), Y12, Y12
+	VMOVDQU        Y2, Y13
+	VFMADD231PD    Y10, Y12, Y13
+	VPADDQ         Y13, Y4, Y4
+	VSUBPD         Y13, Y3, Y13
+	VFMADD231PD    Y10, Y12, Y13
+	VPADDQ         Y13, Y5, Y5
+	VMOVDQU        Y2, Y13
+	VFMADD231PD    Y11, Y12, Y13
+	VPADDQ         Y13, Y6, Y6
+	VSUBPD         Y13, Y3, Y13
+	VFMADD231PD    Y11, Y12, Y13
+	VPADDQ         Y13, Y7, Y7
+	VBROADCASTI128 50(SI), Y12
+	VINSERTI128    $0x01, 62(SI), Y12, Y12
+	VPSHUFB        halves50<>+0(SB), Y12, Y12
+	VPSRLVQ        shifts50<>+0(SB), Y12, Y12
+	VPAND          low50<>+0(SB), Y12, Y12
+	VPOR           1280(AX), Y12, Y12
+	VSUBPD         1280(AX), Y12, Y12
+	VMOVDQU        Y2, Y13
+	VFMADD231PD    Y10, Y12, Y13
+	VPADDQ         Y13, Y8, Y8
+	VSUBPD         Y13, Y3, Y13
+	VFMADD231PD    Y10, Y12, Y13
+	VPADDQ         Y13, Y9, Y9
+	VMOVDQU        Y2, Y10
+	VFMADD231PD    Y11, Y12, Y10
+	VPADDQ         Y10, Y0, Y0
+	VSUBPD         Y10, Y3, Y10
+	VFMADD231PD    Y11, Y12, Y10
 	VPADDQ         Y10, Y1, Y1
-	PREFETCHT0     8256(BX)
-	VBROADCASTI128 50(BX), Y10
-	VINSERTI128    $0x01, 62(BX), Y10, Y10
-	VPSHUFB        halves50<>+0(SB), Y10, Y10
-	VPSRLVQ        shifts50<>+0(SB), Y10, Y10
-	VPAND          low50<>+0(SB), Y10, Y10
-	VPOR           1280(AX), Y10, Y10
-	VSUBPD         1280(AX), Y10, Y10
-	VMULPD         Y10, Y8, Y11
-	VMOVDQU        Y11, Y12
-	VFMSUB231PD    Y8, Y10, Y12
-	VMOVDQU        1216(AX), Y13
-	VFMADD231PD    1152(AX), Y11, Y13
-	VSUBPD         1216(AX), Y13, Y13
-	VFNMADD132PD   1088(AX), Y11, Y13
-	VADDPD         Y12, Y13, Y11
-	VADDPD         1344(AX), Y11, Y11
-	VPSUBQ         1280(AX), Y11, Y11
-	VPADDQ         Y11, Y2, Y2
-	VMULPD         Y10, Y9, Y11
-	VMOVDQU        Y11, Y12
-	VFMSUB231PD    Y9, Y10, Y12
-	VMOVDQU        1216(AX), Y10
-	VFMADD231PD    1152(AX), Y11, Y10
-	VSUBPD         1216(AX), Y10, Y10
-	VFNMADD132PD   1088(AX), Y11, Y10
-	VADDPD         Y12, Y10, Y10
-	VADDPD         1344(AX), Y10, Y10
-	VPSUBQ         1280(AX), Y10, Y10
-	VPADDQ         Y10, Y3, Y3
-	PREFETCHT0     8320(BX)
-	VBROADCASTI128 100(BX), Y10
-	VINSERTI128    $0x01, 112(BX), Y10, Y10
-	VPSHUFB        halves50<>+0(SB), Y10, Y10
-	VPSRLVQ        shifts50<>+0(SB), Y10, Y10
-	VPAND          low50<>+0(SB), Y10, Y10
-	VPOR           1280(AX), Y10, Y10
-	VSUBPD         1280(AX), Y10, Y10
-	VMULPD         Y10, Y8, Y11
-	VMOVDQU        Y11, Y12
-	VFMSUB231PD    Y8, Y10, Y12
-	VMOVDQU        1216(AX), Y13
-	VFMADD231PD    1152(AX), Y11, Y13
-	VSUBPD         1216(AX), Y13, Y13
-	VFNMADD132PD   1088(AX), Y11, Y13
-	VADDPD         Y12, Y13, Y11
-	VADDPD         1344(AX), Y11, Y11
-	VPSUBQ         1280(AX), Y11, Y11
-	VPADDQ         Y11, Y4, Y4
-	VMULPD         Y10, Y9, Y11
-	VMOVDQU        Y11, Y12
-	VFMSUB231PD    Y9, Y10, Y12
-	VMOVDQU        1216(AX), Y10
-	VFMADD231PD    1152(AX), Y11, Y10
-	VSUBPD         1216(AX), Y10, Y10
-	VFNMADD132PD   1088(AX), Y11, Y10
-	VADDPD         Y12, Y10, Y10
-	VADDPD         1344(AX), Y10, Y10
-	VPSUBQ         1280(AX), Y10, Y10
-	VPADDQ         Y10, Y5, Y5
-	PREFETCHT0     8384(BX)
-	VBROADCASTI128 150(BX), Y10
-	VINSERTI128    $0x01, 162(BX), Y10, Y10
-	VPSHUFB        halves50<>+0(SB), Y10, Y10
-	VPSRLVQ        shifts50<>+0(SB), Y10, Y10
-	VPAND          low50<>+0(SB), Y10, Y10
-	VPOR           1280(AX), Y10, Y10
-	VSUBPD         1280(AX), Y10, Y10
-	VMULPD         Y10, Y8, Y11
-	VMOVDQU        Y11, Y12
-	VFMSUB231PD    Y8, Y10, Y12
-	VMOVDQU        1216(AX), Y8
-	VFMADD231PD    1152(AX), Y11, Y8
-	VSUBPD         1216(AX), Y8, Y8
-	VFNMADD132PD   1088(AX), Y11, Y8
-	VADDPD         Y12, Y8, Y8
-	VADDPD         1344(AX), Y8, Y8
-	VPSUBQ         1280(AX), Y8, Y8
-	VPADDQ         Y8, Y6, Y6
-	VMULPD         Y10, Y9, Y8
-	VMOVDQU        Y8, Y11
-	VFMSUB231PD    Y9, Y10, Y11
-	VMOVDQU        1216(AX), Y9
-	VFMADD231PD    1152(AX), Y8, Y9
-	VSUBPD         1216(AX), Y9, Y9
-	VFNMADD132PD   1088(AX), Y8, Y9
-	VADDPD         Y11, Y9, Y8
-	VADDPD         1344(AX), Y8, Y8
-	VPSUBQ         1280(AX), Y8, Y8
-	VPADDQ         Y8, Y7, Y7
-	ADDQ           $0x00000080, DX
-	ADDQ           $0x000000c8, BX
-	SUBQ           $0x00000001, SI
+	ADDQ           $0x00000080, BX
+	ADDQ           $0x000000c8, SI
+	SUBQ           $0x00000001, DI
 	JG             row0
-	VPSHUFD        $0xf5, Y0, Y8
-	VPSHUFD        $0xf5, 384(AX), Y9
-	VPMULUDQ       Y9, Y8, Y10
-	VPMULUDQ       Y9, Y0, Y9
-	VPSRLQ         $0x20, Y9, Y9
-	VPADDQ         Y9, Y10, Y9
-	VPMULUDQ       384(AX), Y8, Y8
-	VPSRLQ         $0x20, Y8, Y8
-	VPADDQ         Y8, Y9, Y8
-	VPSHUFD        $0xf5, Y8, Y9
-	VPMULUDQ       (AX), Y9, Y9
+	VPSHUFD        $0xf5, Y4, Y2
+	VPSHUFD        $0xf5, 384(AX), Y3
+	VPMULUDQ       Y3, Y2, Y10
+	VPMULUDQ       Y3, Y4, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y10, Y3
+	VPMULUDQ       384(AX), Y2, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPMULUDQ       (AX), Y3, Y3
 	VPSHUFD        $0xf5, (AX), Y10
-	VPMULUDQ       Y10, Y8, Y10
-	VPADDQ         Y10, Y9, Y9
-	VPMULUDQ       (AX), Y8, Y8
-	VPSLLQ         $0x20, Y9, Y9
-	VPADDQ         Y9, Y8, Y8
-	VPSUBQ         Y8, Y0, Y0
-	VPSUBQ         64(AX), Y0, Y8
-	VBLENDVPD      Y8, Y0, Y8, Y8
-	VPSUBQ         (AX), Y8, Y0
-	VBLENDVPD      Y0, Y8, Y0, Y0
-	VMOVDQU        Y0, (CX)
-	VPSHUFD        $0xf5, Y1, Y0
-	VPSHUFD        $0xf5, 384(AX), Y8
-	VPMULUDQ       Y8, Y0, Y9
-	VPMULUDQ       Y8, Y1, Y8
-	VPSRLQ         $0x20, Y8, Y8
-	VPADDQ         Y8, Y9, Y8
-	VPMULUDQ       384(AX), Y0, Y0
-	VPSRLQ         $0x20, Y0, Y0
-	VPADDQ         Y0, Y8, Y0
-	VPSHUFD        $0xf5, Y0, Y8
-	VPMULUDQ       (AX), Y8, Y8
-	VPSHUFD        $0xf5, (AX), Y9
-	VPMULUDQ       Y9, Y0, Y9
-	VPADDQ         Y9, Y8, Y8
-	VPMULUDQ       (AX), Y0, Y0
-	VPSLLQ         $0x20, Y8, Y8
-	VPADDQ         Y8, Y0, Y0
-	VPSUBQ         Y0, Y1, Y0
-	VPSUBQ         64(AX), Y0, Y1
-	VBLENDVPD      Y1, Y0, Y1, Y1
-	VPSUBQ         (AX), Y1, Y0
-	VBLENDVPD      Y0, Y1, Y0, Y0
-	VMOVDQU        Y0, 64(CX)
-	VPSHUFD        $0xf5, Y2, Y0
-	VPSHUFD        $0xf5, 384(AX), Y1
-	VPMULUDQ       Y1, Y0, Y8
-	VPMULUDQ       Y1, Y2, Y1
-	VPSRLQ         $0x20, Y1, Y1
-	VPADDQ         Y1, Y8, Y1
-	VPMULUDQ       384(AX), Y0, Y0
-	VPSRLQ         $0x20, Y0, Y0
-	VPADDQ         Y0, Y1, Y0
-	VPSHUFD        $0xf5, Y0, Y1
-	VPMULUDQ       (AX), Y1, Y1
-	VPSHUFD        $0xf5, (AX), Y8
-	VPMULUDQ       Y8, Y0, Y8
-	VPADDQ         Y8, Y1, Y1
-	VPMULUDQ       (AX), Y0, Y0
-	VPSLLQ         $0x20, Y1, Y1
+	VPMULUDQ       Y10, Y2, Y10
+	VPADDQ         Y10, Y3, Y3
+	VPMULUDQ       (AX), Y2, Y2
+	VPSLLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y2, Y2
+	VPSUBQ         Y2, Y4, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VPOR           1280(AX), Y2, Y2
+	VSUBPD         1280(AX), Y2, Y2
+	VPBROADCASTQ   highUnit<>+0(SB), Y3
+	VMULPD         Y3, Y2, Y4
+	VMOVDQU        Y4, Y10
+	VFMSUB231PD    Y2, Y3, Y10
+	VMOVDQU        1216(AX), Y2
+	VFMADD231PD    1152(AX), Y4, Y2
+	VSUBPD         1216(AX), Y2, Y2
+	VFNMADD132PD   1088(AX), Y4, Y2
+	VADDPD         Y10, Y2, Y2
+	VADDPD         1344(AX), Y2, Y2
+	VPSUBQ         1280(AX), Y2, Y2
+	VPADDQ         Y5, Y2, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPSHUFD        $0xf5, 384(AX), Y4
+	VPMULUDQ       Y4, Y3, Y5
+	VPMULUDQ       Y4, Y2, Y4
+	VPSRLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y5, Y4
+	VPMULUDQ       384(AX), Y3, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPSHUFD        $0xf5, Y3, Y4
+	VPMULUDQ       (AX), Y4, Y4
+	VPSHUFD        $0xf5, (AX), Y5
+	VPMULUDQ       Y5, Y3, Y5
+	VPADDQ         Y5, Y4, Y4
+	VPMULUDQ       (AX), Y3, Y3
+	VPSLLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPSUBQ         Y3, Y2, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VMOVDQU        Y2, (CX)
+	VPSHUFD        $0xf5, Y6, Y2
+	VPSHUFD        $0xf5, 384(AX), Y3
+	VPMULUDQ       Y3, Y2, Y4
+	VPMULUDQ       Y3, Y6, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPMULUDQ       384(AX), Y2, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPMULUDQ       (AX), Y3, Y3
+	VPSHUFD        $0xf5, (AX), Y4
+	VPMULUDQ       Y4, Y2, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPMULUDQ       (AX), Y2, Y2
+	VPSLLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y2, Y2
+	VPSUBQ         Y2, Y6, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VPOR           1280(AX), Y2, Y2
+	VSUBPD         1280(AX), Y2, Y2
+	VPBROADCASTQ   highUnit<>+0(SB), Y3
+	VMULPD         Y3, Y2, Y4
+	VMOVDQU        Y4, Y5
+	VFMSUB231PD    Y2, Y3, Y5
+	VMOVDQU        1216(AX), Y2
+	VFMADD231PD    1152(AX), Y4, Y2
+	VSUBPD         1216(AX), Y2, Y2
+	VFNMADD132PD   1088(AX), Y4, Y2
+	VADDPD         Y5, Y2, Y2
+	VADDPD         1344(AX), Y2, Y2
+	VPSUBQ         1280(AX), Y2, Y2
+	VPADDQ         Y7, Y2, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPSHUFD        $0xf5, 384(AX), Y4
+	VPMULUDQ       Y4, Y3, Y5
+	VPMULUDQ       Y4, Y2, Y4
+	VPSRLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y5, Y4
+	VPMULUDQ       384(AX), Y3, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPSHUFD        $0xf5, Y3, Y4
+	VPMULUDQ       (AX), Y4, Y4
+	VPSHUFD        $0xf5, (AX), Y5
+	VPMULUDQ       Y5, Y3, Y5
+	VPADDQ         Y5, Y4, Y4
+	VPMULUDQ       (AX), Y3, Y3
+	VPSLLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPSUBQ         Y3, Y2, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VMOVDQU        Y2, 64(CX)
+	VPSHUFD        $0xf5, Y8, Y2
+	VPSHUFD        $0xf5, 384(AX), Y3
+	VPMULUDQ       Y3, Y2, Y4
+	VPMULUDQ       Y3, Y8, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPMULUDQ       384(AX), Y2, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPMULUDQ       (AX), Y3, Y3
+	VPSHUFD        $0xf5, (AX), Y4
+	VPMULUDQ       Y4, Y2, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPMULUDQ       (AX), Y2, Y2
+	VPSLLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y2, Y2
+	VPSUBQ         Y2, Y8, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VPOR           1280(AX), Y2, Y2
+	VSUBPD         1280(AX), Y2, Y2
+	VPBROADCASTQ   highUnit<>+0(SB), Y3
+	VMULPD         Y3, Y2, Y4
+	VMOVDQU        Y4, Y5
+	VFMSUB231PD    Y2, Y3, Y5
+	VMOVDQU        1216(AX), Y2
+	VFMADD231PD    1152(AX), Y4, Y2
+	VSUBPD         1216(AX), Y2, Y2
+	VFNMADD132PD   1088(AX), Y4, Y2
+	VADDPD         Y5, Y2, Y2
+	VADDPD         1344(AX), Y2, Y2
+	VPSUBQ         1280(AX), Y2, Y2
+	VPADDQ         Y9, Y2, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPSHUFD        $0xf5, 384(AX), Y4
+	VPMULUDQ       Y4, Y3, Y5
+	VPMULUDQ       Y4, Y2, Y4
+	VPSRLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y5, Y4
+	VPMULUDQ       384(AX), Y3, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPSHUFD        $0xf5, Y3, Y4
+	VPMULUDQ       (AX), Y4, Y4
+	VPSHUFD        $0xf5, (AX), Y5
+	VPMULUDQ       Y5, Y3, Y5
+	VPADDQ         Y5, Y4, Y4
+	VPMULUDQ       (AX), Y3, Y3
+	VPSLLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPSUBQ         Y3, Y2, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VMOVDQU        Y2, 128(CX)
+	VPSHUFD        $0xf5, Y0, Y2
+	VPSHUFD        $0xf5, 384(AX), Y3
+	VPMULUDQ       Y3, Y2, Y4
+	VPMULUDQ       Y3, Y0, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPMULUDQ       384(AX), Y2, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPMULUDQ       (AX), Y3, Y3
+	VPSHUFD        $0xf5, (AX), Y4
+	VPMULUDQ       Y4, Y2, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPMULUDQ       (AX), Y2, Y2
+	VPSLLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y2, Y2
+	VPSUBQ         Y2, Y0, Y0
+	VPSUBQ         64(AX), Y0, Y2
+	VBLENDVPD      Y2, Y0, Y2, Y2
+	VPSUBQ         (AX), Y2, Y0
+	VBLENDVPD      Y0, Y2, Y0, Y0
+	VPOR           1280(AX), Y0, Y0
+	VSUBPD         1280(AX), Y0, Y0
+	VPBROADCASTQ   highUnit<>+0(SB), Y2
+	VMULPD         Y2, Y0, Y3
+	VMOVDQU        Y3, Y4
+	VFMSUB231PD    Y0, Y2, Y4
+	VMOVDQU        1216(AX), Y0
+	VFMADD231PD    1152(AX), Y3, Y0
+	VSUBPD         1216(AX), Y0, Y0
+	VFNMADD132PD   1088(AX), Y3, Y0
+	VADDPD         Y4, Y0, Y0
+	VADDPD         1344(AX), Y0, Y0
+	VPSUBQ         1280(AX), Y0, Y0
 	VPADDQ         Y1, Y0, Y0
-	VPSUBQ         Y0, Y2, Y0
-	VPSUBQ         64(AX), Y0, Y1
-	VBLENDVPD      Y1, Y0, Y1, Y1
-	VPSUBQ         (AX), Y1, Y0
-	VBLENDVPD      Y0, Y1, Y0, Y0
-	VMOVDQU        Y0, 128(CX)
-	VPSHUFD        $0xf5, Y3, Y0
-	VPSHUFD        $0xf5, 384(AX), Y1
-	VPMULUDQ       Y1, Y0, Y2
-	VPMULUDQ       Y1, Y3, Y1
+	VPSHUFD        $0xf5, Y0, Y1
+	VPSHUFD        $0xf5, 384(AX), Y2
+	VPMULUDQ       Y2, Y1, Y3
+	VPMULUDQ       Y2, Y0, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPMULUDQ       384(AX), Y1, Y1
 	VPSRLQ         $0x20, Y1, Y1
 	VPADDQ         Y1, Y2, Y1
-	VPMULUDQ       384(AX), Y0, Y0
-	VPSRLQ         $0x20, Y0, Y0
-	VPADDQ         Y0, Y1, Y0
-	VPSHUFD        $0xf5, Y0, Y1
+	VPSHUFD        $0xf5, Y1, Y2
+	VPMULUDQ       (AX), Y2, Y2
+	VPSHUFD        $0xf5, (AX), Y3
+	VPMULUDQ       Y3, Y1, Y3
+	VPADDQ         Y3, Y2, Y2
 	VPMULUDQ       (AX), Y1, Y1
-	VPSHUFD        $0xf5, (AX), Y2
-	VPMULUDQ       Y2, Y0, Y2
+	VPSLLQ         $0x20, Y2, Y2
 	VPADDQ         Y2, Y1, Y1
-	VPMULUDQ       (AX), Y0, Y0
-	VPSLLQ         $0x20, Y1, Y1
-	VPADDQ         Y1, Y0, Y0
-	VPSUBQ         Y0, Y3, Y0
+	VPSUBQ         Y1, Y0, Y0
 	VPSUBQ         64(AX), Y0, Y1
 	VBLENDVPD      Y1, Y0, Y1, Y1
 	VPSUBQ         (AX), Y1, Y0
 	VBLENDVPD      Y0, Y1, Y0, Y0
 	VMOVDQU        Y0, 192(CX)
-	VPSHUFD        $0xf5, Y4, Y0
-	VPSHUFD        $0xf5, 384(AX), Y1
-	VPMULUDQ       Y1, Y0, Y2
-	VPMULUDQ       Y1, Y4, Y1
-	VPSRLQ         $0x20, Y1, Y1
-	VPADDQ         Y1, Y2, Y1
-	VPMULUDQ       384(AX), Y0, Y0
-	VPSRLQ         $0x20, Y0, Y0
-	VPADDQ         Y0, Y1, Y0
-	VPSHUFD        $0xf5, Y0, Y1
-	VPMULUDQ       (AX), Y1, Y1
-	VPSHUFD        $0xf5, (AX), Y2
-	VPMULUDQ       Y2, Y0, Y2
-	VPADDQ         Y2, Y1, Y1
-	VPMULUDQ       (AX), Y0, Y0
-	VPSLLQ         $0x20, Y1, Y1
-	VPADDQ         Y1, Y0, Y0
-	VPSUBQ         Y0, Y4, Y0
-	VPSUBQ         64(AX), Y0, Y1
-	VBLENDVPD      Y1, Y0, Y1, Y1
-	VPSUBQ         (AX), Y1, Y0
-	VBLENDVPD      Y0, Y1, Y0, Y0
-	VMOVDQU        Y0, 256(CX)
-	VPSHUFD        $0xf5, Y5, Y0
-	VPSHUFD        $0xf5, 384(AX), Y1
-	VPMULUDQ       Y1, Y0, Y2
-	VPMULUDQ       Y1, Y5, Y1
-	VPSRLQ         $0x20, Y1, Y1
-	VPADDQ         Y1, Y2, Y1
-	VPMULUDQ       384(AX), Y0, Y0
-	VPSRLQ         $0x20, Y0, Y0
-	VPADDQ         Y0, Y1, Y0
-	VPSHUFD        $0xf5, Y0, Y1
-	VPMULUDQ       (AX), Y1, Y1
-	VPSHUFD        $0xf5, (AX), Y2
-	VPMULUDQ       Y2, Y0, Y2
-	VPADDQ         Y2, Y1, Y1
-	VPMULUDQ       (AX), Y0, Y0
-	VPSLLQ         $0x20, Y1, Y1
-	VPADDQ         Y1, Y0, Y0
-	VPSUBQ         Y0, Y5, Y0
-	VPSUBQ         64(AX), Y0, Y1
-	VBLENDVPD      Y1, Y0, Y1, Y1
-	VPSUBQ         (AX), Y1, Y0
-	VBLENDVPD      Y0, Y1, Y0, Y0
-	VMOVDQU        Y0, 320(CX)
-	VPSHUFD        $0xf5, Y6, Y0
-	VPSHUFD        $0xf5, 384(AX), Y1
-	VPMULUDQ       Y1, Y0, Y2
-	VPMULUDQ       Y1, Y6, Y1
-	VPSRLQ         $0x20, Y1, Y1
-	VPADDQ         Y1, Y2, Y1
-	VPMULUDQ       384(AX), Y0, Y0
-	VPSRLQ         $0x20, Y0, Y0
-	VPADDQ         Y0, Y1, Y0
-	VPSHUFD        $0xf5, Y0, Y1
-	VPMULUDQ       (AX), Y1, Y1
-	VPSHUFD        $0xf5, (AX), Y2
-	VPMULUDQ       Y2, Y0, Y2
-	VPADDQ         Y2, Y1, Y1
-	VPMULUDQ       (AX), Y0, Y0
-	VPSLLQ         $0x20, Y1, Y1
-	VPADDQ         Y1, Y0, Y0
-	VPSUBQ         Y0, Y6, Y0
-	VPSUBQ         64(AX), Y0, Y1
-	VBLENDVPD      Y1, Y0, Y1, Y1
-	VPSUBQ         (AX), Y1, Y0
-	VBLENDVPD      Y0, Y1, Y0, Y0
-	VMOVDQU        Y0, 384(CX)
-	VPSHUFD        $0xf5, Y7, Y0
-	VPSHUFD        $0xf5, 384(AX), Y1
-	VPMULUDQ       Y1, Y0, Y2
-	VPMULUDQ       Y1, Y7, Y1
-	VPSRLQ         $0x20, Y1, Y1
-	VPADDQ         Y1, Y2, Y1
-	VPMULUDQ       384(AX), Y0, Y0
-	VPSRLQ         $0x20, Y0, Y0
-	VPADDQ         Y0, Y1, Y0
-	VPSHUFD        $0xf5, Y0, Y1
-	VPMULUDQ       (AX), Y1, Y1
-	VPSHUFD        $0xf5, (AX), Y2
-	VPMULUDQ       Y2, Y0, Y2
-	VPADDQ         Y2, Y1, Y1
-	VPMULUDQ       (AX), Y0, Y0
-	VPSLLQ         $0x20, Y1, Y1
-	VPADDQ         Y1, Y0, Y0
-	VPSUBQ         Y0, Y7, Y0
-	VPSUBQ         64(AX), Y0, Y1
-	VBLENDVPD      Y1, Y0, Y1, Y1
-	VPSUBQ         (AX), Y1, Y0
-	VBLENDVPD      Y0, Y1, Y0, Y0
-	VMOVDQU        Y0, 448(CX)
-	VPXOR          Y0, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VPXOR          Y2, Y2, Y2
-	VPXOR          Y3, Y3, Y3
-	VPXOR          Y4, Y4, Y4
-	VPXOR          Y5, Y5, Y5
-	VPXOR          Y6, Y6, Y6
-	VPXOR          Y7, Y7, Y7
-	MOVQ           pairs+16(FP), DX
-	MOVQ           packed+24(FP), BX
-	MOVQ           rows+32(FP), SI
+	MOVQ           rows+32(FP), BX
+	MOVQ           $0xb9b0000000000000, SI
+	MOVQ           $0xbcc8000000000000, DI
+	ADDQ           (AX), DI
+	IMULQ          BX, SI
+	VMOVQ          SI, X0
+	VPBROADCASTQ   X0, Y0
+	IMULQ          BX, DI
+	VMOVQ          DI, X1
+	VPBROADCASTQ   X1, Y1
+	VPBROADCASTQ   highBase<>+0(SB), Y2
+	VPBROADCASTQ   bothBases<>+0(SB), Y3
+	VMOVDQU        Y0, Y4
+	VMOVDQU        Y1, Y5
+	VMOVDQU        Y0, Y6
+	VMOVDQU        Y1, Y7
+	VMOVDQU        Y0, Y8
+	VMOVDQU        Y1, Y9
+	VMOVDQU        Y0, Y0
+	VMOVDQU        Y1, Y1
+	MOVQ           pairs+16(FP), BX
+	MOVQ           packed+24(FP), SI
+	MOVQ           rows+32(FP), DI
 
 row1:
-	VMOVDQU        32(DX), Y8
-	VPOR           1280(AX), Y8, Y8
-	VSUBPD         1280(AX), Y8, Y8
-	VMOVDQU        96(DX), Y9
-	VPOR           1280(AX), Y9, Y9
-	VSUBPD         1280(AX), Y9, Y9
-	PREFETCHT0     8192(BX)
-	VBROADCASTI128 25(BX), Y10
-	VINSERTI128    $0x01, 37(BX), Y10, Y10
-	VPSHUFB        halves50<>+0(SB), Y10, Y10
-	VPSRLVQ        shifts50<>+0(SB), Y10, Y10
-	VPAND          low50<>+0(SB), Y10, Y10
+	PREFETCHT0     64(SI)(DX*1)
+	VMOVDQU        32(BX), Y10
 	VPOR           1280(AX), Y10, Y10
 	VSUBPD         1280(AX), Y10, Y10
-	VMULPD         Y10, Y8, Y11
-	VMOVDQU        Y11, Y12
-	VFMSUB231PD    Y8, Y10, Y12
-	VMOVDQU        1216(AX), Y13
-	VFMADD231PD    1152(AX), Y11, Y13
-	VSUBPD         1216(AX), Y13, Y13
-	VFNMADD132PD   1088(AX), Y11, Y13
-	VADDPD         Y12, Y13, Y11
-	VADDPD         1344(AX), Y11, Y11
-	VPSUBQ         1280(AX), Y11, Y11
-	VPADDQ         Y11, Y0, Y0
-	VMULPD         Y10, Y9, Y11
-	VMOVDQU        Y11, Y12
-	VFMSUB231PD    Y9, Y10, Y12
-	VMOVDQU        1216(AX), Y10
-	VFMADD231PD    1152(AX), Y11, Y10
-	VSUBPD         1216(AX), Y10, Y10
-	VFNMADD132PD   1088(AX), Y11, Y10
-	VADDPD         Y12, Y10, Y10
-	VADDPD         1344(AX), Y10, Y10
-	VPSUBQ         1280(AX), Y10, Y10
+	VMOVDQU        96(BX), Y11
+	VPOR           1280(AX), Y11, Y11
+	VSUBPD         1280(AX), Y11, Y11
+	VBROADCASTI128 25(SI), Y12
+	VINSERTI128    $0x01, 37(SI), Y12, Y12
+	VPSHUFB        halves50<>+0(SB), Y12, Y12
+	VPSRLVQ        shifts50<>+0(SB), Y12, Y12
+	VPAND          low50<>+0(SB), Y12, Y12
+	VPOR           1280(AX), Y12, Y12
+	VSUBPD         1280(AX), Y12, Y12
+	VMOVDQU        Y2, Y13
+	VFMADD231PD    Y10, Y12, Y13
+	VPADDQ         Y13, Y4, Y4
+	VSUBPD         Y13, Y3, Y13
+	VFMADD231PD    Y10, Y12, Y13
+	VPADDQ         Y13, Y5, Y5
+	VMOVDQU        Y2, Y13
+	VFMADD231PD    Y11, Y12, Y13
+	VPADDQ         Y13, Y6, Y6
+	VSUBPD         Y13, Y3, Y13
+	VFMADD231PD    Y11, Y12, Y13
+	VPADDQ         Y13, Y7, Y7
+	VBROADCASTI128 75(SI), Y12
+	VINSERTI128    $0x01, 87(SI), Y12, Y12
+	VPSHUFB        halves50<>+0(SB), Y12, Y12
+	VPSRLVQ        shifts50<>+0(SB), Y12, Y12
+	VPAND          low50<>+0(SB), Y12, Y12
+	VPOR           1280(AX), Y12, Y12
+	VSUBPD         1280(AX), Y12, Y12
+	VMOVDQU        Y2, Y13
+	VFMADD231PD    Y10, Y12, Y13
+	VPADDQ         Y13, Y8, Y8
+	VSUBPD         Y13, Y3, Y13
+	VFMADD231PD    Y10, Y12, Y13
+	VPADDQ         Y13, Y9, Y9
+	VMOVDQU        Y2, Y10
+	VFMADD231PD    Y11, Y12, Y10
+	VPADDQ         Y10, Y0, Y0
+	VSUBPD         Y10, Y3, Y10
+	VFMADD231PD    Y11, Y12, Y10
 	VPADDQ         Y10, Y1, Y1
-	PREFETCHT0     8256(BX)
-	VBROADCASTI128 75(BX), Y10
-	VINSERTI128    $0x01, 87(BX), Y10, Y10
-	VPSHUFB        halves50<>+0(SB), Y10, Y10
-	VPSRLVQ        shifts50<>+0(SB), Y10, Y10
-	VPAND          low50<>+0(SB), Y10, Y10
-	VPOR           1280(AX), Y10, Y10
-	VSUBPD         1280(AX), Y10, Y10
-	VMULPD         Y10, Y8, Y11
-	VMOVDQU        Y11, Y12
-	VFMSUB231PD    Y8, Y10, Y12
-	VMOVDQU        1216(AX), Y13
-	VFMADD231PD    1152(AX), Y11, Y13
-	VSUBPD         1216(AX), Y13, Y13
-	VFNMADD132PD   1088(AX), Y11, Y13
-	VADDPD         Y12, Y13, Y11
-	VADDPD         1344(AX), Y11, Y11
-	VPSUBQ         1280(AX), Y11, Y11
-	VPADDQ         Y11, Y2, Y2
-	VMULPD         Y10, Y9, Y11
-	VMOVDQU        Y11, Y12
-	VFMSUB231PD    Y9, Y10, Y12
-	VMOVDQU        1216(AX), Y10
-	VFMADD231PD    1152(AX), Y11, Y10
-	VSUBPD         1216(AX), Y10, Y10
-	VFNMADD132PD   1088(AX), Y11, Y10
-	VADDPD         Y12, Y10, Y10
-	VADDPD         1344(AX), Y10, Y10
-	VPSUBQ         1280(AX), Y10, Y10
-	VPADDQ         Y10, Y3, Y3
-	PREFETCHT0     8320(BX)
-	VBROADCASTI128 125(BX), Y10
-	VINSERTI128    $0x01, 137(BX), Y10, Y10
-	VPSHUFB        halves50<>+0(SB), Y10, Y10
-	VPSRLVQ        shifts50<>+0(SB), Y10, Y10
-	VPAND          low50<>+0(SB), Y10, Y10
-	VPOR           1280(AX), Y10, Y10
-	VSUBPD         1280(AX), Y10, Y10
-	VMULPD         Y10, Y8, Y11
-	VMOVDQU        Y11, Y12
-	VFMSUB231PD    Y8, Y10, Y12
-	VMOVDQU        1216(AX), Y13
-	VFMADD231PD    1152(AX), Y11, Y13
-	VSUBPD         1216(AX), Y13, Y13
-	VFNMADD132PD   1088(AX), Y11, Y13
-	VADDPD         Y12, Y13, Y11
-	VADDPD         1344(AX), Y11, Y11
-	VPSUBQ         1280(AX), Y11, Y11
-	VPADDQ         Y11, Y4, Y4
-	VMULPD         Y10, Y9, Y11
-	VMOVDQU        Y11, Y12
-	VFMSUB231PD    Y9, Y10, Y12
-	VMOVDQU        1216(AX), Y10
-	VFMADD231PD    1152(AX), Y11, Y10
-	VSUBPD         1216(AX), Y10, Y10
-	VFNMADD132PD   1088(AX), Y11, Y10
-	VADDPD         Y12, Y10, Y10
-	VADDPD         1344(AX), Y10, Y10
-	VPSUBQ         1280(AX), Y10, Y10
-	VPADDQ         Y10, Y5, Y5
-	PREFETCHT0     8384(BX)
-	VBROADCASTI128 175(BX), Y10
-	VINSERTI128    $0x01, 187(BX), Y10, Y10
-	VPSHUFB        halves50<>+0(SB), Y10, Y10
-	VPSRLVQ        shifts50<>+0(SB), Y10, Y10
-	VPAND          low50<>+0(SB), Y10, Y10
-	VPOR           1280(AX), Y10, Y10
-	VSUBPD         1280(AX), Y10, Y10
-	VMULPD         Y10, Y8, Y11
-	VMOVDQU        Y11, Y12
-	VFMSUB231PD    Y8, Y10, Y12
-	VMOVDQU        1216(AX), Y8
-	VFMADD231PD    1152(AX), Y11, Y8
-	VSUBPD         1216(AX), Y8, Y8
-	VFNMADD132PD   1088(AX), Y11, Y8
-	VADDPD         Y12, Y8, Y8
-	VADDPD         1344(AX), Y8, Y8
-	VPSUBQ         1280(AX), Y8, Y8
-	VPADDQ         Y8, Y6, Y6
-	VMULPD         Y10, Y9, Y8
-	VMOVDQU        Y8, Y11
-	VFMSUB231PD    Y9, Y10, Y11
-	VMOVDQU        1216(AX), Y9
-	VFMADD231PD    1152(AX), Y8, Y9
-	VSUBPD         1216(AX), Y9, Y9
-	VFNMADD132PD   1088(AX), Y8, Y9
-	VADDPD         Y11, Y9, Y8
-	VADDPD         1344(AX), Y8, Y8
-	VPSUBQ         1280(AX), Y8, Y8
-	VPADDQ         Y8, Y7, Y7
-	ADDQ           $0x00000080, DX
-	ADDQ           $0x000000c8, BX
-	SUBQ           $0x00000001, SI
+	ADDQ           $0x00000080, BX
+	ADDQ           $0x000000c8, SI
+	SUBQ           $0x00000001, DI
 	JG             row1
-	VPSHUFD        $0xf5, Y0, Y8
-	VPSHUFD        $0xf5, 384(AX), Y9
-	VPMULUDQ       Y9, Y8, Y10
-	VPMULUDQ       Y9, Y0, Y9
-	VPSRLQ         $0x20, Y9, Y9
-	VPADDQ         Y9, Y10, Y9
-	VPMULUDQ       384(AX), Y8, Y8
-	VPSRLQ         $0x20, Y8, Y8
-	VPADDQ         Y8, Y9, Y8
-	VPSHUFD        $0xf5, Y8, Y9
-	VPMULUDQ       (AX), Y9, Y9
+	VPSHUFD        $0xf5, Y4, Y2
+	VPSHUFD        $0xf5, 384(AX), Y3
+	VPMULUDQ       Y3, Y2, Y10
+	VPMULUDQ       Y3, Y4, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y10, Y3
+	VPMULUDQ       384(AX), Y2, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPMULUDQ       (AX), Y3, Y3
 	VPSHUFD        $0xf5, (AX), Y10
-	VPMULUDQ       Y10, Y8, Y10
-	VPADDQ         Y10, Y9, Y9
-	VPMULUDQ       (AX), Y8, Y8
-	VPSLLQ         $0x20, Y9, Y9
-	VPADDQ         Y9, Y8, Y8
-	VPSUBQ         Y8, Y0, Y0
-	VPSUBQ         64(AX), Y0, Y8
-	VBLENDVPD      Y8, Y0, Y8, Y8
-	VPSUBQ         (AX), Y8, Y0
-	VBLENDVPD      Y0, Y8, Y0, Y0
-	VMOVDQU        Y0, 32(CX)
-	VPSHUFD        $0xf5, Y1, Y0
-	VPSHUFD        $0xf5, 384(AX), Y8
-	VPMULUDQ       Y8, Y0, Y9
-	VPMULUDQ       Y8, Y1, Y8
-	VPSRLQ         $0x20, Y8, Y8
-	VPADDQ         Y8, Y9, Y8
-	VPMULUDQ       384(AX), Y0, Y0
-	VPSRLQ         $0x20, Y0, Y0
-	VPADDQ         Y0, Y8, Y0
-	VPSHUFD        $0xf5, Y0, Y8
-	VPMULUDQ       (AX), Y8, Y8
-	VPSHUFD        $0xf5, (AX), Y9
-	VPMULUDQ       Y9, Y0, Y9
-	VPADDQ         Y9, Y8, Y8
-	VPMULUDQ       (AX), Y0, Y0
-	VPSLLQ         $0x20, Y8, Y8
-	VPADDQ         Y8, Y0, Y0
-	VPSUBQ         Y0, Y1, Y0
-	VPSUBQ         64(AX), Y0, Y1
-	VBLENDVPD      Y1, Y0, Y1, Y1
-	VPSUBQ         (AX), Y1, Y0
-	VBLENDVPD      Y0, Y1, Y0, Y0
-	VMOVDQU        Y0, 96(CX)
-	VPSHUFD        $0xf5, Y2, Y0
-	VPSHUFD        $0xf5, 384(AX), Y1
-	VPMULUDQ       Y1, Y0, Y8
-	VPMULUDQ       Y1, Y2, Y1
-	VPSRLQ         $0x20, Y1, Y1
-	VPADDQ         Y1, Y8, Y1
-	VPMULUDQ       384(AX), Y0, Y0
-	VPSRLQ         $0x20, Y0, Y0
-	VPADDQ         Y0, Y1, Y0
-	VPSHUFD        $0xf5, Y0, Y1
-	VPMULUDQ       (AX), Y1, Y1
-	VPSHUFD        $0xf5, (AX), Y8
-	VPMULUDQ       Y8, Y0, Y8
-	VPADDQ         Y8, Y1, Y1
-	VPMULUDQ       (AX), Y0, Y0
-	VPSLLQ         $0x20, Y1, Y1
+	VPMULUDQ       Y10, Y2, Y10
+	VPADDQ         Y10, Y3, Y3
+	VPMULUDQ       (AX), Y2, Y2
+	VPSLLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y2, Y2
+	VPSUBQ         Y2, Y4, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VPOR           1280(AX), Y2, Y2
+	VSUBPD         1280(AX), Y2, Y2
+	VPBROADCASTQ   highUnit<>+0(SB), Y3
+	VMULPD         Y3, Y2, Y4
+	VMOVDQU        Y4, Y10
+	VFMSUB231PD    Y2, Y3, Y10
+	VMOVDQU        1216(AX), Y2
+	VFMADD231PD    1152(AX), Y4, Y2
+	VSUBPD         1216(AX), Y2, Y2
+	VFNMADD132PD   1088(AX), Y4, Y2
+	VADDPD         Y10, Y2, Y2
+	VADDPD         1344(AX), Y2, Y2
+	VPSUBQ         1280(AX), Y2, Y2
+	VPADDQ         Y5, Y2, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPSHUFD        $0xf5, 384(AX), Y4
+	VPMULUDQ       Y4, Y3, Y5
+	VPMULUDQ       Y4, Y2, Y4
+	VPSRLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y5, Y4
+	VPMULUDQ       384(AX), Y3, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPSHUFD        $0xf5, Y3, Y4
+	VPMULUDQ       (AX), Y4, Y4
+	VPSHUFD        $0xf5, (AX), Y5
+	VPMULUDQ       Y5, Y3, Y5
+	VPADDQ         Y5, Y4, Y4
+	VPMULUDQ       (AX), Y3, Y3
+	VPSLLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPSUBQ         Y3, Y2, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VMOVDQU        Y2, 32(CX)
+	VPSHUFD        $0xf5, Y6, Y2
+	VPSHUFD        $0xf5, 384(AX), Y3
+	VPMULUDQ       Y3, Y2, Y4
+	VPMULUDQ       Y3, Y6, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPMULUDQ       384(AX), Y2, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPMULUDQ       (AX), Y3, Y3
+	VPSHUFD        $0xf5, (AX), Y4
+	VPMULUDQ       Y4, Y2, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPMULUDQ       (AX), Y2, Y2
+	VPSLLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y2, Y2
+	VPSUBQ         Y2, Y6, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VPOR           1280(AX), Y2, Y2
+	VSUBPD         1280(AX), Y2, Y2
+	VPBROADCASTQ   highUnit<>+0(SB), Y3
+	VMULPD         Y3, Y2, Y4
+	VMOVDQU        Y4, Y5
+	VFMSUB231PD    Y2, Y3, Y5
+	VMOVDQU        1216(AX), Y2
+	VFMADD231PD    1152(AX), Y4, Y2
+	VSUBPD         1216(AX), Y2, Y2
+	VFNMADD132PD   1088(AX), Y4, Y2
+	VADDPD         Y5, Y2, Y2
+	VADDPD         1344(AX), Y2, Y2
+	VPSUBQ         1280(AX), Y2, Y2
+	VPADDQ         Y7, Y2, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPSHUFD        $0xf5, 384(AX), Y4
+	VPMULUDQ       Y4, Y3, Y5
+	VPMULUDQ       Y4, Y2, Y4
+	VPSRLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y5, Y4
+	VPMULUDQ       384(AX), Y3, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPSHUFD        $0xf5, Y3, Y4
+	VPMULUDQ       (AX), Y4, Y4
+	VPSHUFD        $0xf5, (AX), Y5
+	VPMULUDQ       Y5, Y3, Y5
+	VPADDQ         Y5, Y4, Y4
+	VPMULUDQ       (AX), Y3, Y3
+	VPSLLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPSUBQ         Y3, Y2, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VMOVDQU        Y2, 96(CX)
+	VPSHUFD        $0xf5, Y8, Y2
+	VPSHUFD        $0xf5, 384(AX), Y3
+	VPMULUDQ       Y3, Y2, Y4
+	VPMULUDQ       Y3, Y8, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPMULUDQ       384(AX), Y2, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPMULUDQ       (AX), Y3, Y3
+	VPSHUFD        $0xf5, (AX), Y4
+	VPMULUDQ       Y4, Y2, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPMULUDQ       (AX), Y2, Y2
+	VPSLLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y2, Y2
+	VPSUBQ         Y2, Y8, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VPOR           1280(AX), Y2, Y2
+	VSUBPD         1280(AX), Y2, Y2
+	VPBROADCASTQ   highUnit<>+0(SB), Y3
+	VMULPD         Y3, Y2, Y4
+	VMOVDQU        Y4, Y5
+	VFMSUB231PD    Y2, Y3, Y5
+	VMOVDQU        1216(AX), Y2
+	VFMADD231PD    1152(AX), Y4, Y2
+	VSUBPD         1216(AX), Y2, Y2
+	VFNMADD132PD   1088(AX), Y4, Y2
+	VADDPD         Y5, Y2, Y2
+	VADDPD         1344(AX), Y2, Y2
+	VPSUBQ         1280(AX), Y2, Y2
+	VPADDQ         Y9, Y2, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPSHUFD        $0xf5, 384(AX), Y4
+	VPMULUDQ       Y4, Y3, Y5
+	VPMULUDQ       Y4, Y2, Y4
+	VPSRLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y5, Y4
+	VPMULUDQ       384(AX), Y3, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPSHUFD        $0xf5, Y3, Y4
+	VPMULUDQ       (AX), Y4, Y4
+	VPSHUFD        $0xf5, (AX), Y5
+	VPMULUDQ       Y5, Y3, Y5
+	VPADDQ         Y5, Y4, Y4
+	VPMULUDQ       (AX), Y3, Y3
+	VPSLLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPSUBQ         Y3, Y2, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VMOVDQU        Y2, 160(CX)
+	VPSHUFD        $0xf5, Y0, Y2
+	VPSHUFD        $0xf5, 384(AX), Y3
+	VPMULUDQ       Y3, Y2, Y4
+	VPMULUDQ       Y3, Y0, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPMULUDQ       384(AX), Y2, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPMULUDQ       (AX), Y3, Y3
+	VPSHUFD        $0xf5, (AX), Y4
+	VPMULUDQ       Y4, Y2, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPMULUDQ       (AX), Y2, Y2
+	VPSLLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y2, Y2
+	VPSUBQ         Y2, Y0, Y0
+	VPSUBQ         64(AX), Y0, Y2
+	VBLENDVPD      Y2, Y0, Y2, Y2
+	VPSUBQ         (AX), Y2, Y0
+	VBLENDVPD      Y0, Y2, Y0, Y0
+	VPOR           1280(AX), Y0, Y0
+	VSUBPD         1280(AX), Y0, Y0
+	VPBROADCASTQ   highUnit<>+0(SB), Y2
+	VMULPD         Y2, Y0, Y3
+	VMOVDQU        Y3, Y4
+	VFMSUB231PD    Y0, Y2, Y4
+	VMOVDQU        1216(AX), Y0
+	VFMADD231PD    1152(AX), Y3, Y0
+	VSUBPD         1216(AX), Y0, Y0
+	VFNMADD132PD   1088(AX), Y3, Y0
+	VADDPD         Y4, Y0, Y0
+	VADDPD         1344(AX), Y0, Y0
+	VPSUBQ         1280(AX), Y0, Y0
 	VPADDQ         Y1, Y0, Y0
-	VPSUBQ         Y0, Y2, Y0
-	VPSUBQ         64(AX), Y0, Y1
-	VBLENDVPD      Y1, Y0, Y1, Y1
-	VPSUBQ         (AX), Y1, Y0
-	VBLENDVPD      Y0, Y1, Y0, Y0
-	VMOVDQU        Y0, 160(CX)
-	VPSHUFD        $0xf5, Y3, Y0
-	VPSHUFD        $0xf5, 384(AX), Y1
-	VPMULUDQ       Y1, Y0, Y2
-	VPMULUDQ       Y1, Y3, Y1
+	VPSHUFD        $0xf5, Y0, Y1
+	VPSHUFD        $0xf5, 384(AX), Y2
+	VPMULUDQ       Y2, Y1, Y3
+	VPMULUDQ       Y2, Y0, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPMULUDQ       384(AX), Y1, Y1
 	VPSRLQ         $0x20, Y1, Y1
 	VPADDQ         Y1, Y2, Y1
-	VPMULUDQ       384(AX), Y0, Y0
-	VPSRLQ         $0x20, Y0, Y0
-	VPADDQ         Y0, Y1, Y0
-	VPSHUFD        $0xf5, Y0, Y1
+	VPSHUFD        $0xf5, Y1, Y2
+	VPMULUDQ       (AX), Y2, Y2
+	VPSHUFD        $0xf5, (AX), Y3
+	VPMULUDQ       Y3, Y1, Y3
+	VPADDQ         Y3, Y2, Y2
 	VPMULUDQ       (AX), Y1, Y1
-	VPSHUFD        $0xf5, (AX), Y2
-	VPMULUDQ       Y2, Y0, Y2
+	VPSLLQ         $0x20, Y2, Y2
 	VPADDQ         Y2, Y1, Y1
-	VPMULUDQ       (AX), Y0, Y0
-	VPSLLQ         $0x20, Y1, Y1
-	VPADDQ         Y1, Y0, Y0
-	VPSUBQ         Y0, Y3, Y0
+	VPSUBQ         Y1, Y0, Y0
 	VPSUBQ         64(AX), Y0, Y1
 	VBLENDVPD      Y1, Y0, Y1, Y1
 	VPSUBQ         (AX), Y1, Y0
 	VBLENDVPD      Y0, Y1, Y0, Y0
 	VMOVDQU        Y0, 224(CX)
-	VPSHUFD        $0xf5, Y4, Y0
-	VPSHUFD        $0xf5, 384(AX), Y1
-	VPMULUDQ       Y1, Y0, Y2
-	VPMULUDQ       Y1, Y4, Y1
+	MOVQ           rows+32(FP), BX
+	MOVQ           $0xb9b0000000000000, SI
+	MOVQ           $0xbcc8000000000000, DI
+	ADDQ           (AX), DI
+	IMULQ          BX, SI
+	VMOVQ          SI, X0
+	VPBROADCASTQ   X0, Y0
+	IMULQ          BX, DI
+	VMOVQ          DI, X1
+	VPBROADCASTQ   X1, Y1
+	VPBROADCASTQ   highBase<>+0(SB), Y2
+	VPBROADCASTQ   bothBases<>+0(SB), Y3
+	VMOVDQU        Y0, Y4
+	VMOVDQU        Y1, Y5
+	VMOVDQU        Y0, Y6
+	VMOVDQU        Y1, Y7
+	VMOVDQU        Y0, Y8
+	VMOVDQU        Y1, Y9
+	VMOVDQU        Y0, Y0
+	VMOVDQU        Y1, Y1
+	MOVQ           pairs+16(FP), BX
+	MOVQ           packed+24(FP), SI
+	MOVQ           rows+32(FP), DI
+
+row2:
+	PREFETCHT0     128(SI)(DX*1)
+	VMOVDQU        (BX), Y10
+	VPOR           1280(AX), Y10, Y10
+	VSUBPD         1280(AX), Y10, Y10
+	VMOVDQU        64(BX), Y11
+	VPOR           1280(AX), Y11, Y11
+	VSUBPD         1280(AX), Y11, Y11
+	VBROADCASTI128 100(SI), Y12
+	VINSERTI128    $0x01, 112(SI), Y12, Y12
+	VPSHUFB        halves50<>+0(SB), Y12, Y12
+	VPSRLVQ        shifts50<>+0(SB), Y12, Y12
+	VPAND          low50<>+0(SB), Y12, Y12
+	VPOR           1280(AX), Y12, Y12
+	VSUBPD         1280(AX), Y12, Y12
+	VMOVDQU        Y2, Y13
+	VFMADD231PD    Y10, Y12, Y13
+	VPADDQ         Y13, Y4, Y4
+	VSUBPD         Y13, Y3, Y13
+	VFMADD231PD    Y10, Y12, Y13
+	VPADDQ         Y13, Y5, Y5
+	VMOVDQU        Y2, Y13
+	VFMADD231PD    Y11, Y12, Y13
+	VPADDQ         Y13, Y6, Y6
+	VSUBPD         Y13, Y3, Y13
+	VFMADD231PD    Y11, Y12, Y13
+	VPADDQ         Y13, Y7, Y7
+	VBROADCASTI128 150(SI), Y12
+	VINSERTI128    $0x01, 162(SI), Y12, Y12
+	VPSHUFB        halves50<>+0(SB), Y12, Y12
+	VPSRLVQ        shifts50<>+0(SB), Y12, Y12
+	VPAND          low50<>+0(SB), Y12, Y12
+	VPOR           1280(AX), Y12, Y12
+	VSUBPD         1280(AX), Y12, Y12
+	VMOVDQU        Y2, Y13
+	VFMADD231PD    Y10, Y12, Y13
+	VPADDQ         Y13, Y8, Y8
+	VSUBPD         Y13, Y3, Y13
+	VFMADD231PD    Y10, Y12, Y13
+	VPADDQ         Y13, Y9, Y9
+	VMOVDQU        Y2, Y10
+	VFMADD231PD    Y11, Y12, Y10
+	VPADDQ         Y10, Y0, Y0
+	VSUBPD         Y10, Y3, Y10
+	VFMADD231PD    Y11, Y12, Y10
+	VPADDQ         Y10, Y1, Y1
+	ADDQ           $0x00000080, BX
+	ADDQ           $0x000000c8, SI
+	SUBQ           $0x00000001, DI
+	JG             row2
+	VPSHUFD        $0xf5, Y4, Y2
+	VPSHUFD        $0xf5, 384(AX), Y3
+	VPMULUDQ       Y3, Y2, Y10
+	VPMULUDQ       Y3, Y4, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y10, Y3
+	VPMULUDQ       384(AX), Y2, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPMULUDQ       (AX), Y3, Y3
+	VPSHUFD        $0xf5, (AX), Y10
+	VPMULUDQ       Y10, Y2, Y10
+	VPADDQ         Y10, Y3, Y3
+	VPMULUDQ       (AX), Y2, Y2
+	VPSLLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y2, Y2
+	VPSUBQ         Y2, Y4, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VPOR           1280(AX), Y2, Y2
+	VSUBPD         1280(AX), Y2, Y2
+	VPBROADCASTQ   highUnit<>+0(SB), Y3
+	VMULPD         Y3, Y2, Y4
+	VMOVDQU        Y4, Y10
+	VFMSUB231PD    Y2, Y3, Y10
+	VMOVDQU        1216(AX), Y2
+	VFMADD231PD    1152(AX), Y4, Y2
+	VSUBPD         1216(AX), Y2, Y2
+	VFNMADD132PD   1088(AX), Y4, Y2
+	VADDPD         Y10, Y2, Y2
+	VADDPD         1344(AX), Y2, Y2
+	VPSUBQ         1280(AX), Y2, Y2
+	VPADDQ         Y5, Y2, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPSHUFD        $0xf5, 384(AX), Y4
+	VPMULUDQ       Y4, Y3, Y5
+	VPMULUDQ       Y4, Y2, Y4
+	VPSRLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y5, Y4
+	VPMULUDQ       384(AX), Y3, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPSHUFD        $0xf5, Y3, Y4
+	VPMULUDQ       (AX), Y4, Y4
+	VPSHUFD        $0xf5, (AX), Y5
+	VPMULUDQ       Y5, Y3, Y5
+	VPADDQ         Y5, Y4, Y4
+	VPMULUDQ       (AX), Y3, Y3
+	VPSLLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPSUBQ         Y3, Y2, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VMOVDQU        Y2, 256(CX)
+	VPSHUFD        $0xf5, Y6, Y2
+	VPSHUFD        $0xf5, 384(AX), Y3
+	VPMULUDQ       Y3, Y2, Y4
+	VPMULUDQ       Y3, Y6, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPMULUDQ       384(AX), Y2, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPMULUDQ       (AX), Y3, Y3
+	VPSHUFD        $0xf5, (AX), Y4
+	VPMULUDQ       Y4, Y2, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPMULUDQ       (AX), Y2, Y2
+	VPSLLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y2, Y2
+	VPSUBQ         Y2, Y6, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VPOR           1280(AX), Y2, Y2
+	VSUBPD         1280(AX), Y2, Y2
+	VPBROADCASTQ   highUnit<>+0(SB), Y3
+	VMULPD         Y3, Y2, Y4
+	VMOVDQU        Y4, Y5
+	VFMSUB231PD    Y2, Y3, Y5
+	VMOVDQU        1216(AX), Y2
+	VFMADD231PD    1152(AX), Y4, Y2
+	VSUBPD         1216(AX), Y2, Y2
+	VFNMADD132PD   1088(AX), Y4, Y2
+	VADDPD         Y5, Y2, Y2
+	VADDPD         1344(AX), Y2, Y2
+	VPSUBQ         1280(AX), Y2, Y2
+	VPADDQ         Y7, Y2, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPSHUFD        $0xf5, 384(AX), Y4
+	VPMULUDQ       Y4, Y3, Y5
+	VPMULUDQ       Y4, Y2, Y4
+	VPSRLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y5, Y4
+	VPMULUDQ       384(AX), Y3, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPSHUFD        $0xf5, Y3, Y4
+	VPMULUDQ       (AX), Y4, Y4
+	VPSHUFD        $0xf5, (AX), Y5
+	VPMULUDQ       Y5, Y3, Y5
+	VPADDQ         Y5, Y4, Y4
+	VPMULUDQ       (AX), Y3, Y3
+	VPSLLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPSUBQ         Y3, Y2, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VMOVDQU        Y2, 320(CX)
+	VPSHUFD        $0xf5, Y8, Y2
+	VPSHUFD        $0xf5, 384(AX), Y3
+	VPMULUDQ       Y3, Y2, Y4
+	VPMULUDQ       Y3, Y8, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPMULUDQ       384(AX), Y2, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPMULUDQ       (AX), Y3, Y3
+	VPSHUFD        $0xf5, (AX), Y4
+	VPMULUDQ       Y4, Y2, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPMULUDQ       (AX), Y2, Y2
+	VPSLLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y2, Y2
+	VPSUBQ         Y2, Y8, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VPOR           1280(AX), Y2, Y2
+	VSUBPD         1280(AX), Y2, Y2
+	VPBROADCASTQ   highUnit<>+0(SB), Y3
+	VMULPD         Y3, Y2, Y4
+	VMOVDQU        Y4, Y5
+	VFMSUB231PD    Y2, Y3, Y5
+	VMOVDQU        1216(AX), Y2
+	VFMADD231PD    1152(AX), Y4, Y2
+	VSUBPD         1216(AX), Y2, Y2
+	VFNMADD132PD   1088(AX), Y4, Y2
+	VADDPD         Y5, Y2, Y2
+	VADDPD         1344(AX), Y2, Y2
+	VPSUBQ         1280(AX), Y2, Y2
+	VPADDQ         Y9, Y2, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPSHUFD        $0xf5, 384(AX), Y4
+	VPMULUDQ       Y4, Y3, Y5
+	VPMULUDQ       Y4, Y2, Y4
+	VPSRLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y5, Y4
+	VPMULUDQ       384(AX), Y3, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPSHUFD        $0xf5, Y3, Y4
+	VPMULUDQ       (AX), Y4, Y4
+	VPSHUFD        $0xf5, (AX), Y5
+	VPMULUDQ       Y5, Y3, Y5
+	VPADDQ         Y5, Y4, Y4
+	VPMULUDQ       (AX), Y3, Y3
+	VPSLLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPSUBQ         Y3, Y2, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VMOVDQU        Y2, 384(CX)
+	VPSHUFD        $0xf5, Y0, Y2
+	VPSHUFD        $0xf5, 384(AX), Y3
+	VPMULUDQ       Y3, Y2, Y4
+	VPMULUDQ       Y3, Y0, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPMULUDQ       384(AX), Y2, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPMULUDQ       (AX), Y3, Y3
+	VPSHUFD        $0xf5, (AX), Y4
+	VPMULUDQ       Y4, Y2, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPMULUDQ       (AX), Y2, Y2
+	VPSLLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y2, Y2
+	VPSUBQ         Y2, Y0, Y0
+	VPSUBQ         64(AX), Y0, Y2
+	VBLENDVPD      Y2, Y0, Y2, Y2
+	VPSUBQ         (AX), Y2, Y0
+	VBLENDVPD      Y0, Y2, Y0, Y0
+	VPOR           1280(AX), Y0, Y0
+	VSUBPD         1280(AX), Y0, Y0
+	VPBROADCASTQ   highUnit<>+0(SB), Y2
+	VMULPD         Y2, Y0, Y3
+	VMOVDQU        Y3, Y4
+	VFMSUB231PD    Y0, Y2, Y4
+	VMOVDQU        1216(AX), Y0
+	VFMADD231PD    1152(AX), Y3, Y0
+	VSUBPD         1216(AX), Y0, Y0
+	VFNMADD132PD   1088(AX), Y3, Y0
+	VADDPD         Y4, Y0, Y0
+	VADDPD         1344(AX), Y0, Y0
+	VPSUBQ         1280(AX), Y0, Y0
+	VPADDQ         Y1, Y0, Y0
+	VPSHUFD        $0xf5, Y0, Y1
+	VPSHUFD        $0xf5, 384(AX), Y2
+	VPMULUDQ       Y2, Y1, Y3
+	VPMULUDQ       Y2, Y0, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPMULUDQ       384(AX), Y1, Y1
 	VPSRLQ         $0x20, Y1, Y1
 	VPADDQ         Y1, Y2, Y1
-	VPMULUDQ       384(AX), Y0, Y0
-	VPSRLQ         $0x20, Y0, Y0
-	VPADDQ         Y0, Y1, Y0
-	VPSHUFD        $0xf5, Y0, Y1
+	VPSHUFD        $0xf5, Y1, Y2
+	VPMULUDQ       (AX), Y2, Y2
+	VPSHUFD        $0xf5, (AX), Y3
+	VPMULUDQ       Y3, Y1, Y3
+	VPADDQ         Y3, Y2, Y2
 	VPMULUDQ       (AX), Y1, Y1
-	VPSHUFD        $0xf5, (AX), Y2
-	VPMULUDQ       Y2, Y0, Y2
+	VPSLLQ         $0x20, Y2, Y2
 	VPADDQ         Y2, Y1, Y1
-	VPMULUDQ       (AX), Y0, Y0
-	VPSLLQ         $0x20, Y1, Y1
-	VPADDQ         Y1, Y0, Y0
-	VPSUBQ         Y0, Y4, Y0
+	VPSUBQ         Y1, Y0, Y0
 	VPSUBQ         64(AX), Y0, Y1
 	VBLENDVPD      Y1, Y0, Y1, Y1
 	VPSUBQ         (AX), Y1, Y0
 	VBLENDVPD      Y0, Y1, Y0, Y0
-	VMOVDQU        Y0, 288(CX)
-	VPSHUFD        $0xf5, Y5, Y0
-	VPSHUFD        $0xf5, 384(AX), Y1
-	VPMULUDQ       Y1, Y0, Y2
-	VPMULUDQ       Y1, Y5, Y1
+	VMOVDQU        Y0, 448(CX)
+	MOVQ           rows+32(FP), BX
+	MOVQ           $0xb9b0000000000000, SI
+	MOVQ           $0xbcc8000000000000, DI
+	ADDQ           (AX), DI
+	IMULQ          BX, SI
+	VMOVQ          SI, X0
+	VPBROADCASTQ   X0, Y0
+	IMULQ          BX, DI
+	VMOVQ          DI, X1
+	VPBROADCASTQ   X1, Y1
+	VPBROADCASTQ   highBase<>+0(SB), Y2
+	VPBROADCASTQ   bothBases<>+0(SB), Y3
+	VMOVDQU        Y0, Y4
+	VMOVDQU        Y1, Y5
+	VMOVDQU        Y0, Y6
+	VMOVDQU        Y1, Y7
+	VMOVDQU        Y0, Y8
+	VMOVDQU        Y1, Y9
+	VMOVDQU        Y0, Y0
+	VMOVDQU        Y1, Y1
+	MOVQ           pairs+16(FP), BX
+	MOVQ           packed+24(FP), SI
+	MOVQ           rows+32(FP), DI
+
+row3:
+	PREFETCHT0     192(SI)(DX*1)
+	VMOVDQU        32(BX), Y10
+	VPOR           1280(AX), Y10, Y10
+	VSUBPD         1280(AX), Y10, Y10
+	VMOVDQU        96(BX), Y11
+	VPOR           1280(AX), Y11, Y11
+	VSUBPD         1280(AX), Y11, Y11
+	VBROADCASTI128 125(SI), Y12
+	VINSERTI128    $0x01, 137(SI), Y12, Y12
+	VPSHUFB        halves50<>+0(SB), Y12, Y12
+	VPSRLVQ        shifts50<>+0(SB), Y12, Y12
+	VPAND          low50<>+0(SB), Y12, Y12
+	VPOR           1280(AX), Y12, Y12
+	VSUBPD         1280(AX), Y12, Y12
+	VMOVDQU        Y2, Y13
+	VFMADD231PD    Y10, Y12, Y13
+	VPADDQ         Y13, Y4, Y4
+	VSUBPD         Y13, Y3, Y13
+	VFMADD231PD    Y10, Y12, Y13
+	VPADDQ         Y13, Y5, Y5
+	VMOVDQU        Y2, Y13
+	VFMADD231PD    Y11, Y12, Y13
+	VPADDQ         Y13, Y6, Y6
+	VSUBPD         Y13, Y3, Y13
+	VFMADD231PD    Y11, Y12, Y13
+	VPADDQ         Y13, Y7, Y7
+	VBROADCASTI128 175(SI), Y12
+	VINSERTI128    $0x01, 187(SI), Y12, Y12
+	VPSHUFB        halves50<>+0(SB), Y12, Y12
+	VPSRLVQ        shifts50<>+0(SB), Y12, Y12
+	VPAND          low50<>+0(SB), Y12, Y12
+	VPOR           1280(AX), Y12, Y12
+	VSUBPD         1280(AX), Y12, Y12
+	VMOVDQU        Y2, Y13
+	VFMADD231PD    Y10, Y12, Y13
+	VPADDQ         Y13, Y8, Y8
+	VSUBPD         Y13, Y3, Y13
+	VFMADD231PD    Y10, Y12, Y13
+	VPADDQ         Y13, Y9, Y9
+	VMOVDQU        Y2, Y10
+	VFMADD231PD    Y11, Y12, Y10
+	VPADDQ         Y10, Y0, Y0
+	VSUBPD         Y10, Y3, Y10
+	VFMADD231PD    Y11, Y12, Y10
+	VPADDQ         Y10, Y1, Y1
+	ADDQ           $0x00000080, BX
+	ADDQ           $0x000000c8, SI
+	SUBQ           $0x00000001, DI
+	JG             row3
+	VPSHUFD        $0xf5, Y4, Y2
+	VPSHUFD        $0xf5, 384(AX), Y3
+	VPMULUDQ       Y3, Y2, Y10
+	VPMULUDQ       Y3, Y4, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y10, Y3
+	VPMULUDQ       384(AX), Y2, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPMULUDQ       (AX), Y3, Y3
+	VPSHUFD        $0xf5, (AX), Y10
+	VPMULUDQ       Y10, Y2, Y10
+	VPADDQ         Y10, Y3, Y3
+	VPMULUDQ       (AX), Y2, Y2
+	VPSLLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y2, Y2
+	VPSUBQ         Y2, Y4, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VPOR           1280(AX), Y2, Y2
+	VSUBPD         1280(AX), Y2, Y2
+	VPBROADCASTQ   highUnit<>+0(SB), Y3
+	VMULPD         Y3, Y2, Y4
+	VMOVDQU        Y4, Y10
+	VFMSUB231PD    Y2, Y3, Y10
+	VMOVDQU        1216(AX), Y2
+	VFMADD231PD    1152(AX), Y4, Y2
+	VSUBPD         1216(AX), Y2, Y2
+	VFNMADD132PD   1088(AX), Y4, Y2
+	VADDPD         Y10, Y2, Y2
+	VADDPD         1344(AX), Y2, Y2
+	VPSUBQ         1280(AX), Y2, Y2
+	VPADDQ         Y5, Y2, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPSHUFD        $0xf5, 384(AX), Y4
+	VPMULUDQ       Y4, Y3, Y5
+	VPMULUDQ       Y4, Y2, Y4
+	VPSRLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y5, Y4
+	VPMULUDQ       384(AX), Y3, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPSHUFD        $0xf5, Y3, Y4
+	VPMULUDQ       (AX), Y4, Y4
+	VPSHUFD        $0xf5, (AX), Y5
+	VPMULUDQ       Y5, Y3, Y5
+	VPADDQ         Y5, Y4, Y4
+	VPMULUDQ       (AX), Y3, Y3
+	VPSLLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPSUBQ         Y3, Y2, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VMOVDQU        Y2, 288(CX)
+	VPSHUFD        $0xf5, Y6, Y2
+	VPSHUFD        $0xf5, 384(AX), Y3
+	VPMULUDQ       Y3, Y2, Y4
+	VPMULUDQ       Y3, Y6, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPMULUDQ       384(AX), Y2, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPMULUDQ       (AX), Y3, Y3
+	VPSHUFD        $0xf5, (AX), Y4
+	VPMULUDQ       Y4, Y2, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPMULUDQ       (AX), Y2, Y2
+	VPSLLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y2, Y2
+	VPSUBQ         Y2, Y6, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VPOR           1280(AX), Y2, Y2
+	VSUBPD         1280(AX), Y2, Y2
+	VPBROADCASTQ   highUnit<>+0(SB), Y3
+	VMULPD         Y3, Y2, Y4
+	VMOVDQU        Y4, Y5
+	VFMSUB231PD    Y2, Y3, Y5
+	VMOVDQU        1216(AX), Y2
+	VFMADD231PD    1152(AX), Y4, Y2
+	VSUBPD         1216(AX), Y2, Y2
+	VFNMADD132PD   1088(AX), Y4, Y2
+	VADDPD         Y5, Y2, Y2
+	VADDPD         1344(AX), Y2, Y2
+	VPSUBQ         1280(AX), Y2, Y2
+	VPADDQ         Y7, Y2, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPSHUFD        $0xf5, 384(AX), Y4
+	VPMULUDQ       Y4, Y3, Y5
+	VPMULUDQ       Y4, Y2, Y4
+	VPSRLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y5, Y4
+	VPMULUDQ       384(AX), Y3, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPSHUFD        $0xf5, Y3, Y4
+	VPMULUDQ       (AX), Y4, Y4
+	VPSHUFD        $0xf5, (AX), Y5
+	VPMULUDQ       Y5, Y3, Y5
+	VPADDQ         Y5, Y4, Y4
+	VPMULUDQ       (AX), Y3, Y3
+	VPSLLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPSUBQ         Y3, Y2, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VMOVDQU        Y2, 352(CX)
+	VPSHUFD        $0xf5, Y8, Y2
+	VPSHUFD        $0xf5, 384(AX), Y3
+	VPMULUDQ       Y3, Y2, Y4
+	VPMULUDQ       Y3, Y8, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPMULUDQ       384(AX), Y2, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPMULUDQ       (AX), Y3, Y3
+	VPSHUFD        $0xf5, (AX), Y4
+	VPMULUDQ       Y4, Y2, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPMULUDQ       (AX), Y2, Y2
+	VPSLLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y2, Y2
+	VPSUBQ         Y2, Y8, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VPOR           1280(AX), Y2, Y2
+	VSUBPD         1280(AX), Y2, Y2
+	VPBROADCASTQ   highUnit<>+0(SB), Y3
+	VMULPD         Y3, Y2, Y4
+	VMOVDQU        Y4, Y5
+	VFMSUB231PD    Y2, Y3, Y5
+	VMOVDQU        1216(AX), Y2
+	VFMADD231PD    1152(AX), Y4, Y2
+	VSUBPD         1216(AX), Y2, Y2
+	VFNMADD132PD   1088(AX), Y4, Y2
+	VADDPD         Y5, Y2, Y2
+	VADDPD         1344(AX), Y2, Y2
+	VPSUBQ         1280(AX), Y2, Y2
+	VPADDQ         Y9, Y2, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPSHUFD        $0xf5, 384(AX), Y4
+	VPMULUDQ       Y4, Y3, Y5
+	VPMULUDQ       Y4, Y2, Y4
+	VPSRLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y5, Y4
+	VPMULUDQ       384(AX), Y3, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPSHUFD        $0xf5, Y3, Y4
+	VPMULUDQ       (AX), Y4, Y4
+	VPSHUFD        $0xf5, (AX), Y5
+	VPMULUDQ       Y5, Y3, Y5
+	VPADDQ         Y5, Y4, Y4
+	VPMULUDQ       (AX), Y3, Y3
+	VPSLLQ         $0x20, Y4, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPSUBQ         Y3, Y2, Y2
+	VPSUBQ         64(AX), Y2, Y3
+	VBLENDVPD      Y3, Y2, Y3, Y3
+	VPSUBQ         (AX), Y3, Y2
+	VBLENDVPD      Y2, Y3, Y2, Y2
+	VMOVDQU        Y2, 416(CX)
+	VPSHUFD        $0xf5, Y0, Y2
+	VPSHUFD        $0xf5, 384(AX), Y3
+	VPMULUDQ       Y3, Y2, Y4
+	VPMULUDQ       Y3, Y0, Y3
+	VPSRLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y4, Y3
+	VPMULUDQ       384(AX), Y2, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPSHUFD        $0xf5, Y2, Y3
+	VPMULUDQ       (AX), Y3, Y3
+	VPSHUFD        $0xf5, (AX), Y4
+	VPMULUDQ       Y4, Y2, Y4
+	VPADDQ         Y4, Y3, Y3
+	VPMULUDQ       (AX), Y2, Y2
+	VPSLLQ         $0x20, Y3, Y3
+	VPADDQ         Y3, Y2, Y2
+	VPSUBQ         Y2, Y0, Y0
+	VPSUBQ         64(AX), Y0, Y2
+	VBLENDVPD      Y2, Y0, Y2, Y2
+	VPSUBQ         (AX), Y2, Y0
+	VBLENDVPD      Y0, Y2, Y0, Y0
+	VPOR           1280(AX), Y0, Y0
+	VSUBPD         1280(AX), Y0, Y0
+	VPBROADCASTQ   highUnit<>+0(SB), Y2
+	VMULPD         Y2, Y0, Y3
+	VMOVDQU        Y3, Y4
+	VFMSUB231PD    Y0, Y2, Y4
+	VMOVDQU        1216(AX), Y0
+	VFMADD231PD    1152(AX), Y3, Y0
+	VSUBPD         1216(AX), Y0, Y0
+	VFNMADD132PD   1088(AX), Y3, Y0
+	VADDPD         Y4, Y0, Y0
+	VADDPD         1344(AX), Y0, Y0
+	VPSUBQ         1280(AX), Y0, Y0
+	VPADDQ         Y1, Y0, Y0
+	VPSHUFD        $0xf5, Y0, Y1
+	VPSHUFD        $0xf5, 384(AX), Y2
+	VPMULUDQ       Y2, Y1, Y3
+	VPMULUDQ       Y2, Y0, Y2
+	VPSRLQ         $0x20, Y2, Y2
+	VPADDQ         Y2, Y3, Y2
+	VPMULUDQ       384(AX), Y1, Y1
 	VPSRLQ         $0x20, Y1, Y1
 	VPADDQ         Y1, Y2, Y1
-	VPMULUDQ       384(AX), Y0, Y0
-	VPSRLQ         $0x20, Y0, Y0
-	VPADDQ         Y0, Y1, Y0
-	VPSHUFD        $0xf5, Y0, Y1
+	VPSHUFD        $0xf5, Y1, Y2
+	VPMULUDQ       (AX), Y2, Y2
+	VPSHUFD        $0xf5, (AX), Y3
+	VPMULUDQ       Y3, Y1, Y3
+	VPADDQ         Y3, Y2, Y2
 	VPMULUDQ       (AX), Y1, Y1
-	VPSHUFD        $0xf5, (AX), Y2
-	VPMULUDQ       Y2, Y0, Y2
+	VPSLLQ         $0x20, Y2, Y2
 	VPADDQ         Y2, Y1, Y1
-	VPMULUDQ       (AX), Y0, Y0
-	VPSLLQ         $0x20, Y1, Y1
-	VPADDQ         Y1, Y0, Y0
-	VPSUBQ         Y0, Y5, Y0
-	VPSUBQ         64(AX), Y0, Y1
-	VBLENDVPD      Y1, Y0, Y1, Y1
-	VPSUBQ         (AX), Y1, Y0
-	VBLENDVPD      Y0, Y1, Y0, Y0
-	VMOVDQU        Y0, 352(CX)
-	VPSHUFD        $0xf5, Y6, Y0
-	VPSHUFD        $0xf5, 384(AX), Y1
-	VPMULUDQ       Y1, Y0, Y2
-	VPMULUDQ       Y1, Y6, Y1
-	VPSRLQ         $0x20, Y1, Y1
-	VPADDQ         Y1, Y2, Y1
-	VPMULUDQ       384(AX), Y0, Y0
-	VPSRLQ         $0x20, Y0, Y0
-	VPADDQ         Y0, Y1, Y0
-	VPSHUFD        $0xf5, Y0, Y1
-	VPMULUDQ       (AX), Y1, Y1
-	VPSHUFD        $0xf5, (AX), Y2
-	VPMULUDQ       Y2, Y0, Y2
-	VPADDQ         Y2, Y1, Y1
-	VPMULUDQ       (AX), Y0, Y0
-	VPSLLQ         $0x20, Y1, Y1
-	VPADDQ         Y1, Y0, Y0
-	VPSUBQ         Y0, Y6, Y0
-	VPSUBQ         64(AX), Y0, Y1
-	VBLENDVPD      Y1, Y0, Y1, Y1
-	VPSUBQ         (AX), Y1, Y0
-	VBLENDVPD      Y0, Y1, Y0, Y0
-	VMOVDQU        Y0, 416(CX)
-	VPSHUFD        $0xf5, Y7, Y0
-	VPSHUFD        $0xf5, 384(AX), Y1
-	VPMULUDQ       Y1, Y0, Y2
-	VPMULUDQ       Y1, Y7, Y1
-	VPSRLQ         $0x20, Y1, Y1
-	VPADDQ         Y1, Y2, Y1
-	VPMULUDQ       384(AX), Y0, Y0
-	VPSRLQ         $0x20, Y0, Y0
-	VPADDQ         Y0, Y1, Y0
-	VPSHUFD        $0xf5, Y0, Y1
-	VPMULUDQ       (AX), Y1, Y1
-	VPSHUFD        $0xf5, (AX), Y2
-	VPMULUDQ       Y2, Y0, Y2
-	VPADDQ         Y2, Y1, Y1
-	VPMULUDQ       (AX), Y0, Y0
-	VPSLLQ         $0x20, Y1, Y1
-	VPADDQ         Y1, Y0, Y0
-	VPSUBQ         Y0, Y7, Y0
+	VPSUBQ         Y1, Y0, Y0
 	VPSUBQ         64(AX), Y0, Y1
 	VBLENDVPD      Y1, Y0, Y1, Y1
 	VPSUBQ         (AX), Y1, Y0
@@ -9469,6 +10057,15 @@ DATA halves50<>+8(SB)/8, $0x0d0c0b0a09080706
 DATA halves50<>+16(SB)/8, $0x0706050403020100
 DATA halves50<>+24(SB)/8, $0x0d0c0b0a09080706
 GLOBL halves50<>(SB), RODATA|NOPTR, $32
+
+DATA highBase<>+0(SB)/8, $0x4650000000000000
+GLOBL highBase<>(SB), RODATA|NOPTR, $8
+
+DATA bothBases<>+0(SB)/8, $0x4650000000000006
+GLOBL bothBases<>(SB), RODATA|NOPTR, $8
+
+DATA highUnit<>+0(SB)/8, $0x4310000000000000
+GLOBL highUnit<>(SB), RODATA|NOPTR, $8
 
 // func permuteAVX512(c *uint64, dst *uint64, a *uint64, index *uint32, n int)
 // Requires: AVX, AVX512F

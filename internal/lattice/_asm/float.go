@@ -1,6 +1,8 @@
 package main
 
 import (
+	"math"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
@@ -73,4 +75,61 @@ func (f fma) total(sum []Register) Register { return newWide(f.machine).reduce(s
 
 func (f fma) accumulate(sum []Register, a, b Register) {
 	VPADDQ(f.integer(f.times(a, b)), sum[0], sum[0])
+}
+
+// exactSums add up to 4096 products of numbers below 2^50, for a prime of 50 bits.
+//
+// A product is high·2^50 + low, with high ≤ 2^50 and |low| ≤ 2^49. One fused multiply-add leaves
+// high in the mantissa of highBase, and another leaves low in that of lowBase. Both are added up as
+// integers, from a start that cancels the bases and adds q to each low. So no sum passes 2^63.
+type exactSums struct {
+	fma
+	highs, lows     []Register
+	base, bothBases Register
+}
+
+const (
+	highBase = 0x1p102
+	lowBase  = 0x1.8p52
+)
+
+func (f fma) double(name string, value float64) Register {
+	return f.broadcast(words(name, math.Float64bits(value)))
+}
+
+// newExactSums starts n sums that will each take the given number of terms.
+func (f fma) newExactSums(n int, terms Register) exactSums {
+	start := func(term Register) Register {
+		lane := XMM()
+		IMULQ(terms, term)
+		VMOVQ(term, lane)
+		return f.broadcast(lane)
+	}
+	highTerm, lowTerm := GP64(), GP64()
+	MOVQ(U64(-math.Float64bits(highBase)), highTerm)
+	MOVQ(U64(-math.Float64bits(lowBase)), lowTerm)
+	ADDQ(f.constant(cQ), lowTerm)
+	high, low := start(highTerm), start(lowTerm)
+
+	s := exactSums{fma: f, base: f.double("highBase", highBase), bothBases: f.double("bothBases", highBase+lowBase)}
+	for range n {
+		s.highs = append(s.highs, f.load(high))
+		s.lows = append(s.lows, f.load(low))
+	}
+	return s
+}
+
+func (s exactSums) add(i int, a, b Register) {
+	high := s.load(s.base)
+	VFMADD231PD(a, b, high)
+	VPADDQ(high, s.highs[i], s.highs[i])
+	low := s.apply(VSUBPD, s.bothBases, high)
+	VFMADD231PD(a, b, low)
+	VPADDQ(low, s.lows[i], s.lows[i])
+}
+
+func (s exactSums) total(i int) Register {
+	reduce := newWide(s.machine).reduce
+	high := s.times(s.enter(reduce(s.highs[i])), s.double("highUnit", 0x1p50))
+	return reduce(s.machine.add(s.integer(high), s.lows[i]))
 }

@@ -26,7 +26,7 @@ func main() {
 		dotKernel(f, 2)
 	}
 	packedDotKernel(ifma)
-	packedDotKernel(fma)
+	packedDotKernelFMA(fma)
 	permuteKernel(avx512)
 	packKernel(avx512)
 	unpackKernel(avx512)

@@ -8,40 +8,72 @@ import (
 	. "github.com/mmcloughlin/avo/reg"
 )
 
-// packedDotKernel is Ring.DotPacked: each row is four 50-byte runs against two 64-byte ones.
+// The kernels of Ring.DotPacked take rows of four 50-byte runs against two 64-byte ones.
+const (
+	columns            = 4
+	runBytes           = 50
+	packedDotArguments = "dst, pairs *uint64, packed *byte, rows int"
+)
+
+// packedDotKernel takes a whole row a step, with AVX-512.
 //
 // One sequential stream, fetched 8 KiB ahead into the first-level cache, runs within a tenth of the
 // speed of a bare read. A stream for each column, or fetching into the second level, loses a third.
 func packedDotKernel(f field) {
-	const (
-		columns  = 4
-		runBytes = 50
-		ahead    = 8192
-	)
+	const ahead = 8192
 	m := f.base()
-	m.begin("dotPacked"+f.suffix(), "dst, pairs *uint64, packed *byte, rows int", f.hot()...)
+	m.begin("dotPacked"+f.suffix(), packedDotArguments, f.hot()...)
 	unpack := newUnpacker(m)
 	dst := argument("dst")
-	for part := range 8 / m.lanes {
-		var sums [2 * columns][]Register
-		for i := range sums {
-			sums[i] = f.accumulator()
+	var sums [2 * columns][]Register
+	for i := range sums {
+		sums[i] = f.accumulator()
+	}
+	pairs, packed := argument("pairs"), argument("packed")
+	repeat("row", argument("rows"), 1, func() {
+		at := Mem{Base: pairs}
+		first, second := f.enter(m.load(at)), f.enter(m.load(at.Offset(64)))
+		for column := range columns {
+			PREFETCHT0(Mem{Base: packed, Disp: ahead + 64*column})
+			x := f.enter(unpack(Mem{Base: packed, Disp: column * runBytes}))
+			f.accumulate(sums[2*column], first, x)
+			f.accumulate(sums[2*column+1], second, x)
 		}
+		advance(128, pairs)
+		advance(columns*runBytes, packed)
+	})
+	for i, sum := range sums {
+		m.store(Mem{Base: dst, Disp: 64 * i}, f.total(sum))
+	}
+	end()
+}
+
+// packedDotKernelFMA reduces only the sums. That takes two registers a sum, so it makes four passes,
+// each over half the lanes of two columns. Each pass fetches a quarter of the next call's rows.
+func packedDotKernelFMA(f fma) {
+	f.begin("dotPacked"+f.suffix(), packedDotArguments)
+	unpack := newUnpacker(f.machine)
+	dst := argument("dst")
+	ahead := GP64()
+	IMUL3Q(U32(columns*runBytes), argument("rows"), ahead)
+	for pass := range 4 {
+		half, firstColumn := pass%2, pass/2*2
+		sums := f.newExactSums(4, argument("rows"))
 		pairs, packed := argument("pairs"), argument("packed")
-		repeat(fmt.Sprint("row", part), argument("rows"), 1, func() {
-			at := Mem{Base: pairs, Disp: part * m.bytes()}
-			first, second := f.enter(m.load(at)), f.enter(m.load(at.Offset(64)))
-			for column := range columns {
-				PREFETCHT0(Mem{Base: packed, Disp: ahead + 64*column})
-				x := f.enter(unpack(Mem{Base: packed, Disp: column*runBytes + part*runBytes/2}))
-				f.accumulate(sums[2*column], first, x)
-				f.accumulate(sums[2*column+1], second, x)
+		repeat(fmt.Sprint("row", pass), argument("rows"), 1, func() {
+			PREFETCHT0(Mem{Base: packed, Index: ahead, Scale: 1, Disp: 64 * pass})
+			at := Mem{Base: pairs, Disp: half * f.bytes()}
+			first, second := f.enter(f.load(at)), f.enter(f.load(at.Offset(64)))
+			for i := range 2 {
+				x := f.enter(unpack(Mem{Base: packed, Disp: (firstColumn+i)*runBytes + half*runBytes/2}))
+				sums.add(2*i, first, x)
+				sums.add(2*i+1, second, x)
 			}
 			advance(128, pairs)
 			advance(columns*runBytes, packed)
 		})
-		for i, sum := range sums {
-			m.store(Mem{Base: dst, Disp: 64*i + part*m.bytes()}, f.total(sum))
+		for i := range 4 {
+			f.store(Mem{Base: dst, Disp: 64*(2*firstColumn+i) + half*f.bytes()}, sums.total(i))
 		}
 	}
 	end()
