@@ -44,7 +44,7 @@ type Peer struct {
 	unflushed atomic.Int32
 	writing   sync.Mutex
 	out       *bufio.Writer
-	watchdog  *time.Timer
+	writes    atomic.Uint64 // counts each start and end, so it is odd during a write
 
 	mu      sync.Mutex
 	last    uint64 // the number of the latest call
@@ -62,8 +62,7 @@ func New(conn io.ReadWriteCloser, handler Handler) *Peer {
 		serving: map[uint64]context.CancelFunc{},
 	}
 	p.ctx, p.stop = context.WithCancelCause(context.Background())
-	p.watchdog = time.AfterFunc(writeTimeout, func() { p.fail(errStalled) })
-	p.watchdog.Stop()
+	go p.watchWrites(writeTimeout)
 	go func() { p.fail(p.read()) }()
 	return p
 }
@@ -135,8 +134,11 @@ func (p *Peer) endCall(call uint64) {
 func (p *Peer) send(f frame) {
 	p.writers.Add(1)
 	p.write(f.write)
-	// Others that are ready to send go first, so that one system call serves all.
-	runtime.Gosched()
+	// Others that are ready to send go first, so that one system call serves all. Yielding
+	// wakes another thread, which costs a lone call more than its own write does.
+	if p.inFlight() > 1 {
+		runtime.Gosched()
+	}
 	lastWriter := p.writers.Add(-1) == 0
 	if lastWriter || p.unflushed.Add(1) >= maxUnflushed {
 		p.unflushed.Store(0)
@@ -144,11 +146,37 @@ func (p *Peer) send(f frame) {
 	}
 }
 
+func (p *Peer) inFlight() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.waiting) + len(p.serving)
+}
+
+// watchWrites ends the link if one write lasts from a tick to the next. Setting a timer for each
+// write would wake a thread each time.
+func (p *Peer) watchWrites(period time.Duration) {
+	ticker := time.NewTicker(period)
+	defer ticker.Stop()
+	var before uint64
+	for {
+		select {
+		case <-p.Done():
+			return
+		case <-ticker.C:
+		}
+		now := p.writes.Load()
+		if now == before && now%2 == 1 {
+			p.fail(errStalled)
+		}
+		before = now
+	}
+}
+
 func (p *Peer) write(step func(io.Writer) error) {
 	p.writing.Lock()
 	defer p.writing.Unlock()
-	p.watchdog.Reset(writeTimeout)
-	defer p.watchdog.Stop()
+	p.writes.Add(1)
+	defer p.writes.Add(1)
 	if err := step(p.out); err != nil {
 		p.fail(err)
 	}

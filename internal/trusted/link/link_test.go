@@ -9,6 +9,8 @@ import (
 	"net"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/argos/argos/internal/trusted/wire"
 )
@@ -112,6 +114,24 @@ func FuzzFrame(f *testing.F) {
 		var again bytes.Buffer
 		if err == nil && (read.write(&again) != nil || !bytes.HasPrefix(data, again.Bytes())) {
 			t.Error("the frame has a second encoding")
+		}
+	})
+}
+
+func TestOnlyAStalledWriteEndsTheLink(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ours, theirs := net.Pipe()
+		defer theirs.Close()
+		caller := New(ours, nil)
+		time.Sleep(10 * writeTimeout) // an idle link stays up
+
+		began := time.Now()
+		_, err := caller.Call(t.Context(), wire.Request{Op: wire.OpCall})
+		if !errors.Is(err, ErrClosed) || !errors.Is(caller.Wait(), errStalled) {
+			t.Errorf("the call got %v, and the link ended with %v", err, caller.Wait())
+		}
+		if waited := time.Since(began); waited < writeTimeout || waited > 2*writeTimeout {
+			t.Errorf("the link ended after %v", waited)
 		}
 	})
 }
