@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -34,13 +35,16 @@ type application struct {
 	build   func(*importer.Job) (*dataset.State, error)
 	memory  func(records int, file io.Reader) (uint64, error)
 	queries []query
+	scheme  dataset.Scheme
 }
 
-// A query goes through the application's real client, and fails on a wrong answer.
 type query struct {
 	name string
-	ask  func(ctx context.Context, c *client.Client, records int) error
+	ask  ask
 }
+
+// An ask goes through the application's real client, and fails on a wrong answer.
+type ask func(ctx context.Context, c *client.Client, records int) error
 
 const recordSize = 128
 
@@ -49,7 +53,14 @@ var lookup = application{
 	source:  appendRecord,
 	build:   func(j *importer.Job) (*dataset.State, error) { return j.Indexed(recordSize) },
 	memory:  func(_ int, file io.Reader) (uint64, error) { return pirserver.Memory(file) },
-	queries: []query{{"PIR", getRecord}},
+	queries: []query{{"PIR", getRecords(1)}},
+}
+
+var keyedLookup = application{
+	name:   "pir",
+	source: appendRow,
+	build:  func(j *importer.Job) (*dataset.State, error) { return j.Keyed(importer.KeyedOptions{Key: "key"}) },
+	memory: lookup.memory,
 }
 
 var match = application{
@@ -72,16 +83,62 @@ func appendRecord(dst []byte, i int) []byte {
 	return dst
 }
 
-func getRecord(ctx context.Context, c *client.Client, records int) error {
-	i := mathrand.N(records)
-	answer, err := pir.GetIndex(ctx, c, "pir", uint64(i))
-	if err != nil {
-		return err
+// getRecords asks for n records in one exchange.
+func getRecords(n int) ask {
+	return func(ctx context.Context, c *client.Client, records int) error {
+		first := mathrand.N(records - n + 1)
+		indexes := make([]uint64, n)
+		for i := range indexes {
+			indexes[i] = uint64(first + i)
+		}
+		answer, err := pir.GetIndex(ctx, c, "pir", indexes...)
+		if err != nil {
+			return err
+		}
+		for i := range n {
+			if !bytes.Equal(answer.Records[i], appendRecord(nil, first+i)) {
+				return fmt.Errorf("record %d came back wrong", first+i)
+			}
+		}
+		return nil
 	}
-	if !bytes.Equal(answer.Records[0], appendRecord(nil, i)) {
-		return fmt.Errorf("record %d came back wrong", i)
+}
+
+// A row's key and value together have recordSize bytes.
+const keySize = 16
+
+func rowKey(i int) string { return fmt.Sprintf("%0*x", keySize, i) }
+
+func rowValue(i int) string {
+	return base64.StdEncoding.EncodeToString(appendRecord(nil, i))[:recordSize-keySize]
+}
+
+func appendRow(dst []byte, i int) []byte {
+	if i == 0 {
+		dst = append(dst, "key,value\n"...)
 	}
-	return nil
+	return fmt.Appendf(dst, "%s,%s\n", rowKey(i), rowValue(i))
+}
+
+// getRows asks for n keys in one exchange.
+func getRows(n int) ask {
+	return func(ctx context.Context, c *client.Client, records int) error {
+		first := mathrand.N(records - n + 1)
+		keys := make([]string, n)
+		for i := range keys {
+			keys[i] = rowKey(first + i)
+		}
+		answer, err := pir.Get(ctx, c, "pir", keys...)
+		if err != nil {
+			return err
+		}
+		for i, key := range keys {
+			if !slices.Equal(slices.Concat(answer.Entries[i].Rows...), []string{rowValue(first + i)}) {
+				return fmt.Errorf("the row of %s came back wrong", key)
+			}
+		}
+		return nil
+	}
 }
 
 func item(i int) string { return "item" + strconv.Itoa(i) }
@@ -92,7 +149,7 @@ func appendItem(dst []byte, i int) []byte {
 }
 
 // matchItems asks for n items, of which the first half, or the whole set, are members.
-func matchItems(n int) func(context.Context, *client.Client, int) error {
+func matchItems(n int) ask {
 	return func(ctx context.Context, c *client.Client, records int) error {
 		members := min((n+1)/2, records)
 		items := make([]string, n)
@@ -116,7 +173,7 @@ var errMemory = errors.New("too little memory")
 // workload builds a dataset, in place of the application's last, if that many
 // copies of it can be served at once.
 func (r *run) workload(ctx context.Context, a application, records, copies int) (rig.Workload, error) {
-	w := rig.Workload{Args: []string{a.name}, Dataset: filepath.Join(r.Dir, a.name+".argos")}
+	w := rig.Workload{Args: r.enclaveArgs(a.name), Dataset: filepath.Join(r.Dir, a.name+".argos")}
 	file, err := os.Create(w.Dataset)
 	if err != nil {
 		return w, err
@@ -130,6 +187,8 @@ func (r *run) workload(ctx context.Context, a application, records, copies int) 
 		Output:   file,
 		TempDir:  r.Dir,
 		Progress: func(string, int64, int64) error { return ctx.Err() },
+
+		ChooseScheme: func(dataset.Header, uint64) dataset.Scheme { return a.scheme },
 	}
 	state, err := a.build(job)
 	if err != nil {

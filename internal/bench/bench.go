@@ -14,6 +14,7 @@ import (
 	"github.com/argos/argos/internal/bench/figures"
 	"github.com/argos/argos/internal/bench/plan"
 	"github.com/argos/argos/internal/bench/rig"
+	"github.com/argos/argos/internal/bench/workload"
 	"github.com/argos/argos/internal/lattice/simd"
 	"github.com/argos/argos/internal/trusted/sandbox"
 )
@@ -51,6 +52,8 @@ func (r *run) measure(ctx context.Context) error {
 		"circuits": r.circuits,
 		"pir":      r.pirBreakdown,
 		"psi":      r.psiBreakdown,
+		"live-pir": r.livePIR,
+		"live-psi": r.livePSI,
 		"clients":  r.clients,
 		"growth":   r.growth,
 	}
@@ -74,6 +77,11 @@ func newRun(ctx context.Context, p plan.Plan) (r *run, err error) {
 	if p.Quick {
 		r.rounds = 3
 	}
+	if p.Kernels != "" {
+		if err := workload.HoldKernels(p.Kernels); err != nil {
+			return nil, err
+		}
+	}
 	if r.rig, err = rig.New(p.Reach, p.Dir); err != nil {
 		return nil, err
 	}
@@ -91,6 +99,14 @@ func newRun(ctx context.Context, p plan.Plan) (r *run, err error) {
 		r.note("enclaves ran without %s", lack)
 	}
 	return r, r.timeSigning(ctx)
+}
+
+// enclaveArgs returns the arguments of a workload that uses the kernels.
+func (r *run) enclaveArgs(args ...string) []string {
+	if r.Kernels == "" {
+		return args
+	}
+	return append(args, workload.KernelsFlag, r.Kernels)
 }
 
 func (r *run) note(format string, args ...any) {

@@ -66,7 +66,7 @@ func recordLookup(ctx context.Context, server *rig.Server, records int) ([][]byt
 	if err != nil {
 		return nil, err
 	}
-	if err := getRecord(ctx, user.client, records); err != nil {
+	if err := getRecords(1)(ctx, user.client, records); err != nil {
 		return nil, err
 	}
 	return user.last.Inputs, nil

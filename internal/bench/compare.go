@@ -26,20 +26,21 @@ type twins struct {
 	server *rig.Server
 }
 
+// warm has another process touch the memory that a workload is about to take. A virtual
+// machine's first touch can cost more than the load.
+func (r *run) warm(ctx context.Context, w rig.Workload) error {
+	_, err := r.rig.LiveBare(ctx, echo(int(w.Memory>>20)))
+	return err
+}
+
 func (r *run) startTwins(ctx context.Context, w rig.Workload) (t twins, err error) {
-	// A virtual machine's first touch of memory can cost more than the load, so
-	// another process touches it just before.
-	warm := func() error {
-		_, err := r.rig.LiveBare(ctx, echo(int(w.Memory>>20)))
-		return err
-	}
-	if err := warm(); err != nil {
+	if err := r.warm(ctx, w); err != nil {
 		return twins{}, err
 	}
 	if t.bare, err = r.rig.StartBaseline(ctx, w); err != nil {
 		return twins{}, err
 	}
-	if err := warm(); err != nil {
+	if err := r.warm(ctx, w); err != nil {
 		t.bare.Stop()
 		return twins{}, err
 	}
@@ -177,7 +178,7 @@ func length(messages [][]byte) (total int) {
 
 func (r *run) circuits(ctx context.Context) error {
 	for _, name := range papercircuit.Names {
-		t, err := r.startTwins(ctx, rig.Workload{Args: []string{"circuit", name}})
+		t, err := r.startTwins(ctx, rig.Workload{Args: r.enclaveArgs("circuit", name)})
 		if err != nil {
 			return err
 		}

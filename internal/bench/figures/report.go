@@ -23,6 +23,8 @@ type Report struct {
 	Circuits []Comparison `json:"circuits,omitempty"`
 	PIR      *Breakdown   `json:"pir,omitempty"`
 	PSI      *Breakdown   `json:"psi,omitempty"`
+	LivePIR  []LiveLookup `json:"live_pir,omitempty"`
+	LivePSI  []Live       `json:"live_psi,omitempty"`
 	Clients  []Load       `json:"clients,omitempty"`
 	Growth   []Step       `json:"growth,omitempty"`
 	// Notes say what was left out of the run, or out of the sandbox.
@@ -80,6 +82,35 @@ type Breakdown struct {
 	Hash    Millis       `json:"hash_ms"`
 	Attest  Millis       `json:"attest_ms"`
 	Queries []Comparison `json:"queries"`
+}
+
+// Live is what one query costs a running server. Times are the processor time of all its processes.
+type Live struct {
+	Query   string `json:"query"`
+	Records int    `json:"records"`
+	Kernels string `json:"kernels"` // as the enclave reports them
+	Load    Millis `json:"load_ms"`
+	One     Millis `json:"query_ms"`
+	// Enclave is the enclave's part of One.
+	Enclave Millis `json:"enclave_ms"`
+	Up      int    `json:"up_bytes"`
+	Down    int    `json:"down_bytes"`
+	Keys    int    `json:"keys_bytes"`
+	// Memory is the enclave's, and OtherMemory that of the server's other processes.
+	Memory      uint64 `json:"peak_memory_bytes"`
+	OtherMemory uint64 `json:"other_peak_memory_bytes"`
+}
+
+// A LiveLookup adds what four lookups cost together, and the yardstick for a scan.
+type LiveLookup struct {
+	Live
+	Scheme string `json:"scheme"`
+	Data   int    `json:"data_bytes"`
+	// FourKeys are asked in one exchange, and FourClients start an exchange each at one moment.
+	FourKeys    Millis `json:"four_keys_ms"`
+	FourClients Millis `json:"four_clients_ms"`
+	// Read is one core's plain read of as much memory as the data.
+	Read Millis `json:"plain_read_ms"`
 }
 
 // A Load is one workload under many clients, with the HTTP side in one place.

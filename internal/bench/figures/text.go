@@ -63,6 +63,8 @@ func (r *Report) WriteText(w io.Writer) error {
 	}
 	p.breakdown("PIR (Table 5), %s records of 128 B", r.PIR)
 	p.breakdown("PSI (Table 6), a set of %s items", r.PSI)
+	p.livePIR(r.LivePIR)
+	p.livePSI(r.LivePSI)
 	for _, l := range r.Clients {
 		p.load(l)
 	}
@@ -118,6 +120,38 @@ func (p *page) breakdown(title string, b *Breakdown) {
 	p.line("  baseline\t%v\t%v\t%v\t-", b.Setup.Baseline, b.Preprocessing.Baseline, b.Hash)
 	p.line("  Argos\t%v\t%v\t%v\t%v\n", b.Setup.Argos, b.Preprocessing.Argos, b.Hash, b.Attest)
 	p.comparisons(b.Queries)
+}
+
+const liveColumns = "records\tload\tone query\tin the enclave\tup\tdown\tkeys\tenclave's peak\tothers' peak"
+
+func (l Live) cells() string {
+	return fmt.Sprintf("%s\t%v\t%v\t%v\t%s\t%s\t%s\t%s\t%s", power(l.Records), l.Load, l.One, l.Enclave,
+		size(l.Up), size(l.Down), size(l.Keys), humanize.IBytes(l.Memory), humanize.IBytes(l.OtherMemory))
+}
+
+func (p *page) livePIR(rows []LiveLookup) {
+	if rows == nil {
+		return
+	}
+	p.line("\nLive PIR, in processor time of all server processes\n  \t%s", liveColumns)
+	for _, l := range rows {
+		p.line("  %s %s\t%s", l.Scheme, l.Query, l.cells())
+	}
+	p.line("\n  \tdata\tplain read\tone query\tfour keys\tfour clients\tenclave's peak")
+	for _, l := range rows {
+		p.line("  %s %s\t%s\t%v\t%.1f reads\t%.1f reads\t%.1f reads\t%.2f × the data",
+			l.Scheme, l.Query, humanize.IBytes(uint64(l.Data)), l.Read,
+			l.One/l.Read, l.FourKeys/l.Read, l.FourClients/l.Read, float64(l.Memory)/float64(l.Data))
+	}
+}
+
+func (p *page) livePSI(rows []Live) {
+	if rows != nil {
+		p.line("\nLive PSI, in processor time of all server processes\n  \t%s", liveColumns)
+	}
+	for _, l := range rows {
+		p.line("  %s\t%s", l.Query, l.cells())
+	}
 }
 
 func (p *page) load(l Load) {

@@ -11,7 +11,10 @@ const (
 )
 
 // Sections are the parts of a run, in order.
-var Sections = []string{"quote", "enclave", "circuits", "pir", "psi", "clients", "growth"}
+var Sections = []string{"quote", "enclave", "circuits", "pir", "psi", "live-pir", "live-psi", "clients", "growth"}
+
+// Schemes are those of PIR.
+var Schemes = []string{"fold", "scan"}
 
 // The limits of a plan.
 const (
@@ -23,12 +26,16 @@ const (
 type Plan struct {
 	Sections   []string
 	Quick      bool
-	LogRecords int   // the size of the PIR and PSI datasets, as a power of two
-	Growth     []int // the same, for each step of the growth section
-	Clients    int   // the largest fitted batch of the echo enclave
+	LogRecords int      // the size of the PIR and PSI datasets, as a power of two
+	Growth     []int    // the same, for each step of the growth section
+	Live       []int    // the same, for each dataset of the live-pir section
+	Schemes    []string // of that section
+	Clients    int      // the largest fitted batch of the echo enclave
 	// Budget is the time to spend on the rounds of one evaluation's overhead. Other
 	// figures get that or a share of it.
 	Budget time.Duration
+
+	Kernels string // the family to hold the enclaves and clients to, or "" for the best
 
 	TPM      string // as the user named it
 	TPMDelay time.Duration
@@ -47,6 +54,8 @@ func Default(quick bool) Plan {
 			Quick:      true,
 			LogRecords: 16,
 			Growth:     []int{14, 15, 16},
+			Live:       []int{16},
+			Schemes:    Schemes,
 			Clients:    1024,
 			Budget:     300 * time.Millisecond,
 		}
@@ -55,6 +64,8 @@ func Default(quick bool) Plan {
 		Sections:   Sections,
 		LogRecords: 20,
 		Growth:     []int{16, 17, 18, 19, 20, 21, 22, 23},
+		Live:       []int{20, 23},
+		Schemes:    Schemes,
 		Clients:    2048,
 		Budget:     3 * time.Second,
 	}

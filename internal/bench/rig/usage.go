@@ -31,13 +31,24 @@ func (s *Server) findProcesses() error {
 }
 
 // PeakMemory returns the enclave's largest resident size so far, in bytes.
-func (s *Server) PeakMemory() (uint64, error) {
-	p, err := procfs.NewProc(s.enclave)
-	if err != nil {
-		return 0, err
+func (s *Server) PeakMemory() (uint64, error) { return totalPeak(s.enclave) }
+
+// OthersPeakMemory returns the sum of the same for the server's other processes.
+func (s *Server) OthersPeakMemory() (uint64, error) { return totalPeak(s.others...) }
+
+func totalPeak(pids ...int) (total uint64, err error) {
+	for _, pid := range pids {
+		p, err := procfs.NewProc(pid)
+		if err != nil {
+			return 0, err
+		}
+		status, err := p.NewStatus()
+		if err != nil {
+			return 0, err
+		}
+		total += status.VmHWM
 	}
-	status, err := p.NewStatus()
-	return status.VmHWM, err
+	return total, nil
 }
 
 // Usage is processor time.
@@ -60,6 +71,9 @@ func (s *Server) Usage() (u Usage, err error) {
 	}
 	return u, nil
 }
+
+// OwnTime returns the processor time that this process has used so far.
+func OwnTime() (time.Duration, error) { return processorTime(os.Getpid()) }
 
 func totalTime(pids ...int) (total time.Duration, err error) {
 	for _, pid := range pids {

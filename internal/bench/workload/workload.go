@@ -14,6 +14,7 @@ import (
 
 	"github.com/argos/argos/enclave"
 	"github.com/argos/argos/internal/bench/papercircuit"
+	"github.com/argos/argos/internal/lattice/simd"
 	pir "github.com/argos/argos/pir/server"
 	psi "github.com/argos/argos/psi/server"
 )
@@ -25,10 +26,31 @@ const Stopwatch = "argos-bench: read the stopwatch"
 type Reading struct {
 	Load       time.Duration
 	Evaluation time.Duration // all calls so far
+	Kernels    string        // the family that did the work
+}
+
+// KernelsFlag comes before the name of a family of kernels. An enclave has no environment.
+const KernelsFlag = "--kernels"
+
+// HoldKernels makes this process use the named family from now on.
+func HoldKernels(name string) error {
+	level, err := simd.Parse(name)
+	if err != nil {
+		return err
+	}
+	simd.Force(level)
+	return nil
 }
 
 // Serve runs the workload that args name: pir, psi, echo MEBIBYTES or circuit NAME.
+// [KernelsFlag] may follow.
 func Serve(args []string) error {
+	if at := len(args) - 2; at > 0 && args[at] == KernelsFlag {
+		if err := HoldKernels(args[at+1]); err != nil {
+			return err
+		}
+		args = args[:at]
+	}
 	var load func(io.Reader) (enclave.Version, error)
 	switch command := strings.Join(args, " "); {
 	case command == "pir":
@@ -68,7 +90,7 @@ type timedExchange struct {
 
 func (x timedExchange) Call(ctx context.Context, input []byte) ([]byte, error) {
 	if string(input) == Stopwatch {
-		return json.Marshal(Reading{x.version.load, time.Duration(x.version.evaluation.Load())})
+		return json.Marshal(Reading{x.version.load, time.Duration(x.version.evaluation.Load()), simd.Current().String()})
 	}
 	began := time.Now()
 	output, err := x.inner.Call(ctx, input)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/argos/argos/internal/base/programs"
 	"github.com/argos/argos/internal/bench/plan"
+	"github.com/argos/argos/internal/lattice/simd"
 	"github.com/argos/argos/internal/serve/softtpm"
 )
 
@@ -28,11 +29,13 @@ func Commands() []*cobra.Command {
 		Use:   "bench",
 		Short: "Measure Argos on this machine and its TPM",
 		Long: `Measure Argos on this machine and its TPM: the Argos paper's tables against the
-same code with no monitor, what the machine can serve, and growth with the dataset.
+same code with no monitor, what a query costs a running server, what the machine
+can serve, and growth with the dataset.
 
 A full run takes some minutes and about 7 GiB of memory. Run it on an idle machine.
 It resets PCR 23, so give it no TPM that a running server uses.`,
 		Example: `  argos bench --quick
+  argos bench --only live-pir,live-psi --kernels avx2
   argos bench --tpm-delay 196ms --only pir,clients --plots plots --json`,
 		Args: cobra.NoArgs,
 	}
@@ -42,6 +45,10 @@ It resets PCR 23, so give it no TPM that a running server uses.`,
 	f.StringSliceVar(&p.Sections, "only", p.Sections, "the `sections` to run")
 	f.IntVar(&p.LogRecords, "log-records", p.LogRecords, "give the PIR and PSI datasets 2^`N` records")
 	f.IntSliceVar(&p.Growth, "growth", p.Growth, "the growth section's sizes, as `exponents` of two")
+	f.IntSliceVar(&p.Live, "live", p.Live, "the live-pir section's sizes, as `exponents` of two")
+	f.StringSliceVar(&p.Schemes, "schemes", p.Schemes, "the live-pir section's `schemes`")
+	f.StringVar(&p.Kernels, "kernels", "",
+		"hold the vector kernels to one `family`: generic, avx2 or ifma (default the processor's best)")
 	f.IntVar(&p.Clients, "clients", p.Clients, "fit batches of up to `N` clients of the echo enclave")
 	f.DurationVar(&p.Budget, "budget", p.Budget,
 		"repeat a measurement for this long; four times as long halves its interval")
@@ -52,25 +59,33 @@ It resets PCR 23, so give it no TPM that a running server uses.`,
 	f.BoolVar(&p.JSON, "json", false, "give the figures as JSON")
 	f.StringVar(&p.Plots, "plots", "", "write SVG plots into this `folder`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		defaults := plan.Default(p.Quick)
-		if !f.Changed("log-records") {
-			p.LogRecords = defaults.LogRecords
-		}
-		if !f.Changed("growth") {
-			p.Growth = defaults.Growth
-		}
-		if !f.Changed("clients") {
-			p.Clients = defaults.Clients
-		}
-		if !f.Changed("budget") {
-			p.Budget = defaults.Budget
-		}
+		applyDefaults(&p, f.Changed)
 		if err := check(p); err != nil {
 			return err
 		}
 		return run(cmd, p)
 	}
 	return []*cobra.Command{cmd}
+}
+
+// applyDefaults gives the flags that were left out the values that suit --quick, or its absence.
+func applyDefaults(p *plan.Plan, given func(flag string) bool) {
+	defaults := plan.Default(p.Quick)
+	if !given("log-records") {
+		p.LogRecords = defaults.LogRecords
+	}
+	if !given("growth") {
+		p.Growth = defaults.Growth
+	}
+	if !given("clients") {
+		p.Clients = defaults.Clients
+	}
+	if !given("budget") {
+		p.Budget = defaults.Budget
+	}
+	if !given("live") {
+		p.Live = defaults.Live
+	}
 }
 
 // check reports the first flag that cannot work.
@@ -81,13 +96,25 @@ func check(p plan.Plan) error {
 				section, strings.Join(plan.Sections, ", "))
 		}
 	}
-	for _, log := range append([]int{p.LogRecords}, p.Growth...) {
+	for _, log := range slices.Concat([]int{p.LogRecords}, p.Growth, p.Live) {
 		if log < plan.MinLogRecords || log > plan.MaxLogRecords {
-			return fmt.Errorf("--log-records and --growth take exponents from %d to %d, not %d: 20 means 2^20 records",
+			return fmt.Errorf(
+				"--log-records, --growth and --live take exponents from %d to %d, not %d: 20 means 2^20 records",
 				plan.MinLogRecords, plan.MaxLogRecords, log)
 		}
 	}
+	for _, scheme := range p.Schemes {
+		if !slices.Contains(plan.Schemes, scheme) {
+			return fmt.Errorf("--schemes: there is no scheme %q; choose among %s",
+				scheme, strings.Join(plan.Schemes, ", "))
+		}
+	}
+	if _, err := simd.Parse(p.Kernels); err != nil && p.Kernels != "" {
+		return fmt.Errorf("--kernels: %w", err)
+	}
 	switch {
+	case len(p.Schemes) == 0:
+		return errors.New("--schemes names no scheme")
 	case len(p.Sections) == 0:
 		return errors.New("--only names no section")
 	case p.Clients < plan.MinClients || p.Clients > plan.MaxClients:

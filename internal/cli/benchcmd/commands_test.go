@@ -45,14 +45,16 @@ func positive(t *testing.T, what string, times ...figures.Millis) {
 func TestEverySection(t *testing.T) {
 	t.Parallel()
 	plots := filepath.Join(t.TempDir(), "plots")
-	r := report(t, "--log-records", "8", "--growth", "12,8", "--clients", "16", "--budget", "0", "--plots", plots)
+	r := report(t, "--log-records", "8", "--growth", "12,8", "--live", "8",
+		"--clients", "16", "--budget", "0", "--plots", plots)
 	if r.Version != 1 || r.Quote == nil || len(r.Enclaves) != 2 || len(r.Circuits) != 3 ||
 		r.PIR == nil || len(r.PIR.Queries) != 1 || r.PSI == nil || len(r.PSI.Queries) != 2 ||
-		len(r.Clients) != 4 || len(r.Growth) != 6 {
+		len(r.LivePIR) != 4 || len(r.LivePSI) != 2 || len(r.Clients) != 4 || len(r.Growth) != 6 {
 		t.Fatalf("a section is missing or short: %+v", r)
 	}
 	checkComparisons(t, r)
 	checkLoads(t, r)
+	checkLive(t, r)
 	checkPlots(t, plots)
 	checkTables(t, r)
 }
@@ -93,6 +95,31 @@ func checkLoads(t *testing.T, r figures.Report) {
 	}
 }
 
+func checkLive(t *testing.T, r figures.Report) {
+	rows := slices.Clone(r.LivePSI)
+	for _, l := range r.LivePIR {
+		positive(t, l.Query, l.FourKeys, l.FourClients, l.Read)
+		if (l.Keys > 0) != (l.Scheme == "fold") || l.Data != 128<<8 {
+			t.Errorf("%+v", l)
+		}
+		rows = append(rows, l.Live)
+	}
+	for _, l := range rows {
+		positive(t, l.Query, l.Load, l.Enclave, l.One-l.Enclave)
+		if l.Up == 0 || l.Down == 0 || l.Memory == 0 || l.OtherMemory == 0 || l.Kernels != r.Machine.Kernels {
+			t.Errorf("%+v", l)
+		}
+	}
+}
+
+func TestKernelsAreHeldInTheEnclave(t *testing.T) {
+	t.Parallel()
+	r := report(t, "--only", "live-pir", "--live", "8", "--schemes", "fold", "--budget", "0", "--kernels", "generic")
+	if r.Machine.Kernels != "generic" || len(r.LivePIR) != 2 || r.LivePIR[0].Kernels != "generic" {
+		t.Errorf("%+v", r)
+	}
+}
+
 func checkPlots(t *testing.T, plots string) {
 	for name, label := range map[string]string{
 		"overhead":     "no monitor",
@@ -114,7 +141,10 @@ func checkTables(t *testing.T, r figures.Report) {
 	if err := r.WriteText(&text); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"Table 2", "Table 3", "Table 4", "Table 5", "Table 6", "never pause", "peak memory"} {
+	for _, want := range []string{
+		"Table 2", "Table 3", "Table 4", "Table 5", "Table 6",
+		"Live PIR", "Live PSI", "never pause", "peak memory",
+	} {
 		if !strings.Contains(text.String(), want) || strings.Contains(text.String(), "%!") {
 			t.Fatalf("the tables lack %q, or are garbled:\n%s", want, &text)
 		}
@@ -144,6 +174,10 @@ func TestBadUsage(t *testing.T) {
 		"names no section":    {"--only", ""},
 		"20 means 2^20":       {"--log-records", "1048576"},
 		"exponents from 8":    {"--growth", "16,3"},
+		"--live take":         {"--live", "40"},
+		`no scheme "auto"`:    {"--schemes", "auto"},
+		"names no scheme":     {"--schemes", ""},
+		`no kernels "neon"`:   {"--kernels", "neon"},
 		"--clients is from":   {"--clients", "0"},
 		"cannot be negative":  {"--tpm-delay", "-1s"},
 		"only a software TPM": {"--tpm", missing, "--tpm-delay", "1s"},

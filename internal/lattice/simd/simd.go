@@ -5,7 +5,11 @@
 // same data layouts, so the choice may change at any time.
 package simd
 
-import "sync/atomic"
+import (
+	"fmt"
+	"strings"
+	"sync/atomic"
+)
 
 // A Level is a family of kernels. A processor that has one level has all lower ones.
 type Level int32
@@ -30,6 +34,18 @@ func (l Level) String() string {
 	default:
 		return "unknown"
 	}
+}
+
+// Parse returns the level of that name, if it is supported.
+func Parse(name string) (Level, error) {
+	var supported []string
+	for _, l := range Levels[:best+1] {
+		if l.String() == name {
+			return l, nil
+		}
+		supported = append(supported, l.String())
+	}
+	return 0, fmt.Errorf("there are no kernels %q here; choose among %s", name, strings.Join(supported, ", "))
 }
 
 // Supported reports whether this build can run the level on this processor.
