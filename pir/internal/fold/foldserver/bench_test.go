@@ -4,42 +4,42 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"maps"
 	"sync"
 	"testing"
 
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/test/simdtest"
+	"github.com/argos/argos/pir/internal/pirtest"
 )
 
 // Run these with GOMAXPROCS=1 for one thread. Every answer is checked, outside the timing.
 
 const benchSize = 128
 
-func benchModel(keyed bool, count int) (m *model, question func(int) string) {
+func benchModel(keyed bool, count int) (m *pirtest.Model, question func(int) string) {
 	if keyed {
-		return keyedModel(count, func(int) int { return benchSize - 1 }), key
+		return pirtest.Keyed(count, func(int) int { return benchSize - 1 }), pirtest.Key
 	}
-	return indexedModel(count, benchSize, randomBytes(1, count*benchSize)), index
+	return pirtest.Indexed(count, benchSize, pirtest.Bytes(1, count*benchSize)), pirtest.Index
 }
 
-func eachKind(b *testing.B, f func(b *testing.B, m *model, file []byte, question func(int) string)) {
+func eachKind(b *testing.B, f func(b *testing.B, m *pirtest.Model, file []byte, question func(int) string)) {
 	for _, kind := range []string{"index", "keyword"} {
 		b.Run(kind, func(b *testing.B) {
 			m, question := benchModel(kind == "keyword", 1<<20)
-			f(b, m, m.encode(b), question)
+			f(b, m, m.Encode(b), question)
 		})
 	}
 }
 
 // benchQueries times rounds in which some clients each make one lookup at the same moment.
-func benchQueries(b *testing.B, s shards, m *model, question func(int) string, clients int) {
+func benchQueries(b *testing.B, s shards, m *pirtest.Model, question func(int) string, clients int) {
 	inputs, outputs := make([][]byte, clients), make([][]byte, clients)
 	checks := make([]func(), clients)
 	for i := range inputs {
-		r, keys := s.prepare(b, byte(i), question((i+1)*7919%len(m.values)))
+		r, keys := pirtest.Prepare(b, s, byte(i), question((i+1)*7919%len(m.Values)))
 		inputs[i] = r.Input(keys, 0, 0)
-		checks[i] = func() { m.compare(b, r, [][][]byte{{outputs[i]}}) }
+		checks[i] = func() { m.Compare(b, r, [][][]byte{{outputs[i]}}) }
 	}
 	round := func() {
 		var wg sync.WaitGroup
@@ -60,7 +60,7 @@ func benchQueries(b *testing.B, s shards, m *model, question func(int) string, c
 }
 
 func BenchmarkQuery(b *testing.B) {
-	eachKind(b, func(b *testing.B, m *model, file []byte, question func(int) string) {
+	eachKind(b, func(b *testing.B, m *pirtest.Model, file []byte, question func(int) string) {
 		s := load(b, file, 1)
 		defer s.close()
 		for _, clients := range []int{1, 8} {
@@ -75,14 +75,14 @@ func BenchmarkGrowth(b *testing.B) {
 	for _, count := range []int{1 << 16, 104858, 1 << 20, 1 << 23} {
 		b.Run(fmt.Sprint("records=", count), func(b *testing.B) {
 			// A model of every record would take more memory than the server: keep only the last.
-			m := &model{
-				header: dataset.Header{Kind: dataset.Indexed, Records: uint64(count), MaxValue: benchSize},
-				values: map[string][]byte{},
+			m := &pirtest.Model{
+				Header: dataset.Header{Kind: dataset.Indexed, Records: uint64(count), MaxValue: benchSize},
+				Values: map[string][]byte{},
 			}
 			file := make(dataset.Buffer, 0, count*benchSize+1<<20)
 			record := make([]byte, benchSize)
-			w, err := dataset.NewWriter(&file, m.header, dataset.Salt{})
-			must(b, err)
+			w, err := dataset.NewWriter(&file, m.Header, dataset.Salt{})
+			pirtest.Must(b, err)
 			for i := range count {
 				binary.BigEndian.PutUint64(record, uint64(i))
 				if err := w.Add(dataset.Record{Value: record}); err != nil {
@@ -90,20 +90,20 @@ func BenchmarkGrowth(b *testing.B) {
 				}
 			}
 			_, err = w.Close()
-			must(b, err)
-			m.values[index(count-1)] = record
+			pirtest.Must(b, err)
+			m.Values[pirtest.Index(count-1)] = record
 			s := load(b, file, 1)
 			defer s.close()
-			benchQueries(b, s, m, func(int) string { return index(count - 1) }, 1)
-			memory, err := Memory(open(b, file))
-			must(b, err)
+			benchQueries(b, s, m, func(int) string { return pirtest.Index(count - 1) }, 1)
+			memory, err := Memory(pirtest.Open(b, file))
+			pirtest.Must(b, err)
 			b.ReportMetric(float64(memory>>20), "estimated-MiB")
 		})
 	}
 }
 
 func BenchmarkLoad(b *testing.B) {
-	eachKind(b, func(b *testing.B, _ *model, file []byte, _ func(int) string) {
+	eachKind(b, func(b *testing.B, _ *pirtest.Model, file []byte, _ func(int) string) {
 		load(b, file, 1).close()
 		for b.Loop() {
 			load(b, file, 1).close()
@@ -113,30 +113,30 @@ func BenchmarkLoad(b *testing.B) {
 
 // BenchmarkDelta changes 1,000 rows, and separately removes enough to need a new layout.
 func BenchmarkDelta(b *testing.B) {
-	eachKind(b, func(b *testing.B, m *model, file []byte, question func(int) string) {
+	eachKind(b, func(b *testing.B, m *pirtest.Model, file []byte, question func(int) string) {
 		s := load(b, file, 1)
 		defer s.close()
-		count := len(m.values)
-		for name, edit := range map[string]func(next *model){
-			"patch": func(next *model) {
+		count := len(m.Values)
+		for name, edit := range map[string]func(next *pirtest.Model){
+			"patch": func(next *pirtest.Model) {
 				for i := range 1000 {
-					next.values[question(i*1009)] = m.values[question(i)]
+					next.Values[question(i*1009)] = m.Values[question(i)]
 				}
 			},
-			"rebuild": func(next *model) {
+			"rebuild": func(next *pirtest.Model) {
 				for i := range 40000 {
-					delete(next.values, question(count-1-i))
+					delete(next.Values, question(count-1-i))
 				}
 			},
 		} {
 			b.Run(name, func(b *testing.B) {
-				next := &model{m.header, maps.Clone(m.values)}
+				next := m.Under(dataset.Fold)
 				edit(next)
-				delta := diff(b, file, next.encode(b))
+				delta := pirtest.Diff(b, file, next.Encode(b))
 				for b.Loop() {
 					v := update(b, s[0], delta)
 					b.StopTimer()
-					shards{v}.check(b, next, 0, question(1009))
+					pirtest.Check(b, shards{v}, next, 0, question(1009))
 					_ = v.Close()
 					b.StartTimer()
 				}

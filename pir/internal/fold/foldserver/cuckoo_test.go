@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/argos/argos/pir/internal/fold/layout"
+	"github.com/argos/argos/pir/internal/pirtest"
 )
 
 // The first layout must have room for large honest datasets, or their deltas would all be rebuilds.
@@ -55,7 +56,7 @@ func packRandomEntries(t *testing.T, count int, nextSize func(*rand.Rand) int) (
 		total += size
 	}
 	l, err := layout.Keyed(sizes, 0)
-	must(t, err)
+	pirtest.Must(t, err)
 
 	// A thousand come last and unsorted, as in a delta.
 	slices.SortStableFunc(entries[1000:], func(a, b *entry) int { return len(a.bytes) - len(b.bytes) })

@@ -47,9 +47,13 @@ func buildKeyed(state *dataset.State, entries []entry) (*contents, error) {
 
 	for attempt := range layout.MaxAttempts {
 		l, err := layout.Keyed(sizes, attempt)
+		if err != nil && attempt > 0 && attempt < layout.PublicAttempts {
+			continue // the salted attempts start small again
+		}
 		if err != nil {
 			return nil, err
 		}
+		l = l.Salted(state.Root)
 		p := newPacking(l, nil)
 		if !insertLongestFirst(p, bySize) {
 			continue

@@ -4,75 +4,23 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"math/rand/v2"
 	"slices"
-	"sync"
 	"testing"
 
 	"github.com/argos/argos/enclave"
 	"github.com/argos/argos/internal/data/dataset"
-	"github.com/argos/argos/internal/test/simdtest"
 	"github.com/argos/argos/pir/internal/fold/layout"
 	"github.com/argos/argos/pir/internal/fold/matrix"
 	"github.com/argos/argos/pir/internal/fold/scheme"
+	"github.com/argos/argos/pir/internal/pirtest"
 )
 
-// sample returns the first, last and some other questions of count, and two that are absent.
-func sample(count int, question func(int) string) []string {
-	random := rand.New(rand.NewPCG(uint64(count), 0))
-	questions := []string{question(0), question(max(count-1, 0)), question(count), question(count + 1<<40)}
-	for range min(count, 4) {
-		questions = append(questions, question(random.IntN(count)))
-	}
-	return questions
-}
-
-func checkModel(t *testing.T, m *model, shardCount int, question func(int) string) layout.Layout {
+func checkModel(t *testing.T, m *pirtest.Model) layout.Layout {
 	t.Helper()
-	s := load(t, m.encode(t), shardCount)
+	s := load(t, m.Encode(t), 1)
 	defer s.close()
-	s.check(t, m, 0, sample(len(m.values), question)...)
+	pirtest.Check(t, s, m, 0, m.Sample()...)
 	return s[0].layout
-}
-
-func TestRowCounts(t *testing.T) {
-	t.Parallel()
-	for _, count := range []int{0, 1, 2, 100, 1000} {
-		t.Run(fmt.Sprint(count), func(t *testing.T) {
-			size := count * 128
-			zeros, ones := make([]byte, size), bytes.Repeat([]byte{0xFF}, size)
-			for _, data := range [][]byte{randomBytes(count, size), zeros, ones} {
-				checkModel(t, indexedModel(count, 128, data), 1, index)
-			}
-			checkModel(t, keyedModel(count, func(i int) int { return i * i % 300 }), 1, key)
-			checkModel(t, keyedModel(count, func(int) int { return 0 }), 1, key)
-
-			bare := keyedModel(count, func(int) int { return 0 })
-			bare.header.Columns = nil
-			for k := range bare.values {
-				bare.values[k] = nil
-			}
-			checkModel(t, bare, 1, key)
-		})
-	}
-}
-
-func TestEveryRecordComesBackOnEveryKernel(t *testing.T) {
-	simdtest.Each(t, func(t *testing.T) {
-		for m, question := range map[*model]func(int) string{
-			indexedModel(60, 700, randomBytes(1, 60*700)):     index,
-			keyedModel(40, func(i int) int { return 20 * i }): key,
-		} {
-			var all []string
-			for i := range len(m.values) + 1 {
-				all = append(all, question(i))
-			}
-			s := load(t, m.encode(t), 1)
-			s.check(t, m, 0, all...)
-			s.close()
-		}
-	})
 }
 
 // boundaries calls check on both sides of each n from 1 to limit at which describe's result changes.
@@ -93,10 +41,10 @@ func TestBothSidesOfLayoutBoundaries(t *testing.T) {
 	planes := func(l layout.Layout, _ error) int { return l.Planes }
 	shape := func(l layout.Layout, _ error) scheme.Shape { return l.Shape() }
 	checkIndexed := func(t *testing.T, seed, count, size int) {
-		checkModel(t, indexedModel(count, size, randomBytes(seed, count*size)), 1, index)
+		checkModel(t, pirtest.Indexed(count, size, pirtest.Bytes(seed, count*size)))
 	}
 	checkKeyed := func(t *testing.T, count, size int) {
-		checkModel(t, keyedModel(count, func(int) int { return size }), 1, key)
+		checkModel(t, pirtest.Keyed(count, func(int) int { return size }))
 	}
 	for name, test := range map[string]func(t *testing.T) int{
 		"record size": func(t *testing.T) int {
@@ -109,7 +57,7 @@ func TestBothSidesOfLayoutBoundaries(t *testing.T) {
 		},
 		"value size": func(t *testing.T) int {
 			describe := func(size int) int {
-				encoded := layout.AppendEntry(nil, []byte(key(0)), text(0, size))
+				encoded := layout.AppendEntry(nil, []byte(pirtest.Key(0)), pirtest.Text(0, size))
 				return planes(layout.Keyed(layout.Sizes{len(encoded): 9}, 0))
 			}
 			return boundaries(5000, describe, func(size int) { checkKeyed(t, 9, size) })
@@ -127,26 +75,12 @@ func TestBothSidesOfLayoutBoundaries(t *testing.T) {
 	}
 }
 
-func TestExtremeSizes(t *testing.T) {
-	t.Parallel()
-	checkModel(t, indexedModel(5000, 1, randomBytes(1, 5000)), 1, index)
-	checkModel(t, indexedModel(5, 65536, randomBytes(2, 5*65536)), 1, index)
-	checkModel(t, keyedModel(12, func(int) int { return 65536 }), 1, key)
-
-	m := keyedModel(500, func(int) int { return 10 })
-	long := string(bytes.Repeat([]byte{'k'}, dataset.MaxKey))
-	m.values[long] = text(1, dataset.MaxValue-3)
-	s := load(t, m.encode(t), 1)
-	defer s.close()
-	s.check(t, m, 0, long, long[1:], long+"k", key(7))
-}
-
 // Tables of over 128 rows are the only ones that use the last level's key.
 func TestDeepestExpansion(t *testing.T) {
 	skipIfShort(t)
 	t.Parallel()
 	const count, size = 4800, 9000
-	l := checkModel(t, indexedModel(count, size, bytes.Repeat([]byte{0xFF}, count*size)), 1, index)
+	l := checkModel(t, pirtest.Indexed(count, size, bytes.Repeat([]byte{0xFF}, count*size)))
 	if l.Shape().Rows <= 128 {
 		t.Errorf("%+v does not reach the last level", l.Shape())
 	}
@@ -154,60 +88,58 @@ func TestDeepestExpansion(t *testing.T) {
 
 func TestKeysThatFindNoRoomGetAnotherLayout(t *testing.T) {
 	l, err := layout.Keyed(layout.Sizes{20017: 3}, 0)
-	must(t, err)
-	m := keyedModel(0, nil)
-	for i := 0; len(m.values) < 3; i++ {
-		f := layout.NewFingerprint(dataset.KeyHash([]byte(key(i))))
+	pirtest.Must(t, err)
+	m := pirtest.Keyed(0, nil)
+	for i := 0; len(m.Values) < 3; i++ {
+		f := layout.NewFingerprint(dataset.KeyHash([]byte(pirtest.Key(i))))
 		if l.Candidate(f, 0) == 0 && l.Candidate(f, 1) == 0 {
-			m.values[key(i)] = text(i, 20000)
+			m.Values[pirtest.Key(i)] = pirtest.Text(i, 20000)
 		}
 	}
-	s := load(t, m.encode(t), 1)
+	s := load(t, m.Encode(t), 1)
 	defer s.close()
 	if s[0].layout.Attempt == 0 {
 		t.Error("three entries fitted two bins")
 	}
-	for k := range m.values {
-		s.check(t, m, 0, k)
+	for k := range m.Values {
+		pirtest.Check(t, s, m, 0, k)
 	}
 }
 
-func TestShards(t *testing.T) {
+// Three keys that share both bins defeat an attempt, and each public attempt gets its own three.
+func TestChosenKeysCannotStopALoad(t *testing.T) {
 	t.Parallel()
-	counts := []int{0, 2, 1000}
-	if testing.Short() {
-		counts = []int{100}
-	}
-	for _, count := range counts {
-		for _, shardCount := range []int{3, 4} {
-			checkModel(t, indexedModel(count, 100, randomBytes(1, count*100)), shardCount, index)
-			checkModel(t, keyedModel(count, func(i int) int { return 3000 / (i + 1) }), shardCount, key)
+	const count, size = 3 * layout.PublicAttempts, 20000
+	sizes := layout.Sizes{len(layout.AppendEntry(nil, []byte(pirtest.Key(0)), pirtest.Text(0, size))): count}
+	m := pirtest.Keyed(0, nil)
+	var chosen []string
+	next := 0
+	for attempt := range layout.PublicAttempts {
+		l, err := layout.Keyed(sizes, attempt)
+		pirtest.Must(t, err)
+		for ; len(chosen) < 3*(attempt+1); next++ {
+			f := layout.NewFingerprint(dataset.KeyHash([]byte(pirtest.Key(next))))
+			if l.Candidate(f, 0) == 0 && l.Candidate(f, 1) == 0 {
+				chosen = append(chosen, pirtest.Key(next))
+				m.Values[pirtest.Key(next)] = pirtest.Text(next, size)
+			}
 		}
 	}
-}
-
-func TestClientsAtOnce(t *testing.T) {
-	m := keyedModel(2000, func(int) int { return 100 })
-	s := load(t, m.encode(t), 1)
+	s := load(t, m.Encode(t), 1)
 	defer s.close()
-	var wg sync.WaitGroup
-	for client := range 12 {
-		wg.Go(func() {
-			t.Run(fmt.Sprint(client), func(t *testing.T) {
-				s.check(t, m, byte(client), key(client), key(-client), key(1999-client))
-			})
-		})
+	if s[0].layout.Attempt < layout.PublicAttempts {
+		t.Fatalf("attempt %d had room", s[0].layout.Attempt)
 	}
-	wg.Wait()
+	pirtest.Check(t, s, m, 0, append(chosen[:15], "absent")...)
 }
 
 func TestWaitingQueriesShareAPass(t *testing.T) {
-	m := keyedModel(100, func(int) int { return 100 })
-	s := load(t, m.encode(t), 1)
+	m := pirtest.Keyed(100, func(int) int { return 100 })
+	s := load(t, m.Encode(t), 1)
 	defer s.close()
-	r, digest := s.prepare(t, 0, key(1))
+	r, digest := pirtest.Prepare(t, s, 0, pirtest.Key(1))
 	keys := scheme.NewKeys()
-	must(t, keys.Parse(keysInput(r)[1:]))
+	pirtest.Must(t, keys.Parse(keysInput(r)[1:]))
 	q := s[0].queue
 	done := make(chan error, 20)
 	gone, cancel := context.WithCancel(t.Context())
@@ -239,14 +171,14 @@ func TestWaitingQueriesShareAPass(t *testing.T) {
 	if slices.ContainsFunc(q.scratch[:], func(b []byte) bool { return b != nil }) {
 		t.Error("scratch memory was kept")
 	}
-	s.check(t, m, 0, key(5))
+	pirtest.Check(t, s, m, 0, pirtest.Key(5))
 }
 
 func TestBadCallsAreRefused(t *testing.T) {
-	m := keyedModel(10, func(int) int { return 10 })
-	s := load(t, m.encode(t), 1)
+	m := pirtest.Keyed(10, func(int) int { return 10 })
+	s := load(t, m.Encode(t), 1)
 	defer s.close()
-	r, digest := s.prepare(t, 0, key(1))
+	r, digest := pirtest.Prepare(t, s, 0, pirtest.Key(1))
 	good, keys := r.Input(digest, 0, 0), keysInput(r)
 	unreduced := bytes.Clone(keys)
 	copy(unreduced[100:], bytes.Repeat([]byte{0xFF}, 14))
@@ -277,29 +209,29 @@ func TestBadCallsAreRefused(t *testing.T) {
 	if _, err := s[0].Open().Call(t.Context(), r.Input(digest, 0, 0)); !errors.Is(err, enclave.ErrKeysMissing) {
 		t.Errorf("unknown keys: %v", err)
 	}
-	s.check(t, m, 0, key(1))
+	pirtest.Check(t, s, m, 0, pirtest.Key(1))
 }
 
 func TestMemoryCoversTheTables(t *testing.T) {
-	for _, m := range []*model{
-		indexedModel(300, 30000, make([]byte, 300*30000)),
-		keyedModel(300, func(int) int { return 20000 }),
+	for _, m := range []*pirtest.Model{
+		pirtest.Indexed(300, 30000, make([]byte, 300*30000)),
+		pirtest.Keyed(300, func(int) int { return 20000 }),
 	} {
-		file := m.encode(t)
+		file := m.Encode(t)
 		s := load(t, file, 1)
 		l := s[0].layout
 		s.close()
 		used := uint64(l.Tables*matrix.Size(l.Shape()) + layout.MaxLookups*l.Shape().ScratchSize())
-		if got, err := Memory(open(t, file)); err != nil || got < used || got > used+40<<20 {
+		if got, err := Memory(pirtest.Open(t, file)); err != nil || got < used || got > used+40<<20 {
 			t.Errorf("estimated %d bytes (%v) where %d are mapped", got, err, used)
 		}
 	}
 }
 
 func FuzzCall(f *testing.F) {
-	s := load(f, indexedModel(40, 128, make([]byte, 40*128)).encode(f), 1)
+	s := load(f, pirtest.Indexed(40, 128, make([]byte, 40*128)).Encode(f), 1)
 	f.Cleanup(s.close)
-	r, digest := s.prepare(f, 0, index(1))
+	r, digest := pirtest.Prepare(f, s, 0, pirtest.Index(1))
 	good := r.Input(digest, 0, 0)
 	f.Add(good)
 	f.Add(append(good[:33:33], bytes.Repeat([]byte{0xFF}, scheme.QuerySize)...))

@@ -3,19 +3,20 @@ package foldserver
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/pir/internal/fold/layout"
+	"github.com/argos/argos/pir/internal/pirtest"
 )
 
 // A generation is one version of a dataset, in all its forms.
 type generation struct {
-	*model
+	*pirtest.Model
 	file    []byte
 	version *version
 	edited  []string
@@ -23,7 +24,7 @@ type generation struct {
 
 // editor makes seeded changes to a dataset of one kind.
 type editor struct {
-	first    *model
+	first    *pirtest.Model
 	question func(int) string
 	value    func(seed int) []byte
 }
@@ -31,21 +32,21 @@ type editor struct {
 func editors() map[string]editor {
 	return map[string]editor{
 		"index": {
-			first:    indexedModel(3000, 500, randomBytes(1, 3000*500)),
-			question: index,
-			value:    func(seed int) []byte { return randomBytes(seed, 500) },
+			first:    pirtest.Indexed(3000, 500, pirtest.Bytes(1, 3000*500)),
+			question: pirtest.Index,
+			value:    func(seed int) []byte { return pirtest.Bytes(seed, 500) },
 		},
 		"keyword": {
-			first:    keyedModel(6000, func(i int) int { return 150 + i%100 }),
-			question: key,
-			value:    func(seed int) []byte { return text(seed, 150+seed%100) },
+			first:    pirtest.Keyed(6000, func(i int) int { return 150 + i%100 }),
+			question: pirtest.Key,
+			value:    func(seed int) []byte { return pirtest.Text(seed, 150+seed%100) },
 		},
 	}
 }
 
 func (e editor) start(t *testing.T) *generation {
-	file := e.first.encode(t)
-	return &generation{model: e.first, file: file, version: load(t, file, 1)[0]}
+	file := e.first.Encode(t)
+	return &generation{Model: e.first, file: file, version: load(t, file, 1)[0]}
 }
 
 // next changes some records, and adds or removes others at the end. The statement must be that of a
@@ -53,22 +54,22 @@ func (e editor) start(t *testing.T) *generation {
 func (e editor) next(t *testing.T, from *generation, seed, changes, growth int) *generation {
 	t.Helper()
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
-	g := &generation{model: &model{from.header, maps.Clone(from.values)}}
-	count := len(from.values)
+	g := &generation{Model: from.Under(dataset.Fold)}
+	count := len(from.Values)
 	for i := range changes {
 		q := e.question(random.IntN(count))
-		g.values[q] = e.value(seed + i)
+		g.Values[q] = e.value(seed + i)
 		g.edited = append(g.edited, q)
 	}
 	for i := count; i < count+growth; i++ {
-		g.values[e.question(i)] = e.value(seed + i)
+		g.Values[e.question(i)] = e.value(seed + i)
 	}
 	for i := count + growth; i < count; i++ {
-		delete(g.values, e.question(i))
+		delete(g.Values, e.question(i))
 	}
 	g.edited = append(g.edited[:min(changes, 2)], e.question(count), e.question(max(count-1, 0)))
-	g.file = g.encode(t)
-	g.version = update(t, from.version, diff(t, from.file, g.file))
+	g.file = g.Encode(t)
+	g.version = update(t, from.version, pirtest.Diff(t, from.file, g.file))
 	fresh := load(t, g.file, 1)
 	defer fresh.close()
 	if d := cmp.Diff(fresh[0].Statement(), g.version.Statement()); d != "" {
@@ -79,7 +80,7 @@ func (e editor) next(t *testing.T, from *generation, seed, changes, growth int) 
 
 func (g *generation) check(t *testing.T, questions ...string) {
 	t.Helper()
-	shards{g.version}.check(t, g.model, 0, questions...)
+	pirtest.Check(t, shards{g.version}, g.Model, 0, questions...)
 }
 
 // checkAll reads every record straight from the tables.
@@ -87,9 +88,9 @@ func (g *generation) checkAll(t *testing.T) {
 	t.Helper()
 	c := g.version.contents
 	if c.layout.Tables == 1 {
-		for i := range len(g.values) {
-			bin, start := c.layout.Locate(uint64(i), int(g.header.MaxValue))
-			if !bytes.HasPrefix(c.bin(0, bin)[start:], g.values[index(i)]) {
+		for i := range len(g.Values) {
+			bin, start := c.layout.Locate(uint64(i), int(g.Header.MaxValue))
+			if !bytes.HasPrefix(c.bin(0, bin)[start:], g.Values[pirtest.Index(i)]) {
 				t.Fatalf("record %d is wrong", i)
 			}
 		}
@@ -97,12 +98,12 @@ func (g *generation) checkAll(t *testing.T) {
 	}
 	entries := c.entriesAfter(nil)
 	for _, e := range entries {
-		if k, value, _, _ := layout.CutEntry(e.bytes); !bytes.Equal(value, g.values[string(k)]) {
+		if k, value, _, _ := layout.CutEntry(e.bytes); !bytes.Equal(value, g.Values[string(k)]) {
 			t.Fatalf("%s is wrong", k)
 		}
 	}
-	if len(entries) != len(g.values) {
-		t.Fatalf("%d entries, want %d", len(entries), len(g.values))
+	if len(entries) != len(g.Values) {
+		t.Fatalf("%d entries, want %d", len(entries), len(g.Values))
 	}
 }
 
@@ -133,7 +134,7 @@ func TestDeltasLeaveEveryOpenVersionAsItWas(t *testing.T) {
 				all[i].check(t, questions[:16]...)
 				all[i].check(t, append(all[i].edited, e.question(0))...)
 				all[i].checkAll(t)
-				must(t, all[i].version.Close())
+				pirtest.Must(t, all[i].version.Close())
 			}
 		})
 	}
@@ -143,7 +144,7 @@ func TestDeltasToAndFromNothing(t *testing.T) {
 	for name, e := range editors() {
 		t.Run(name, func(t *testing.T) {
 			first := e.start(t)
-			empty := e.next(t, first, 1, 0, -len(first.values))
+			empty := e.next(t, first, 1, 0, -len(first.Values))
 			again := e.next(t, empty, 2, 0, 3)
 			empty.check(t, e.question(0))
 			again.check(t, e.question(2), e.question(3))
@@ -175,7 +176,7 @@ func TestDamagedDeltaChangesNothing(t *testing.T) {
 			first := e.start(t)
 			second := e.next(t, first, 1, 5, 0)
 			defer shards{first.version, second.version}.close()
-			delta := diff(t, first.file, second.file)
+			delta := pirtest.Diff(t, first.file, second.file)
 			if _, err := second.version.Update(bytes.NewReader(delta)); err == nil {
 				t.Error("a delta applied to the wrong version")
 			}

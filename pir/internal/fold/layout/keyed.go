@@ -1,14 +1,22 @@
 package layout
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"math/bits"
 
 	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/transcript"
 )
 
-// MaxAttempts bounds [Layout.Attempt].
-const MaxAttempts = 16
+const (
+	// PublicAttempts is the number of attempts whose hashes anybody can work out ahead, and so defeat with
+	// chosen keys. Later ones go through the same sizes again, and hash with the dataset's root, which
+	// changes with every key.
+	PublicAttempts = 16
+	// MaxAttempts bounds [Layout.Attempt].
+	MaxAttempts = 2 * PublicAttempts
+)
 
 // An entry is a key and its value, each after its length. A bin is entries, then zeros.
 const (
@@ -39,9 +47,28 @@ func NewFingerprint(hash [32]byte) Fingerprint {
 	return Fingerprint{binary.BigEndian.Uint64(hash[8:]), binary.BigEndian.Uint64(hash[16:])}
 }
 
+func (f Fingerprint) salted(salt transcript.Digest) Fingerprint {
+	message := append(make([]byte, 0, 64), "argos/pir/salt/1"...)
+	message = append(message, salt[:]...)
+	message = binary.BigEndian.AppendUint64(message, f[0])
+	message = binary.BigEndian.AppendUint64(message, f[1])
+	return NewFingerprint(sha256.Sum256(message))
+}
+
+// Salted returns the layout for the version with this root. It differs only after the public attempts.
+func (l Layout) Salted(root transcript.Digest) Layout {
+	if l.Attempt >= PublicAttempts {
+		l.salt = root
+	}
+	return l
+}
+
 // Candidate returns the bin of a table that may hold a key. SplitMix64 makes each attempt's choices
 // unrelated to the others'.
 func (l Layout) Candidate(f Fingerprint, table int) int {
+	if l.Attempt >= PublicAttempts {
+		f = f.salted(l.salt)
+	}
 	x := f[table] + uint64(l.Attempt)*0x9e3779b97f4a7c15
 	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
 	x = (x ^ x>>27) * 0x94d049bb133111eb
@@ -89,7 +116,7 @@ func share(k int) uint64 {
 
 func keyedBins(demand uint64, attempt int) uint64 {
 	bins := demand/(2*wholeBin) + 1
-	return bins + (bins/8+1)*uint64(attempt)
+	return bins + (bins/8+1)*uint64(attempt%PublicAttempts)
 }
 
 // suitsKeyed checks what a header allows. It has neither the lengths of keys nor a shard's counts, so

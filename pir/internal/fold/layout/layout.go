@@ -21,6 +21,8 @@ type Layout struct {
 	Planes int // in each bin
 	// Attempt counts the layouts before this one in which the keys found no room.
 	Attempt int
+
+	salt transcript.Digest
 }
 
 // ErrTooLarge says that one enclave cannot serve so much data.
@@ -92,7 +94,7 @@ func Parse(s transcript.Statement) (dataset.Header, Layout, error) {
 	if !suits {
 		return dataset.Header{}, Layout{}, errors.New("the server's layout does not suit the dataset's header")
 	}
-	return h, l, nil
+	return h, l.Salted(s.Root), nil
 }
 
 // Indexed returns the layout for records of one size.

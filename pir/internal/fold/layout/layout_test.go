@@ -66,6 +66,7 @@ func TestParseRefusesLayoutsThatTheHeaderRulesOut(t *testing.T) {
 			"scheme":   func(s *transcript.Statement) { s.Scheme = "rlwe-fold/2" },
 			"short":    func(s *transcript.Statement) { s.Layout = s.Layout[:fixedSize-1] },
 			"trailing": func(s *transcript.Statement) { s.Layout = append(s.Layout, 0) },
+			"for scan": func(s *transcript.Statement) { s.Header[0], s.Header[22] = 2, 2 },
 			"shard":    func(s *transcript.Statement) { s.Shard = 1 },
 			"kind":     func(s *transcript.Statement) { s.Header = dataset.Header{Kind: dataset.Set}.Marshal() },
 		} {
@@ -146,6 +147,17 @@ func TestPlacementIsStable(t *testing.T) {
 	wantShape := scheme.Shape{Rows: 248, Columns: 252, Planes: 1}
 	if l != want || l.Shape() != wantShape {
 		t.Errorf("the layout is %+v, %+v", l, l.Shape())
+	}
+}
+
+func TestOnlyLateAttemptsDependOnTheRoot(t *testing.T) {
+	f := NewFingerprint(dataset.KeyHash([]byte("002272")))
+	for attempt := range MaxAttempts {
+		l := Layout{Bins: 1 << 20, Attempt: attempt}
+		moved := l.Salted(transcript.Digest{1}).Candidate(f, 0) != l.Salted(transcript.Digest{2}).Candidate(f, 0)
+		if moved != (attempt >= PublicAttempts) {
+			t.Errorf("attempt %d depends on the root: %v", attempt, moved)
+		}
 	}
 }
 

@@ -61,6 +61,15 @@ const columnsPerTask = 128
 
 // Answer writes the reply to each query, of BlockReplySize bytes. It reads the block once, on all cores.
 func (b *Block) Answer(replies [][]byte, queries []*Query) {
+	for i, poly := range b.evaluate(queries) {
+		ring().Compress(poly, poly, replyBBits)
+		start := copy(replies[i], b.replyStart)
+		lattice.AppendPacked(replies[i][:start:BlockReplySize], poly, replyBBits)
+	}
+}
+
+// evaluate returns the coefficients of each query's B.
+func (b *Block) evaluate(queries []*Query) [][]uint64 {
 	r := ring()
 	ys := r.NewPolys(len(queries))
 	parallel.Ranges(N, columnsPerTask, func(from, _ int) { b.scan(ys, queries, from) })
@@ -71,10 +80,8 @@ func (b *Block) Answer(replies [][]byte, queries []*Query) {
 		r.INTT(switched, switched)
 		r.Decompress(y, y, kernel.Bits)
 		r.Add(y, y, switched)
-		r.Compress(y, y, replyBBits)
-		start := copy(replies[i], b.replyStart)
-		lattice.AppendPacked(replies[i][:start:BlockReplySize], y, replyBBits)
 	}
+	return ys
 }
 
 var taskSums = sync.Pool{New: func() any { return new([columnsPerTask]kernel.Sum) }}
