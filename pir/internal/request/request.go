@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/argos/argos/internal/base/consttime"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice"
 	"github.com/argos/argos/transcript"
@@ -191,7 +192,8 @@ func (r *Request) lookup(shard, number int) Lookup {
 	// An index that has no place in this shard gets some other place.
 	index := binary.BigEndian.Uint64(question)
 	first, end := r.Header.Span(uint32(shard), uint32(r.shards))
-	return Lookup{Number: number, Offset: (index - first) % max(end-first, 1)}
+	_, offset := consttime.Divide(index-first, max(end-first, 1))
+	return Lookup{Number: number, Offset: offset}
 }
 
 // CheckSize checks the length of outputs from one shard. It uses nothing secret.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/bits"
 
+	"github.com/argos/argos/internal/base/consttime"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/pir/internal/fold/scheme"
 	"github.com/argos/argos/transcript"
@@ -114,6 +115,6 @@ func (l Layout) PerBin(size int) int { return l.Capacity() / max(size, 1) }
 
 // Locate returns the bin of the record at an offset into its shard, and where it starts in the bin.
 func (l Layout) Locate(offset uint64, size int) (bin, start int) {
-	each := uint64(l.PerBin(size))
-	return int(offset / each), int(offset%each) * size
+	quotient, place := consttime.Divide(offset, uint64(l.PerBin(size)))
+	return int(quotient), int(place) * size
 }

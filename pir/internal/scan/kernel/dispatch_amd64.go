@@ -41,7 +41,7 @@ func mulAddVector[C Cell](sums [][]Sum, columns [][N]C, vectors []*Vector) int {
 			last := min(first+1, len(vectors)-1)
 			sums0, sums1 := sums[first][c:c+f.columns], sums[last][c:c+f.columns]
 			kernel := f.kernels[cellSize-1][last-first]
-			kernel(&sums0[0].low[0], &sums1[0].low[0], &vectors[first][0][0], &vectors[last][0][0],
+			kernel(&sums0[0].low[0], &sums1[0].low[0], &vectors[first][0][0][0], &vectors[last][0][0][0],
 				cells, tileSize+first/2*share, share)
 		}
 	}

@@ -12,19 +12,21 @@ const (
 	// Bits is the width of a vector's values and of a sum.
 	Bits = 43
 
-	lowBits = Bits - 32
-	lowMask = 1<<lowBits - 1
+	lowBits   = Bits - 32
+	lowMask   = 1<<lowBits - 1
+	groupSize = 32
 )
 
 // A Cell is what a column holds.
 type Cell interface{ int8 | int16 }
 
-// A Vector holds each value as three signed limbs, of the weights 1, 2^11 and 2^27.
+// A Vector holds each value as three signed limbs, of the weights 1, 2^11 and 2^27. The limbs of a
+// group of values lie together: as three long arrays they would compete for the same sets of the cache.
 //
 // The sums of the upper limbs may wrap at 32 bits, but that of the lowest must be exact. It lies in
 // [-1023, 1024], so 64 of its products lie in [-2^31, 2^31 - 2^16]. A 32-bit lane that starts in
 // [0, 2^11) therefore takes 32 steps of two products before it has to carry.
-type Vector [3][N]int16
+type Vector [N / groupSize][3][groupSize]int16
 
 // Set splits N values, each taken times 2^shift and modulo 2^43.
 func (v *Vector) Set(values []uint64, shift int) {
@@ -32,9 +34,10 @@ func (v *Vector) Set(values []uint64, shift int) {
 	for i, value := range values[:N] {
 		x := value<<(shift&63) + bias
 		upper := x >> lowBits
-		v[0][i] = int16(x&lowMask) - bias
-		v[1][i] = int16(upper)
-		v[2][i] = int16((upper + 1<<15) >> 16)
+		limbs, j := &v[i/groupSize], i%groupSize
+		limbs[0][j] = int16(x&lowMask) - bias
+		limbs[1][j] = int16(upper)
+		limbs[2][j] = int16((upper + 1<<15) >> 16)
 	}
 }
 
@@ -67,7 +70,8 @@ func MulAdd[C Cell](sums [][]Sum, columns [][N]C, vectors []*Vector) {
 func mulAddGeneric[C Cell](sum *Sum, column *[N]C, vector *Vector) {
 	total := int64(sum.low[0])
 	for i, cell := range column {
-		value := int64(vector[0][i]) + int64(vector[1][i])<<lowBits + int64(vector[2][i])<<(lowBits+16)
+		limbs, j := &vector[i/groupSize], i%groupSize
+		value := int64(limbs[0][j]) + int64(limbs[1][j])<<lowBits + int64(limbs[2][j])<<(lowBits+16)
 		total += int64(cell) * value
 	}
 	sum.low[0] = uint32(total & lowMask)

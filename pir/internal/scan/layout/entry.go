@@ -33,7 +33,8 @@ func CutEntry(row []byte) (key, value, rest []byte, ok bool) {
 		return nil, nil, nil, false
 	}
 	tag, size := binary.Uvarint(rest)
-	if size <= 0 || tag > uint64(len(rest)-size)+1 {
+	padded := size > 1 && rest[size-1] == 0
+	if size <= 0 || padded || tag > uint64(len(rest)-size)+1 {
 		return nil, nil, nil, false
 	}
 	rest = rest[size:]

@@ -17,11 +17,16 @@ type Slots struct {
 	shape scheme.Shape
 	size  int
 	run   int // the records that fit in a cache line, or one
+
+	byRun, byRows divisor
 }
 
 // NewSlots returns a table's slots for records of a size, which is at least 1.
 func NewSlots(shape scheme.Shape, size int) Slots {
-	return Slots{shape: shape, size: size, run: max(64/size, 1)}
+	s := Slots{shape: shape, size: size, run: max(64/size, 1)}
+	s.byRun = newDivisor(uint64(s.run))
+	s.byRows = newDivisor(uint64(shape.Rows()))
+	return s
 }
 
 // PerRow returns the number of slots in a row.
@@ -32,9 +37,9 @@ func (s Slots) Count() uint64 { return uint64(s.shape.Rows()) * uint64(s.PerRow(
 
 // Locate returns the row of the record at an offset into its shard, and where it starts in the row.
 func (s Slots) Locate(offset uint64) (row, start int) {
-	run, within := offset/uint64(s.run), int(offset%uint64(s.run))
-	rows := uint64(s.shape.Rows())
-	return int(run % rows), (int(run/rows)*s.run + within) * s.size
+	run, within := s.byRun.divide(offset)
+	across, down := s.byRows.divide(run)
+	return int(down), (int(across)*s.run + int(within)) * s.size
 }
 
 // Offset undoes [Slots.Locate] for a row's i-th slot.

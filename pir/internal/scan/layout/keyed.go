@@ -3,6 +3,7 @@ package layout
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"math"
 	"math/bits"
 
 	"github.com/argos/argos/internal/data/dataset"
@@ -18,23 +19,25 @@ func NewFingerprint(hash [32]byte) Fingerprint { return Fingerprint(hash[:]) }
 
 // A Hasher names a key's row in each table, for one shard of one version.
 type Hasher struct {
-	first, buckets uint64 // the shard's share of the dataset's buckets
-	root           transcript.Digest
+	first   uint16 // of the shard's buckets
+	buckets divisor
+	root    transcript.Digest
 }
 
 // NewHasher takes the root of the whole dataset.
 func NewHasher(h dataset.Header, root transcript.Digest, shard, shards uint32) Hasher {
 	first, end := h.Buckets(shard, shards)
-	return Hasher{first: uint64(first), buckets: uint64(end - first), root: root}
+	return Hasher{first: uint16(first), buckets: newDivisor(uint64(end - first)), root: root}
 }
 
 // MainRow keeps the dataset's order, so that loading fills the table from top to bottom. A key of
 // another shard gets some row too.
 func (h Hasher) MainRow(f Fingerprint, shape scheme.Shape) int {
 	rows := uint64(shape.Rows())
-	bucket := uint64(binary.BigEndian.Uint16(f[:])-uint16(h.first)) % h.buckets
+	_, bucket := h.buckets.divide(uint64(binary.BigEndian.Uint16(f[:]) - h.first))
 	fraction := uint64(binary.BigEndian.Uint32(f[2:]))
-	return int((bucket*rows + fraction*rows>>32) / h.buckets)
+	row, _ := h.buckets.divide(bucket*rows + fraction*rows>>32)
+	return int(row)
 }
 
 // SideRow depends on the root, and so on every key. Whoever chooses keys can crowd a row of the main
@@ -153,10 +156,10 @@ func EstimateKeyed(count, total uint64, longest int) (Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Of rows that are full on average, and hold k entries, about 0.4/√k overflow. A side table takes
-	// those at about a third of its capacity.
-	perRow := uint64(main.RowSize()) / max(total/max(count, 1), 1)
-	room := total >> (bits.Len64(perRow) / 2)
+	// Of rows that hold k entries, and are nearly full on average, about 0.2/√k overflow. A side table
+	// takes those at about a third of its capacity.
+	k := uint64(main.RowSize()) / max(total/max(count, 1), 1)
+	room := uint64(0.6 * float64(total) / math.Sqrt(float64(max(k, 1))))
 	side, err := cheapest(func(s scheme.Shape) bool { return s.RowSize() >= longest && capacity(s) >= room })
 	if err != nil {
 		return nil, err

@@ -17,7 +17,8 @@ const (
 	n          = 2048
 	lowBits    = 11
 	carrySteps = 32
-	limbSize   = 2 * n
+	groupSize  = 32
+	limbSize   = 2 * groupSize
 	sumSize    = 128
 	highOffset = 64
 	cacheLine  = 64
@@ -71,14 +72,14 @@ func (t *tile) generate() {
 	t.loadArguments()
 	t.loadSums()
 
-	runs, steps := GP32(), GP32()
+	runs, groups := GP32(), GP32()
 	MOVL(U32(n/t.lanes/carrySteps), runs)
 	Label("run")
-	MOVL(U32(carrySteps), steps)
-	Label("step")
-	t.step()
-	DECL(steps)
-	JNZ(LabelRef("step"))
+	MOVL(U32(carrySteps*t.lanes/groupSize), groups)
+	Label("group")
+	t.group()
+	DECL(groups)
+	JNZ(LabelRef("group"))
 	t.carry()
 	DECL(runs)
 	JNZ(LabelRef("run"))
@@ -116,8 +117,19 @@ func (t *tile) loadSums() {
 	}
 }
 
-// step takes one register of each column.
-func (t *tile) step() {
+// group takes one group of each vector.
+func (t *tile) group() {
+	for first := 0; first < groupSize; first += t.lanes {
+		t.step(first)
+	}
+	ADDQ(U8(groupSize*t.cellSize), t.cells)
+	for _, vector := range t.vectors {
+		ADDQ(U32(3*limbSize), vector)
+	}
+}
+
+// step takes one register of each column, from a place in the group on.
+func (t *tile) step(first int) {
 	for range t.prefetches() {
 		PREFETCHT0(Mem{Base: t.ahead})
 		ADDQ(t.stride, t.ahead)
@@ -126,24 +138,22 @@ func (t *tile) step() {
 	cells := make([]reg.VecVirtual, t.columns)
 	for c := range cells {
 		cells[c] = t.register()
-		at := Mem{Base: t.cells, Disp: c * n * t.cellSize}
+		at := Mem{Base: t.cells, Disp: (c*n + first) * t.cellSize}
 		if t.cellSize == 1 {
 			VPMOVSXBW(at, cells[c])
 		} else {
 			VMOVUPS(at, cells[c])
 		}
 	}
-	ADDQ(U8(t.lanes*t.cellSize), t.cells)
 
 	for v, vector := range t.vectors {
 		for i := range 3 {
 			limb := t.register()
-			VMOVUPS(Mem{Base: vector, Disp: i * limbSize}, limb)
+			VMOVUPS(Mem{Base: vector, Disp: i*limbSize + 2*first}, limb)
 			for c := range cells {
 				t.multiplyAdd(limb, cells[c], t.sums[v][c][i])
 			}
 		}
-		ADDQ(U8(2*t.lanes), vector)
 	}
 }
 
