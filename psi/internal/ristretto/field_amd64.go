@@ -149,6 +149,13 @@ func (e *element) powP58(a *element) *element {
 	return e.mul(t.squareTimes(&x, 2), a)
 }
 
+// invert sets e to a^(p-2).
+func (e *element) invert(a *element) *element {
+	var cube element
+	cube.mul(cube.square(a), a)
+	return e.mul(e.squareTimes(e.powP58(a), 3), &cube)
+}
+
 // sqrtRatio is SQRT_RATIO_M1 of RFC 9496, section 4.2. The receiver must not be an argument.
 func (e *element) sqrtRatio(u, v *element) (wasSquare choice) {
 	var v2, uv3, check, t element

@@ -135,3 +135,19 @@ func checkKernels(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryPointOfTheIdentityEncodesAsZero(t *testing.T) { eachFamily(t, checkIdentity) }
+
+func checkIdentity(t *testing.T) {
+	for i, p := range []point{
+		{y: *one, z: *one}, {y: *minusOne, z: *one}, {x: *sqrtM1, z: *one}, {x: *sqrtM1, z: *minusOne},
+	} {
+		points := make([]doubled, 1)
+		points[0].set(&p)
+		got := []Element{{1}}
+		encodeDoubled(got, points)
+		if got[0] != (Element{}) {
+			t.Errorf("point %d is encoded as %x", i, got[0])
+		}
+	}
+}

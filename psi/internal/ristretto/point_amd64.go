@@ -32,18 +32,22 @@ func (c *cached) set(p *point) {
 	c.t2d.mul(c.t2d.add(&p.t, &p.t), d)
 }
 
-// A workspace holds the state of one multiplication. At this size the allocator starts it on a
+// encodedTogether is how many elements share one inversion.
+const encodedTogether = 8 * Lanes
+
+// A workspace holds the state of a multiplication. At this size the allocator starts it on a
 // page, so no vector straddles two cache lines.
 type workspace struct {
-	point  point
-	sum    completed
-	term   cached
-	table  [8]cached
-	digits [64][Lanes]int64
+	point   point
+	sum     completed
+	term    cached
+	table   [8]cached
+	digits  [64][Lanes]int64
+	results [encodedTogether / Lanes]doubled
 }
 
 // setDigits writes a scalar in base 16, with digits from -8 to 8.
-func (w *workspace) setDigits(lane int, scalar *Scalar) {
+func (w *workspace) setDigits(lane int, scalar Scalar) {
 	var carry int64
 	for i := range w.digits {
 		digit := int64(scalar[i/2]>>(i%2*4)&15) + carry
@@ -107,26 +111,6 @@ func (p *point) decode(src *[Lanes]Element) {
 	p.x.setIf(refused, zero)
 	p.y.setIf(refused, one)
 	p.t.setIf(refused, zero)
-}
-
-// encode follows RFC 9496, section 4.3.2.
-func (p *point) encode() [Lanes]Element {
-	var u1, u2, invSqrt, den1, den2, zInv, t element
-	u1.mul(u1.add(&p.z, &p.y), t.sub(&p.z, &p.y))
-	u2.mul(&p.x, &p.y)
-	invSqrt.sqrtRatio(one, t.mul(&u1, t.square(&u2)))
-	den1.mul(&invSqrt, &u1)
-	den2.mul(&invSqrt, &u2)
-	zInv.mul(t.mul(&den1, &den2), &p.t)
-
-	rotate := t.mul(&p.t, &zInv).isNegative()
-	x, y := p.x, p.y
-	x.setIf(rotate, t.mul(&p.y, sqrtM1))
-	y.setIf(rotate, t.mul(&p.x, sqrtM1))
-	den2.setIf(rotate, t.mul(&den1, invSqrtAMinusD))
-	y.negateIf(t.mul(&x, &zInv).isNegative())
-	t.mul(&den2, t.sub(&p.z, &y))
-	return t.absolute().bytes()
 }
 
 // derive makes an element from two halves of 64 uniform bytes: RFC 9496, section 4.3.4.

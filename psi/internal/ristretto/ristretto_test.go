@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/cloudflare/circl/group"
@@ -111,6 +112,8 @@ func TestMultiplyAgreesWithCircl(t *testing.T) {
 		checkMultiply(t, valid)
 		checkMultiply(t, arbitrary)
 		checkMultiply(t, append(valid[:Lanes:Lanes], Element{}))
+		// Elements in one lane share an inversion, which a refused one must not spoil.
+		checkMultiply(t, slices.Concat(valid[:Lanes], make([]Element, Lanes), valid[:Lanes]))
 	})
 }
 

@@ -17,15 +17,20 @@ var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 func multiplyBatches(dst []Element, scalar func(int) *Scalar, load func(p *point, from, count int)) {
 	w := workspaces.Get().(*workspace)
 	defer workspaces.Put(w)
-	for from := 0; from < len(dst); from += Lanes {
-		count := min(Lanes, len(dst)-from)
-		load(&w.point, from, count)
-		for lane := range count {
-			w.setDigits(lane, scalar(from+lane))
+	for first := 0; first < len(dst); first += encodedTogether {
+		end := min(first+encodedTogether, len(dst))
+		batches := 0
+		for from := first; from < end; from += Lanes {
+			count := min(Lanes, end-from)
+			load(&w.point, from, count)
+			for lane := range count {
+				w.setDigits(lane, halve(scalar(from+lane)))
+			}
+			w.multiply()
+			w.results[batches].set(&w.point)
+			batches++
 		}
-		w.multiply()
-		encoded := w.point.encode()
-		copy(dst[from:], encoded[:count])
+		encodeDoubled(dst[first:end], w.results[:batches])
 	}
 	clear(w.digits[:])
 }
