@@ -90,7 +90,11 @@ type timedExchange struct {
 
 func (x timedExchange) Call(ctx context.Context, input []byte) ([]byte, error) {
 	if string(input) == Stopwatch {
-		return json.Marshal(Reading{x.version.load, time.Duration(x.version.evaluation.Load()), simd.Current().String()})
+		return json.Marshal(Reading{
+			Load:       x.version.load,
+			Evaluation: time.Duration(x.version.evaluation.Load()),
+			Kernels:    simd.Current().String(),
+		})
 	}
 	began := time.Now()
 	output, err := x.inner.Call(ctx, input)
