@@ -15,18 +15,12 @@ import (
 	"github.com/argos/argos/enclave"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/test/simdtest"
+	"github.com/argos/argos/internal/test/testenv"
 	"github.com/argos/argos/pir/internal/pirtest"
 )
 
 // Every test of this file puts the same cases to both schemes.
 var bothSchemes = []dataset.Scheme{dataset.Fold, dataset.Scan}
-
-func long(t *testing.T) {
-	t.Helper()
-	if testing.Short() {
-		t.Skip("long: run without -short")
-	}
-}
 
 func eachScheme(t *testing.T, cases map[string]*pirtest.Model, f func(*testing.T, *pirtest.Model)) {
 	for name, m := range cases {
@@ -87,7 +81,7 @@ func filled(fill byte) *pirtest.Model {
 
 func TestContents(t *testing.T) {
 	t.Parallel()
-	long(t)
+	testenv.Long(t)
 	bare := texts(100, 0)
 	bare.Header.Columns = nil
 	for key := range bare.Values {
@@ -112,7 +106,7 @@ func TestContents(t *testing.T) {
 // These are scan's boundaries. Those of fold lie much closer together, and its own tests visit each.
 func TestBothSidesOfBoundaries(t *testing.T) {
 	t.Parallel()
-	long(t)
+	testenv.Long(t)
 	eachScheme(t, map[string]*pirtest.Model{
 		"a run of two":         random(4097, 32),
 		"a run of one":         random(2049, 33),
@@ -129,7 +123,7 @@ func TestBothSidesOfBoundaries(t *testing.T) {
 
 func TestLongestRecords(t *testing.T) {
 	t.Parallel()
-	long(t)
+	testenv.Long(t)
 	eachScheme(t, map[string]*pirtest.Model{"index": random(5, 65536)}, checkSample)
 
 	key := strings.Repeat("k", dataset.MaxKey)
@@ -147,7 +141,7 @@ func TestEveryRecordComesBackOnEveryKernel(t *testing.T) {
 		"index":   random(23, 700),
 		"keyword": pirtest.Keyed(23, func(i int) int { return 20 * i }),
 	}
-	long(t)
+	testenv.Long(t)
 	simdtest.Each(t, func(t *testing.T) {
 		eachScheme(t, cases, func(t *testing.T, m *pirtest.Model) {
 			var all []string
@@ -163,7 +157,7 @@ func TestEveryRecordComesBackOnEveryKernel(t *testing.T) {
 
 func TestShards(t *testing.T) {
 	t.Parallel()
-	long(t)
+	testenv.Long(t)
 	cases := bothKinds()
 	cases["an empty shard"] = random(2, 100)
 	eachScheme(t, cases, func(t *testing.T, m *pirtest.Model) {
@@ -258,13 +252,13 @@ func checkDeltas(t *testing.T, m *pirtest.Model, count, steps int) {
 
 func TestLongRunsOfDeltas(t *testing.T) {
 	t.Parallel()
-	long(t)
+	testenv.Long(t)
 	eachScheme(t, bothKinds(), func(t *testing.T, m *pirtest.Model) { checkDeltas(t, m, 1, 30) })
 }
 
 func TestDeltasToShards(t *testing.T) {
 	t.Parallel()
-	long(t)
+	testenv.Long(t)
 	cases := map[string]*pirtest.Model{"keyword": texts(1000, 100)}
 	eachScheme(t, cases, func(t *testing.T, m *pirtest.Model) { checkDeltas(t, m, 2, 2) })
 }

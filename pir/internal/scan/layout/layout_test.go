@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/test/testenv"
 	"github.com/argos/argos/pir/internal/scan/scheme"
 	"github.com/argos/argos/transcript"
 )
@@ -73,9 +74,7 @@ func randomItems(count int, size uint32) []Item {
 }
 
 func TestTrafficAndMemoryStayWithinTheirLimits(t *testing.T) {
-	if testing.Short() {
-		t.Skip("long: run without -short")
-	}
+	testenv.Long(t)
 	const receipt, entry = 2000, 145
 	for count, limit := range map[int]int{1 << 20: 260_000, 1 << 23: 350_000} {
 		indexed, _ := Indexed(uint64(count), 128)

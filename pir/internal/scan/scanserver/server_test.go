@@ -15,13 +15,6 @@ import (
 
 // Package pir/server has the tests that both schemes share.
 
-func long(t *testing.T) {
-	t.Helper()
-	if testing.Short() {
-		t.Skip("long: run without -short")
-	}
-}
-
 func load(t testing.TB, file []byte) *version {
 	t.Helper()
 	v, err := Load(pirtest.Open(t, file))

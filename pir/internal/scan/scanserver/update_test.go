@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/test/testenv"
 	"github.com/argos/argos/pir/internal/pirtest"
 	"github.com/argos/argos/pir/internal/scan/layout"
 )
@@ -97,7 +98,7 @@ func readIndexed(t *testing.T, v *version) map[string][]byte {
 // Three records of 2,100 bytes lie across two blocks.
 func TestIndexedDeltasRewriteOnlyTheirBlocks(t *testing.T) {
 	t.Parallel()
-	long(t)
+	testenv.Long(t)
 	runSteps(t, indexed(18000, 2100), func(seed int) []byte { return pirtest.Bytes(seed, 2100) }, []step{
 		{changes: 10, count: 18000, shared: 1},
 		{count: 18432, shared: 1},
@@ -110,7 +111,7 @@ func TestIndexedDeltasRewriteOnlyTheirBlocks(t *testing.T) {
 
 func TestKeyedDeltasKeepTheMainTableUntilTheSideIsFull(t *testing.T) {
 	t.Parallel()
-	long(t)
+	testenv.Long(t)
 	runSteps(t, keyed(30000, 240), func(seed int) []byte { return pirtest.Text(seed, 240) }, []step{
 		{changes: 300, count: 30100, shared: 1},
 		{changes: 10, count: 29900, shared: 1},

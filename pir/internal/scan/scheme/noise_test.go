@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/argos/argos/internal/lattice"
+	"github.com/argos/argos/internal/test/testenv"
 	"github.com/argos/argos/pir/internal/scan/kernel"
 )
 
@@ -63,9 +64,7 @@ func measure(b *Block, shape Shape) (square float64) {
 // The content is all 0x80, which without its mask would have nearly three times the variance.
 func TestMeasuredNoiseMatchesTheModel(t *testing.T) {
 	t.Parallel()
-	if testing.Short() {
-		t.Skip("long: run without -short")
-	}
+	testenv.Long(t)
 	sealer := newSealer(t)
 	for _, bands := range []int{1, 32, 33} { // 32 is the noisiest with the narrower query
 		d := must(NewDraft(bands))

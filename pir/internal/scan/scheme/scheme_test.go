@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/argos/argos/internal/lattice"
+	"github.com/argos/argos/internal/test/testenv"
 )
 
 func must[T any](v T, err error) T {
@@ -85,9 +86,7 @@ func TestRowsComeBack(t *testing.T) {
 // The limit is lowered to one that about half of all nonces pass.
 func TestSealDrawsAgainAfterAnOverflow(t *testing.T) {
 	t.Parallel()
-	if testing.Short() {
-		t.Skip("long: run without -short")
-	}
+	testenv.Long(t)
 	sealer := newSealer(t)
 	sealer.limit = 4_590_000
 	for range 4 {
@@ -95,7 +94,8 @@ func TestSealDrawsAgainAfterAnOverflow(t *testing.T) {
 		b := sealer.Seal(d, 0)
 		for _, high := range b.high {
 			for c := range high {
-				if largest := max(slices.Max(high[c][:]), -slices.Min(high[c][:])); int64(largest) > sealer.limit/256+1 {
+				largest := max(slices.Max(high[c][:]), -slices.Min(high[c][:]))
+				if int64(largest) > sealer.limit/256+1 {
 					t.Fatalf("an entry of about %d was kept", 256*int(largest))
 				}
 			}
