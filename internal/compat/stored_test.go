@@ -12,8 +12,8 @@ import (
 	"github.com/argos/argos/internal/test/testenv"
 )
 
-// A folder holds one of everything that a release stores. Its keys and tokens
-// were made for this test, and protect nothing.
+// A folder holds what a release stored. Its keys and tokens were made for this
+// test, and protect nothing.
 type folder struct {
 	*testing.T
 	dir string
@@ -55,20 +55,28 @@ func (f folder) run(s *testenv.Server, want, command string) string {
 }
 
 // Each folder testdata/vN was written by the release that introduced a format
-// version. Never change one: -record writes only a folder that is missing.
+// version. Never change one. v1 holds one of everything, and each later folder
+// holds what was new.
 func TestWhatAReleaseStoredOpens(t *testing.T) {
 	t.Parallel()
-	const current = "testdata/v1"
-	if _, err := os.Stat(current); *record && err != nil {
-		dir, _ := filepath.Abs(current)
+	const first = "testdata/v1"
+	if _, err := os.Stat(first); *record && err != nil {
+		dir, _ := filepath.Abs(first)
 		store(folder{t, dir})
 	}
 	releases, _ := filepath.Glob("testdata/v*")
 	if len(releases) == 0 {
 		t.Fatal("there are no stored files")
 	}
+	openers := map[string]func(folder){"v1": openV1, "v2": openV2}
 	for _, release := range releases {
-		t.Run(filepath.Base(release), func(t *testing.T) {
+		name := filepath.Base(release)
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			open := openers[name]
+			if open == nil {
+				t.Fatal("no test opens this folder")
+			}
 			f := folder{t, t.TempDir()}
 			f.check(os.CopyFS(f.dir, os.DirFS(release)))
 			open(f)
@@ -76,7 +84,7 @@ func TestWhatAReleaseStoredOpens(t *testing.T) {
 	}
 }
 
-func open(f folder) {
+func openV1(f folder) {
 	auditor := f.run(nil, f.read("auditor.pub"), "key show auditor.key")
 	f.run(nil, "people", "policy show") // what connect saved
 	f.run(nil, "verified", "verify receipt.json --policy policy.yaml")
