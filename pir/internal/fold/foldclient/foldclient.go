@@ -99,7 +99,7 @@ func (q *querier) content(reply []byte) []byte { return layout.Unmask(q.secret.D
 func find(key []byte, bins ...[]byte) (found []byte) {
 	for _, content := range bins {
 		for {
-			other, value, rest, ok := layout.CutEntry(content)
+			other, value, rest, ok := dataset.CutEntry(content)
 			if !ok {
 				break
 			}

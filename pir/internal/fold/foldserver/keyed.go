@@ -11,7 +11,7 @@ import (
 )
 
 func newEntry(dst []byte, r *dataset.Record) entry {
-	return entry{fingerprint: layout.NewFingerprint(r.Hash), bytes: layout.AppendEntry(dst, r.Key, r.Value)}
+	return entry{fingerprint: layout.NewFingerprint(r.Hash), bytes: dataset.AppendEntry(dst, r.Key, r.Value)}
 }
 
 // loadKeyed holds all entries until they are placed, since their sizes decide the layout.
@@ -89,7 +89,7 @@ func insertLongestFirst(p *packing, bySize map[int][]*entry) bool {
 func (c *contents) eachRecord(at place, visit func(hash [32]byte, e entry)) {
 	content := c.bin(at.table, at.bin)
 	for {
-		key, _, rest, ok := layout.CutEntry(content)
+		key, _, rest, ok := dataset.CutEntry(content)
 		if !ok {
 			return
 		}

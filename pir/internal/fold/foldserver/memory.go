@@ -30,7 +30,7 @@ func plan(r *dataset.Reader) (l layout.Layout, loading uint64, err error) {
 	sizes := layout.Sizes{}
 	var encoded []byte
 	_, err = r.Read(func(record dataset.Record) error {
-		encoded = layout.AppendEntry(encoded[:0], record.Key, record.Value)
+		encoded = dataset.AppendEntry(encoded[:0], record.Key, record.Value)
 		sizes[len(encoded)]++
 		loading += uint64(len(encoded)) + perEntry
 		return nil

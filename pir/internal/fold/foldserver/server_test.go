@@ -57,7 +57,7 @@ func TestBothSidesOfLayoutBoundaries(t *testing.T) {
 		},
 		"value size": func(t *testing.T) int {
 			describe := func(size int) int {
-				encoded := layout.AppendEntry(nil, []byte(pirtest.Key(0)), pirtest.Text(0, size))
+				encoded := dataset.AppendEntry(nil, []byte(pirtest.Key(0)), pirtest.Text(0, size))
 				return planes(layout.Keyed(layout.Sizes{len(encoded): 9}, 0))
 			}
 			return boundaries(5000, describe, func(size int) { checkKeyed(t, 9, size) })
@@ -110,7 +110,7 @@ func TestKeysThatFindNoRoomGetAnotherLayout(t *testing.T) {
 func TestChosenKeysCannotStopALoad(t *testing.T) {
 	t.Parallel()
 	const count, size = 3 * layout.PublicAttempts, 20000
-	sizes := layout.Sizes{len(layout.AppendEntry(nil, []byte(pirtest.Key(0)), pirtest.Text(0, size))): count}
+	sizes := layout.Sizes{len(dataset.AppendEntry(nil, []byte(pirtest.Key(0)), pirtest.Text(0, size))): count}
 	m := pirtest.Keyed(0, nil)
 	var chosen []string
 	next := 0

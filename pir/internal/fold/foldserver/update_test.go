@@ -10,7 +10,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/argos/argos/internal/data/dataset"
-	"github.com/argos/argos/pir/internal/fold/layout"
 	"github.com/argos/argos/pir/internal/pirtest"
 )
 
@@ -98,7 +97,7 @@ func (g *generation) checkAll(t *testing.T) {
 	}
 	entries := c.entriesAfter(nil)
 	for _, e := range entries {
-		if k, value, _, _ := layout.CutEntry(e.bytes); !bytes.Equal(value, g.Values[string(k)]) {
+		if k, value, _, _ := dataset.CutEntry(e.bytes); !bytes.Equal(value, g.Values[string(k)]) {
 			t.Fatalf("%s is wrong", k)
 		}
 	}

@@ -18,27 +18,6 @@ const (
 	MaxAttempts = 2 * PublicAttempts
 )
 
-// An entry is a key and its value, each after its length. A bin is entries, then zeros.
-const (
-	minEntryOverhead = 3
-	maxEntryOverhead = 2 + dataset.MaxKey + 3
-)
-
-// AppendEntry appends one record of a Keyed dataset.
-func AppendEntry(dst, key, value []byte) []byte {
-	return dataset.AppendCell(dataset.AppendCell(dst, key), value)
-}
-
-// CutEntry returns the first entry of a bin's content, if it has one.
-func CutEntry(content []byte) (key, value, rest []byte, ok bool) {
-	key, rest, ok = dataset.CutCell(content)
-	if !ok || len(key) == 0 {
-		return nil, nil, nil, false
-	}
-	value, rest, ok = dataset.CutCell(rest)
-	return key, value, rest, ok
-}
-
 // A Fingerprint is the part of a key's hash that places it. The bytes that choose a shard are left out.
 type Fingerprint [2]uint64
 
@@ -123,7 +102,7 @@ func keyedBins(demand uint64, attempt int) uint64 {
 // it gives lower bounds only when the shard is the whole dataset.
 func (l Layout) suitsKeyed(h dataset.Header, whole bool) bool {
 	longest := int(h.MaxValue)
-	if l.Planes < 1 || l.Planes > keyedPlanes(longest+maxEntryOverhead) || l.Attempt >= MaxAttempts {
+	if l.Planes < 1 || l.Planes > keyedPlanes(longest+dataset.MaxEntryOverhead) || l.Attempt >= MaxAttempts {
 		return false
 	}
 	rounded, err := newLayout(2, uint64(l.Bins), l.Planes, l.Attempt)
@@ -140,5 +119,6 @@ func (l Layout) suitsKeyed(h dataset.Header, whole bool) bool {
 	}
 
 	room := 2 * uint64(l.Bins) * uint64(l.Capacity())
-	return l.Planes >= keyedPlanes(longest+minEntryOverhead) && room >= h.Bytes+minEntryOverhead*h.Records
+	return l.Planes >= keyedPlanes(longest+dataset.MinEntryOverhead) &&
+		room >= h.Bytes+dataset.MinEntryOverhead*h.Records
 }

@@ -134,14 +134,12 @@ func (s *spill) add(hash uint64, size uint32) {
 	s.longest = max(s.longest, size)
 }
 
-// fits reports whether a side table holds the entries and leaves an eighth of each row to deltas.
+// fits reports whether a side table holds the entries.
 func (s *spill) fits(shape scheme.Shape) bool {
-	room := uint32(shape.RowSize() / 8 * 7)
-	if s.longest > room || s.total > capacity(shape) {
+	if int(s.longest) > shape.RowSize() || s.total > capacity(shape) {
 		return false
 	}
 	filling := NewFilling(shape)
-	filling.capacity = room
 	for i, hash := range s.hashes {
 		if _, ok := filling.Take(scale(hash, shape), s.sizes[i]); !ok {
 			return false
@@ -173,5 +171,5 @@ func (l Layout) suitsKeyed(h dataset.Header, whole bool) bool {
 	if !allowed(l[Main]) || !allowed(l[Side]) {
 		return false
 	}
-	return !whole || capacity(l[Main]) >= h.Bytes+minEntryOverhead*h.Records
+	return !whole || capacity(l[Main]) >= h.Bytes+dataset.MinEntryOverhead*h.Records
 }

@@ -204,19 +204,3 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
-
-func FuzzCutEntry(f *testing.F) {
-	f.Add(AppendEntry(nil, []byte("key"), nil))
-	f.Add(AppendDeletion(nil, []byte("key")))
-	f.Add([]byte{1, 'k', 0x80, 0})
-	f.Fuzz(func(t *testing.T, data []byte) {
-		key, value, rest, ok := CutEntry(data)
-		again := AppendEntry(nil, key, value)
-		if value == nil {
-			again = AppendDeletion(nil, key)
-		}
-		if ok && !bytes.Equal(append(again, rest...), data) {
-			t.Fatal("an accepted entry does not encode back")
-		}
-	})
-}

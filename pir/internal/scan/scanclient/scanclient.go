@@ -96,12 +96,11 @@ func (q *querier) Value(shard int, lookup request.Lookup, reply []byte) []byte {
 	return bytes.Clone(contents[layout.Main][start:][:q.header.MaxValue])
 }
 
-// find returns a key's value from its rows, which it reads to their ends. The side row comes last, so
-// what a delta put there prevails. An empty value is not nil.
+// find returns a key's value from its rows, which it reads to their ends. An empty value is not nil.
 func find(key []byte, rows [][]byte) (found []byte) {
 	for _, row := range rows {
 		for {
-			other, value, rest, ok := layout.CutEntry(row)
+			other, value, rest, ok := dataset.CutEntry(row)
 			if !ok {
 				break
 			}

@@ -29,7 +29,7 @@ func loadIndexed(r *dataset.Reader) (*contents, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newContents(state, nil, d)
+	return newContents(state, d)
 }
 
 // updateIndexed relies on a delta's keeping the size of records and the start of each shard.
@@ -61,7 +61,7 @@ func (c *contents) updateIndexed(state *dataset.State, changes []dataset.Change)
 			d.write(row, start, blank)
 		}
 	}
-	return newContents(state, nil, d)
+	return newContents(state, d)
 }
 
 // redraft returns a draft of a shape, with those of the present records that it has slots for.

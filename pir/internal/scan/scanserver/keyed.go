@@ -16,9 +16,15 @@ type stage struct {
 	chunks [][]byte
 }
 
-func (s *stage) add(hash [32]byte, key, value []byte) error {
+func newStage(records uint64) *stage {
+	const believedRecords = 1 << 26 // at a load, the count is only a claim so far
+	return &stage{items: make([]layout.Item, 0, min(records, believedRecords))}
+}
+
+func (s *stage) add(r dataset.Record) error {
+	const longestEntry = dataset.MaxValue + dataset.MaxEntryOverhead
 	last := len(s.chunks) - 1
-	if last < 0 || len(s.chunks[last])+layout.MaxEntry > chunkSize {
+	if last < 0 || len(s.chunks[last])+longestEntry > chunkSize {
 		chunk, err := offheap.Alloc(chunkSize)
 		if err != nil {
 			return err
@@ -27,8 +33,8 @@ func (s *stage) add(hash [32]byte, key, value []byte) error {
 		last++
 	}
 	start := len(s.chunks[last])
-	s.chunks[last] = layout.AppendEntry(s.chunks[last], key, value)
-	s.items = append(s.items, newItem(hash, s.chunks[last][start:]))
+	s.chunks[last] = dataset.AppendEntry(s.chunks[last], r.Key, r.Value)
+	s.items = append(s.items, newItem(r.Hash, s.chunks[last][start:]))
 	return nil
 }
 
@@ -57,10 +63,9 @@ func (s *stage) close() {
 }
 
 func loadKeyed(r *dataset.Reader) (*contents, error) {
-	const believedRecords = 1 << 26 // the count is only a claim so far
-	s := &stage{items: make([]layout.Item, 0, min(r.Shard.Records, believedRecords))}
+	s := newStage(r.Shard.Records)
 	defer s.close()
-	state, err := r.Read(func(record dataset.Record) error { return s.add(record.Hash, record.Key, record.Value) })
+	state, err := r.Read(s.add)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +103,7 @@ func buildKeyed(state *dataset.State, s *stage) (*contents, error) {
 			panic("pir: an entry has no room in the layout that was chosen for it")
 		}
 	})
-	return newContents(state, s.items, main, side)
+	return newContents(state, main, side)
 }
 
 // rows appends entries to the rows of a draft that starts empty.

@@ -20,10 +20,10 @@ func Memory(r *dataset.Reader) (uint64, error) {
 	// A lookup is held as it came and as it is scanned, and the collector lets the heap double.
 	serving := 2 * uint64(request.MaxLookups*(3*l.LookupSize()+l.ReplySize()))
 	index := uint64(items) * uint64(unsafe.Sizeof(layout.Item{}))
-	return process + l.Memory() + index + max(scheme.SealerSize, serving+index), nil
+	return process + l.Memory() + max(scheme.SealerSize+index, serving), nil
 }
 
-// plan returns the layout that loading would choose, and the number of items that it would keep.
+// plan returns the layout that loading would choose, and the number of items that it would stage.
 func plan(r *dataset.Reader) (layout.Layout, int, error) {
 	if r.Header.Kind == dataset.Indexed {
 		l, err := layout.Indexed(r.Shard.Records, int(r.Header.MaxValue))
@@ -33,7 +33,7 @@ func plan(r *dataset.Reader) (layout.Layout, int, error) {
 	var items []layout.Item
 	var entry []byte
 	state, err := r.Read(func(record dataset.Record) error {
-		entry = layout.AppendEntry(entry[:0], record.Key, record.Value)
+		entry = dataset.AppendEntry(entry[:0], record.Key, record.Value)
 		items = append(items, newItem(record.Hash, entry))
 		return nil
 	})

@@ -35,18 +35,17 @@ type contents struct {
 	state  *dataset.State
 	layout layout.Layout
 	tables []*table
-	items  []layout.Item // of a Keyed dataset, from which a delta works out the next layout
 }
 
 // newContents seals a draft of each table.
-func newContents(state *dataset.State, items []layout.Item, drafts ...*draft) (*contents, error) {
+func newContents(state *dataset.State, drafts ...*draft) (*contents, error) {
 	sealer, err := scheme.NewSealer()
 	if err != nil {
 		return nil, err
 	}
 	defer sealer.Close()
 
-	c := &contents{state: state, items: items}
+	c := &contents{state: state}
 	for i, d := range drafts {
 		c.layout = append(c.layout, d.shape)
 		c.tables = append(c.tables, d.seal(sealer, i))

@@ -57,7 +57,7 @@ func TestChosenKeysCannotStopALoad(t *testing.T) {
 	}
 	v := load(t, m.Encode(t))
 	spilled := 0
-	pirtest.Must(t, v.tables[layout.Side].eachEntry(func(override) error {
+	pirtest.Must(t, v.tables[layout.Side].eachRecord(func(dataset.Record) error {
 		spilled++
 		return nil
 	}))

@@ -2,6 +2,7 @@ package scanserver
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"maps"
 	"slices"
 	"testing"
@@ -31,7 +32,7 @@ func (s step) apply(from *pirtest.Model, seed int, value func(seed int) []byte) 
 	return m
 }
 
-// runSteps holds every record and the layout of each version against the model and a fresh load.
+// runSteps holds each version against the model, and its tables against those of a fresh load.
 func runSteps(t *testing.T, m *pirtest.Model, value func(seed int) []byte, steps []step) {
 	file := m.Encode(t)
 	v := load(t, file)
@@ -42,16 +43,39 @@ func runSteps(t *testing.T, m *pirtest.Model, value func(seed int) []byte, steps
 		if shared := sharedBlocks(v, updated); shared != s.shared {
 			t.Errorf("step %d keeps %d blocks of %v in %v", i, shared, v.layout, updated.layout)
 		}
-		fresh, _, err := plan(pirtest.Open(t, nextFile))
-		if err != nil || !slices.Equal(fresh, updated.layout) {
-			t.Errorf("step %d has the layout %v, and a fresh load %v (%v)", i, updated.layout, fresh, err)
-		}
+		checkSameAsLoaded(t, updated, nextFile)
 		if !maps.EqualFunc(readBack(t, updated), next.Values, bytes.Equal) {
 			t.Fatalf("step %d has the wrong records", i)
 		}
 		check(t, updated, next, append(next.Sample(), m.Sample()...)...)
 		m, file, v = next, nextFile, updated
 	}
+}
+
+// checkSameAsLoaded compares all that a reply can show, since a reply is whole rows.
+func checkSameAsLoaded(t *testing.T, v *version, file []byte) {
+	t.Helper()
+	loaded, err := Load(pirtest.Open(t, file))
+	pirtest.Must(t, err)
+	fresh := loaded.(*version)
+	defer fresh.Close()
+	if !slices.Equal(v.layout, fresh.layout) {
+		t.Fatalf("the layout is %v, and that of a fresh load %v", v.layout, fresh.layout)
+	}
+	for i := range v.tables {
+		if !bytes.Equal(hashRows(t, v.tables[i]), hashRows(t, fresh.tables[i])) {
+			t.Errorf("table %d differs from that of a fresh load", i)
+		}
+	}
+}
+
+func hashRows(t *testing.T, table *table) []byte {
+	hash := sha256.New()
+	pirtest.Must(t, table.eachRow(func(_ int, content []byte) error {
+		_, err := hash.Write(content)
+		return err
+	}))
+	return hash.Sum(nil)
 }
 
 func sharedBlocks(a, b *version) (shared int) {
@@ -69,13 +93,11 @@ func readBack(t *testing.T, v *version) map[string][]byte {
 	}
 	values := map[string][]byte{}
 	for _, table := range v.tables {
-		pirtest.Must(t, table.eachEntry(func(o override) error {
-			key, value, _, _ := layout.CutEntry(o.entry)
-			values[string(key)] = bytes.Clone(value)
+		pirtest.Must(t, table.eachRecord(func(r dataset.Record) error {
+			values[string(r.Key)] = bytes.Clone(r.Value)
 			return nil
 		}))
 	}
-	maps.DeleteFunc(values, func(_ string, value []byte) bool { return value == nil })
 	return values
 }
 
@@ -109,18 +131,29 @@ func TestIndexedDeltasRewriteOnlyTheirBlocks(t *testing.T) {
 	})
 }
 
-func TestKeyedDeltasKeepTheMainTableUntilTheSideIsFull(t *testing.T) {
+func TestKeyedDeltasGiveTheTablesOfAFreshLoad(t *testing.T) {
 	t.Parallel()
 	testenv.Long(t)
 	runSteps(t, keyed(30000, 240), func(seed int) []byte { return pirtest.Text(seed, 240) }, []step{
-		{changes: 300, count: 30100, shared: 1},
-		{changes: 10, count: 29900, shared: 1},
-		{count: 30000, shared: 1},
+		{changes: 300, count: 30100},
+		{changes: 10, count: 29900},
 		{changes: 21000, count: 29950},
 		{changes: 1, count: 34000},
 		{count: 0},
-		{count: 3, shared: 1},
+		{count: 3},
 	})
+}
+
+// The operator loads a base of their own, and then a delta to the version that clients pin.
+func TestABaseLeavesNoTraceInTheRows(t *testing.T) {
+	t.Parallel()
+	for _, versions := range [][2]*pirtest.Model{
+		{keyed(300, 20), keyed(100, 50)},
+		{indexed(300, 20), indexed(100, 20)},
+	} {
+		base, pinned := versions[0].Encode(t), versions[1].Encode(t)
+		checkSameAsLoaded(t, update(t, load(t, base), pirtest.Diff(t, base, pinned)), pinned)
+	}
 }
 
 func TestDamagedDeltaChangesNothing(t *testing.T) {
