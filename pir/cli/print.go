@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"encoding/csv"
-	"regexp"
 
 	"github.com/spf13/cobra"
 
@@ -80,22 +79,13 @@ func (o *getOptions) printTable(cmd *cobra.Command, answer *pir.Answer) error {
 	return o.write(cmd, text.Bytes())
 }
 
-// A spreadsheet evaluates a cell that starts like a formula. Signed numbers, phone numbers and a
-// lone dash can call nothing, and stay as they are.
-var (
-	formula  = regexp.MustCompile(`^\s*[-=+@]`)
-	harmless = regexp.MustCompile(`^\s*[-+][-0-9 .,()]*([eE][-+]?[0-9]+)?$`)
-)
-
 // quoteFormulas changes the table in place, and reports whether it had to.
 func quoteFormulas(table [][]string) bool {
 	quoted := false
 	for _, row := range table {
 		for i, cell := range row {
-			if formula.MatchString(cell) && !harmless.MatchString(cell) {
-				row[i] = "'" + cell
-				quoted = true
-			}
+			row[i] = safetext.Cell(cell)
+			quoted = quoted || row[i] != cell
 		}
 	}
 	return quoted
