@@ -22,12 +22,18 @@ func say(cmd *cobra.Command, format string, args ...any) {
 type summary struct {
 	Commitment transcript.Digest `json:"commitment"`
 	Kind       string            `json:"kind"`
+	Scheme     string            `json:"scheme,omitempty"`
 	Records    uint64            `json:"records"`
 	Memory     uint64            `json:"serving_memory_bytes,omitempty"`
 }
 
 func summarize(state *dataset.State) summary {
-	return summary{Commitment: state.Commitment(), Kind: state.Header.Kind.String(), Records: state.Header.Records}
+	h := state.Header
+	s := summary{Commitment: state.Commitment(), Kind: h.Kind.String(), Records: h.Records}
+	if h.Kind == dataset.Keyed || h.Kind == dataset.Indexed {
+		s.Scheme = h.Scheme.String()
+	}
+	return s
 }
 
 // print writes the summary as JSON, or else the commitment alone.
@@ -50,6 +56,9 @@ func describe(h dataset.Header) string {
 	text := describeRecords(h)
 	if h.Normalize != "" {
 		text += strings.TrimSpace(", normalised as " + h.Normalize + " " + h.Region)
+	}
+	if h.Scheme != dataset.Fold {
+		text += ", for the scheme " + h.Scheme.String()
 	}
 	return text
 }
