@@ -3,7 +3,7 @@
 GOBUILD := go build -trimpath -buildvcs=false -ldflags='-s -w'
 TRUSTED := $(wildcard ./cmd/argos-*)
 CONCURRENT := ./api ./client ./enclave ./monitor ./tpm ./verifier \
-	./fhe/server ./pir/server ./psi/server ./pir/internal/fold/foldserver \
+	./fhe/server ./pir/server ./psi/server ./pir/internal/fold/foldserver ./pir/internal/scan/scanserver \
 	$(addprefix ./internal/,attest/batchlog audit/report base/filelock cli/proxy lattice/keycache) \
 	$(addprefix ./internal/,serve/fleet serve/host trusted/link trusted/tpmlink web/access)
 PACKAGES ?= ./...
@@ -31,7 +31,8 @@ quick: setup
 # The tests left out are long, and their concurrency is in other processes or in
 # the tests that remain.
 race: setup
-	scripts/test -race -skip '^TestFleet$$|LayoutBoundaries|DeepestExpansion|DeltasLeaveEvery' $(CONCURRENT)
+	scripts/test -race -skip '^TestFleet$$|LayoutBoundaries|DeepestExpansion|DeltasLeaveEvery|DeltasRewrite|DeltasGive' \
+		$(CONCURRENT)
 
 lint: .tools/golangci-lint
 	go vet -trimpath ./...
