@@ -220,18 +220,27 @@ func (r *Request) Decrypt(outputs [][][]byte) ([][]byte, error) {
 	}
 
 	values := make([][]byte, len(r.Questions))
-	for i, question := range r.Questions {
-		shard := r.shardOf(question)
-		size := r.layout.ReplySize(shard)
-		output := outputs[shard][i/MaxLookups]
-		reply := output[i%MaxLookups*size:][:size]
-		// An index past the end is decrypted too, so that a miss takes as long as a hit.
-		value := r.querier.Value(shard, r.lookup(shard, i), reply)
-		if !r.pastTheEnd(question) {
-			values[i] = value
-		}
+	for i := range values {
+		values[i] = r.value(i, outputs)
 	}
 	return values, nil
+}
+
+// value decrypts every shard's reply to a question, since their sizes may differ. An index past the
+// end is decrypted too, so that a miss takes as long as a hit.
+func (r *Request) value(number int, outputs [][][]byte) []byte {
+	candidates := make([][]byte, r.shards)
+	for shard := range candidates {
+		size := r.layout.ReplySize(shard)
+		output := outputs[shard][number/MaxLookups]
+		reply := output[number%MaxLookups*size:][:size]
+		candidates[shard] = r.querier.Value(shard, r.lookup(shard, number), reply)
+	}
+	question := r.Questions[number]
+	if r.pastTheEnd(question) {
+		return nil
+	}
+	return candidates[r.shardOf(question)]
 }
 
 // shardOf returns the shard whose reply answers a question.

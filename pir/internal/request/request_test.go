@@ -241,3 +241,37 @@ func FuzzParseRequest(f *testing.F) {
 		}
 	})
 }
+
+// countingScheme counts the replies that it decrypts from each shard.
+type countingScheme struct {
+	clearScheme
+	decrypted *[3]int
+}
+
+func (c countingScheme) NewQuerier(_, _ lattice.Seed) request.Querier { return c }
+
+func (c countingScheme) Value(shard int, _ request.Lookup, reply []byte) []byte {
+	c.decrypted[shard]++
+	return reply
+}
+
+// Shards may have replies of different sizes, and the operator chooses where they split.
+func TestDecryptingTakesTheSameWorkWhicheverShardAnswers(t *testing.T) {
+	counting := countingScheme{decrypted: new([3]int)}
+	parse := func(all []transcript.Statement) (dataset.Header, request.Layout, error) {
+		h, _, err := parseClear(all)
+		return h, counting, err
+	}
+	s, err := request.NewSource(statements(1, 3), request.Schemes{scheme.Name: parse})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := s.Request([][]byte{binary.BigEndian.AppendUint64(nil, 1)}, lattice.Seed{1}, lattice.Seed{2})
+	if err != nil {
+		t.Fatal(err)
+	}
+	values, err := r.Decrypt([][][]byte{{{'a'}}, {{'b'}}, {{'c'}}})
+	if err != nil || string(values[0]) != "a" || *counting.decrypted != [3]int{1, 1, 1} {
+		t.Errorf("got %q, %v, after decrypting %v", values, err, *counting.decrypted)
+	}
+}
