@@ -31,7 +31,7 @@ quick: setup
 # The tests left out are long, and their concurrency is in other processes or in
 # the tests that remain.
 race: setup
-	scripts/test -race -skip '^TestFleet$$|LayoutBoundaries|DeepestExpansion|DeltasLeaveEvery|DeltasRewrite|DeltasGive' \
+	scripts/test -race -skip '^TestFleet$$|LayoutBoundaries|DeepestExpansion|DeltasLeaveEvery|DeltasRewrite|DeltasGive|NoTrace' \
 		$(CONCURRENT)
 
 lint: .tools/golangci-lint
