@@ -55,6 +55,14 @@ func sha1Only(w *World) {
 	w.Doc.Machines[0].Firmware = []policyfile.Firmware{{Bank: quote.SHA1}}
 }
 
+// sha1Key gives an appliance with SHA-256 PCRs a key that signs with SHA-1.
+func sha1Key(w *World) {
+	appliance(w)
+	w.Signer = quotetest.NewSHA1Signer()
+	w.Doc.Machines[0].AK = w.Signer.Area()
+	w.Doc.AllowSHA1 = true
+}
+
 func publish(w *World, change func(*publication.Publication)) {
 	key := NewKey()
 	p := publication.Publication{}.Next("oui", w.Statement.Commitment(), tomorrow.Time())
@@ -156,6 +164,23 @@ func TestVerifyLevels(t *testing.T) {
 				w.Doc.Machines[0].Firmware[0].BeforeImage = nil
 			},
 			want: verifier.ErrLevel,
+		},
+		"SHA-1 key": {world: sha1Key, want: verifier.ErrLevel, says: "level host"},
+		"SHA-1 key at host": {
+			world: func(w *World) {
+				sha1Key(w)
+				w.Doc.Level = policyfile.Host
+			},
+			says: "verified at level host",
+		},
+		"SHA-1 key not allowed": {
+			world: func(w *World) {
+				sha1Key(w)
+				w.Doc.Level = policyfile.Host
+				w.Doc.AllowSHA1 = false
+			},
+			want: verifier.ErrLevel,
+			says: "allow-sha1",
 		},
 		"SHA-1": {world: sha1Only, want: verifier.ErrLevel, says: "allow-sha1"},
 		"SHA-1 allowed": {

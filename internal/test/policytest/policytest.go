@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 
-	"github.com/google/go-tpm/tpm2"
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/argos/argos/internal/attest/policyfile"
@@ -125,8 +124,7 @@ func (w *World) quote(head transcript.Digest) transcript.Quote {
 			q.PCRs = append(q.PCRs, transcript.PCR{Index: index, Value: value})
 		}
 	}
-	q.Attest = quotetest.Attest(head[:], tpm2.TPMSClockInfo{}, quote.PCRsOf(q))
-	q.Signature = w.Signer.Sign(q.Attest)
+	q.Attest, q.Signature = w.Signer.Quote(head[:], quote.PCRsOf(q))
 	return q
 }
 

@@ -6,7 +6,6 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
-	"crypto/sha256"
 
 	"github.com/google/go-tpm/tpm2"
 
@@ -17,13 +16,20 @@ import (
 type Signer struct {
 	Public tpm2.TPMTPublic
 	key    *ecdsa.PrivateKey
+	hash   quote.Bank
 }
 
-// NewSigner draws a key.
-func NewSigner() *Signer {
+// NewSigner draws a key that signs with SHA-256.
+func NewSigner() *Signer { return newSigner(quote.SHA256) }
+
+// NewSHA1Signer draws a key that signs with SHA-1.
+func NewSHA1Signer() *Signer { return newSigner(quote.SHA1) }
+
+func newSigner(hash quote.Bank) *Signer {
+	scheme := &tpm2.TPMSSigSchemeECDSA{HashAlg: tpm2.TPMAlgID(hash)}
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	point := must(key.PublicKey.Bytes())
-	return &Signer{key: key, Public: tpm2.TPMTPublic{
+	return &Signer{key: key, hash: hash, Public: tpm2.TPMTPublic{
 		Type:    tpm2.TPMAlgECC,
 		NameAlg: tpm2.TPMAlgSHA256,
 		ObjectAttributes: tpm2.TPMAObject{
@@ -39,7 +45,7 @@ func NewSigner() *Signer {
 			CurveID: tpm2.TPMECCNistP256,
 			Scheme: tpm2.TPMTECCScheme{
 				Scheme:  tpm2.TPMAlgECDSA,
-				Details: tpm2.NewTPMUAsymScheme(tpm2.TPMAlgECDSA, &tpm2.TPMSSigSchemeECDSA{HashAlg: tpm2.TPMAlgSHA256}),
+				Details: tpm2.NewTPMUAsymScheme(tpm2.TPMAlgECDSA, scheme),
 			},
 		}),
 		Unique: tpm2.NewTPMUPublicID(tpm2.TPMAlgECC, &tpm2.TPMSECCPoint{
@@ -54,12 +60,11 @@ func (s *Signer) Area() []byte { return tpm2.Marshal(s.Public) }
 
 // Sign gives a TPMT_SIGNATURE over any bytes.
 func (s *Signer) Sign(message []byte) []byte {
-	digest := sha256.Sum256(message)
-	r, t, err := ecdsa.Sign(rand.Reader, s.key, digest[:])
+	r, t, err := ecdsa.Sign(rand.Reader, s.key, s.hash.Sum(message))
 	if err != nil {
 		panic(err)
 	}
-	signature := []byte{0x00, 0x18, 0x00, 0x0b} // ECDSA with SHA-256
+	signature := []byte{0x00, 0x18, 0x00, byte(s.hash)} // ECDSA
 	signature = append(signature, 0, 32)
 	signature = append(signature, r.FillBytes(make([]byte, 32))...)
 	signature = append(signature, 0, 32)
@@ -69,15 +74,25 @@ func (s *Signer) Sign(message []byte) []byte {
 // Attest gives the TPMS_ATTEST of a quote over pcrs. A PCR that does not
 // follow the one before it in the same bank starts a new selection.
 func Attest(nonce []byte, clock tpm2.TPMSClockInfo, pcrs []quote.PCR) []byte {
+	return attest(quote.SHA256, nonce, clock, pcrs)
+}
+
+// Quote gives the TPMS_ATTEST and the signature of a quote with the key's own hash.
+func (s *Signer) Quote(nonce []byte, pcrs []quote.PCR) (attested, signature []byte) {
+	attested = attest(s.hash, nonce, tpm2.TPMSClockInfo{}, pcrs)
+	return attested, s.Sign(attested)
+}
+
+func attest(hash quote.Bank, nonce []byte, clock tpm2.TPMSClockInfo, pcrs []quote.PCR) []byte {
 	var selections []tpm2.TPMSPCRSelection
-	digest := sha256.New()
+	var values []byte
 	for i, pcr := range pcrs {
 		if i == 0 || pcr.Bank != pcrs[i-1].Bank || pcr.Index <= pcrs[i-1].Index {
 			selection := tpm2.TPMSPCRSelection{Hash: tpm2.TPMAlgID(pcr.Bank), PCRSelect: make([]byte, 3)}
 			selections = append(selections, selection)
 		}
 		selections[len(selections)-1].PCRSelect[pcr.Index/8] |= 1 << (pcr.Index % 8)
-		digest.Write(pcr.Value)
+		values = append(values, pcr.Value...)
 	}
 	return tpm2.Marshal(tpm2.TPMSAttest{
 		Magic:           tpm2.TPMGeneratedValue,
@@ -87,7 +102,7 @@ func Attest(nonce []byte, clock tpm2.TPMSClockInfo, pcrs []quote.PCR) []byte {
 		ClockInfo:       clock,
 		Attested: tpm2.NewTPMUAttest(tpm2.TPMSTAttestQuote, &tpm2.TPMSQuoteInfo{
 			PCRSelect: tpm2.TPMLPCRSelection{PCRSelections: selections},
-			PCRDigest: tpm2.TPM2BDigest{Buffer: digest.Sum(nil)},
+			PCRDigest: tpm2.TPM2BDigest{Buffer: hash.Sum(values)},
 		}),
 	})
 }
