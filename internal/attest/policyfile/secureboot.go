@@ -17,15 +17,18 @@ const twinSuffix = "+secure-boot"
 
 // TwinOf returns the reference whose Secure Boot twin r is, or nil.
 func (d *Document) TwinOf(r *Reference) *Reference {
-	name, found := strings.CutSuffix(r.Name, twinSuffix)
-	if !found || r.Image == nil || len(r.Image.Applications) != 1 {
+	if !r.isTwin() {
 		return nil
 	}
-	original := d.reference(name)
+	original := d.reference(strings.TrimSuffix(r.Name, twinSuffix))
 	if original == nil || !original.hasKernel() || original.Image.Applications[0] != r.Image.Applications[0] {
 		return nil
 	}
 	return original
+}
+
+func (r *Reference) isTwin() bool {
+	return strings.HasSuffix(r.Name, twinSuffix) && r.Image != nil && len(r.Image.Applications) == 1
 }
 
 func (r *Reference) hasKernel() bool { return r.Image != nil && len(r.Image.Applications) > 1 }

@@ -34,6 +34,9 @@ func (d *Document) Validate() error {
 		if err := r.validate(references); err != nil {
 			return fmt.Errorf("reference %q: %w", r.Name, err)
 		}
+		if r.isTwin() && d.TwinOf(r) == nil {
+			return fmt.Errorf("reference %q would accept an image that is gone or renamed: remove this twin too", r.Name)
+		}
 	}
 	if err := validateMachines(d.Machines, references); err != nil {
 		return err
