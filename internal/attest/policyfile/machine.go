@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/argos/argos/internal/attest/quote"
+	"github.com/argos/argos/transcript"
 )
 
 // A Note is a fact that version 1 has no field for. Notes follow the root's name
@@ -21,18 +22,51 @@ const (
 	NoteCode Note = "confirmed by code"
 )
 
-const noteSeparator = "; "
+const (
+	noteSeparator = "; "
+	ekNotePrefix  = "EK "
+)
+
+// escapes removes what a root's name has escaped, so that no part of it reads as a note.
+var escapes = strings.NewReplacer(`\\`, "", `\;`, "")
+
+func (m *Machine) notes() []string {
+	return strings.Split(escapes.Replace(m.CertifiedBy), noteSeparator)[1:]
+}
 
 // Noted reports whether the machine has a note.
-func (m *Machine) Noted(note Note) bool {
-	return slices.Contains(strings.Split(m.CertifiedBy, noteSeparator)[1:], string(note))
-}
+func (m *Machine) Noted(note Note) bool { return slices.Contains(m.notes(), string(note)) }
 
 // AddNote does nothing for an uncertified machine, which a note would certify.
 func (m *Machine) AddNote(note Note) {
 	if m.CertifiedBy != "" && !m.Noted(note) {
 		m.CertifiedBy += noteSeparator + string(note)
 	}
+}
+
+// EKs returns the fingerprints by which the policy knows the machine's TPM.
+func (m *Machine) EKs() []transcript.Digest {
+	known := []transcript.Digest{m.EK}
+	for _, note := range m.notes() {
+		if fingerprint, err := transcript.ParseDigest(strings.TrimPrefix(note, ekNotePrefix)); err == nil {
+			known = append(known, fingerprint)
+		}
+	}
+	return known
+}
+
+// NoteEKs records the TPM's other EKs, lest it pass as a new TPM under one of them.
+func (m *Machine) NoteEKs(fingerprints []transcript.Digest) {
+	for _, fingerprint := range fingerprints {
+		if fingerprint != m.EK {
+			m.AddNote(Note(ekNotePrefix + fingerprint.String()))
+		}
+	}
+}
+
+// HasAnyEK reports whether the policy knows the machine's TPM by one of the fingerprints.
+func (m *Machine) HasAnyEK(fingerprints []transcript.Digest) bool {
+	return slices.ContainsFunc(m.EKs(), func(ek transcript.Digest) bool { return slices.Contains(fingerprints, ek) })
 }
 
 // processorRoot finds firmware TPMs in policies that list them as chips.

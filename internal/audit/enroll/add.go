@@ -58,7 +58,7 @@ func (f Found) addTo(doc *policyfile.Document, now time.Time) (*policyfile.Machi
 
 // sameTPM reports whether an entry is of this TPM, under any attestation key.
 func (f Found) sameTPM(m policyfile.Machine) bool {
-	return m.Key() == f.Machine.Key() || slices.Contains(f.eks, m.EK)
+	return m.Key() == f.Machine.Key() || m.HasAnyEK(f.eks)
 }
 
 // checkNotRevoked knows firmware by PCR 0 alone. The operator can change the
@@ -80,12 +80,20 @@ func (f Found) checkNotRevoked(doc *policyfile.Document) error {
 func (f Found) update(old policyfile.Machine, now time.Time) policyfile.Machine {
 	entry := old
 	entry.Name = cmp.Or(f.Machine.Name, old.Name)
-	entry.EK = f.Machine.EK
+	if !old.EKConfirmed { // or the server could make the policy forget the EK that the auditor saw
+		entry.EK = f.Machine.EK
+	}
 	entry.TPM = f.Machine.TPM
 	entry.CertifiedBy = f.Machine.CertifiedBy
 	entry.EKGiven = f.Machine.EKGiven
 	entry.EKConfirmed = old.EKConfirmed || f.Machine.EKConfirmed
 	entry.Firmware = withFirmware(old.Firmware, f.Machine.Firmware[0], now)
+	if old.EKConfirmed {
+		entry.NoteEKs(append(old.EKs(), f.Machine.EK))
+	}
+	if f.code != nil {
+		entry.NoteEKs(f.eks)
+	}
 
 	// The machine's fields raise all its firmware at once. So firmware from
 	// before it was identified loses the one field that lets it be raised.

@@ -119,6 +119,8 @@ func TestCeremony(t *testing.T) {
 		"loose TPM":           {"measured", (*auditor).testLooseTPM},
 		"other board":         {"measured", (*auditor).testOtherBoard},
 		"new AK":              {"measured", (*auditor).testNewAK},
+		"hidden EK":           {"development", (*auditor).testHiddenEK},
+		"replaced EK":         {"development", (*auditor).testReplacedEK},
 		"later fingerprint":   {"host", (*auditor).testLaterFingerprint},
 		"later certificate":   {"development", (*auditor).testLaterCertificate},
 		"revoked firmware":    {"measured", (*auditor).testRevokedFirmware},
@@ -186,6 +188,31 @@ func (a *auditor) testNewAK() {
 	a.enroll(0, "level measured", a.confirm())
 }
 
+// comeBackAs makes the TPM look new: another board, another AK, and only one of its EKs.
+func (a *auditor) comeBackAs(ek int) (flag string) {
+	a.byHand(func(d *policyfile.Document) { d.Machines[0].AK = quotetest.NewSigner().Area() })
+	a.m.boot(a.t, swap(goodBoot, "firmware", "another board"))
+	a.m.showOnly(ek)
+	return "--ek=" + Must(a.m.identity.EKs[0].Fingerprint()).String()
+}
+
+// With a code alone, the server chooses which EK answers, by keeping certificates back.
+func (a *auditor) testHiddenEK() {
+	a.m.identity.EKs[0].Certificate = nil
+	a.enroll(0, "level measured", a.confirm(), "--name=old")
+	a.enroll(0, "level measured")
+	a.enroll(3, "needs a confirmation code", a.comeBackAs(0))
+	a.run(0, "", "policy", "revoke", "old")
+	a.enroll(3, "which the policy revokes", a.comeBackAs(0))
+}
+
+func (a *auditor) testReplacedEK() {
+	a.enroll(0, "level measured", a.ek(), "--name=old")
+	a.m.showOnly(1)
+	a.run(0, "level development", "enroll", "--development")
+	a.enroll(3, "needs a confirmation code", a.comeBackAs(0))
+}
+
 func (a *auditor) testLaterFingerprint() {
 	a.enroll(0, "level host")
 	old, then := a.batch(), time.Now().Add(-time.Hour)
@@ -244,9 +271,7 @@ func (a *auditor) testAllowedShell() {
 
 func (a *auditor) testSHA1() {
 	a.enroll(0, "level measured", a.ek(), "--name=m")
-	signs, named := quotetest.NewSigner(), quotetest.NewSigner()
-	scheme := &Must(signs.Public.Parameters.ECCDetail()).Scheme
-	scheme.Details = tpm2.NewTPMUAsymScheme(tpm2.TPMAlgECDSA, &tpm2.TPMSSigSchemeECDSA{HashAlg: tpm2.TPMAlgSHA1})
+	signs, named := quotetest.NewSHA1Signer(), quotetest.NewSigner()
 	named.Public.NameAlg = tpm2.TPMAlgSHA1
 	for _, key := range []*quotetest.Signer{signs, named} {
 		a.byHand(func(d *policyfile.Document) {
@@ -293,6 +318,11 @@ func (a *auditor) testSecureBoot() {
 	a.m.boot(a.t, swap(signed, "image", "image 2"))
 	a.wantVerdict(a.batch(), time.Now(), "verified at level measured")
 	a.run(0, "", "policy", "program", "tally", a.trusts, "--reference", "v2")
+
+	whole := Must(os.ReadFile(a.policy))
+	a.byHand(func(d *policyfile.Document) { d.References = d.References[1:] })
+	a.run(2, `v1\+secure-boot.*remove this twin too`, "policy", "show")
+	a.write("policy.yaml", whole)
 
 	a.byHand(func(d *policyfile.Document) { d.References[0].Revoked = true })
 	a.wantVerdict(first, time.Now(), "revokes reference v1")

@@ -35,7 +35,7 @@ func (e *examiner) examineWorker(ctx context.Context, worker *transport.Client) 
 	}
 
 	for _, known := range e.doc.Machines {
-		if known.Revoked && slices.Contains(c.tpm.fingerprints, known.EK) {
+		if known.Revoked && known.HasAnyEK(c.tpm.fingerprints) {
 			return refusal("this is the TPM of machine %s, which the policy revokes", known.Name)
 		}
 	}

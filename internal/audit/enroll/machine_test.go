@@ -69,6 +69,16 @@ func (m *machine) boot(t *testing.T, events []event) {
 	m.program = Digest("v1 enclave")
 }
 
+// showOnly hides all of the TPM's EKs but one.
+func (m *machine) showOnly(ek int) {
+	m.identity.EKs = m.identity.EKs[ek : ek+1]
+	m.activate = func(data []byte) ([]byte, error) {
+		challenge := Must(tpmid.ParseChallenge(data))
+		challenge.EK = uint8(ek)
+		return m.tpm.Activate(challenge.Marshal())
+	}
+}
+
 // logOf calls every event a harmless action, as a lying server would.
 func logOf(events []event) []byte {
 	const evNoAction, evEFIAction = 3, 0x80000007
