@@ -35,7 +35,7 @@ func (d *Document) Validate() error {
 			return fmt.Errorf("reference %q: %w", r.Name, err)
 		}
 		if r.isTwin() && d.TwinOf(r) == nil {
-			return fmt.Errorf("reference %q would accept an image that is gone or renamed: remove this twin too", r.Name)
+			return fmt.Errorf("reference %q accepts an image that is gone or renamed: remove this twin too", r.Name)
 		}
 	}
 	if err := validateMachines(d.Machines, references); err != nil {
