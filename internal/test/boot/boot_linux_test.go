@@ -140,7 +140,7 @@ func (s *site) testHonest(t *testing.T) {
 	s.run(t, `echo 'limits: {psi-items-per-day: 1, call: 10m}' >site.yaml
 		argos image settings --config site.yaml --state $VM/site --tls-cert $VM/tls.pem --tls-key $VM/tls.key \
 			--address 10.0.2.15/25 --gateway 10.0.2.2 --ovmf-vars $VM/vars.fd -o $VM/vars.fd`)
-	s.machine.boot(t, s.with("VM_CARD=e1000e"), s.port, withScreen).await(t, "address 10.0.2.15/25", listening)
+	s.machine.boot(t, s.with("VM_CARD=e1000e"), s.port, withScreen).await(t, "address 10.0.2.15/25", loaded)
 	s.screen = s.machine.screen(t)
 	if lit := bytes.Count(s.screen, []byte{0xaa, 0xaa, 0xaa}); lit < 1000 {
 		t.Errorf("only %d pixels of the screen have the colour of text", lit)
@@ -207,7 +207,7 @@ func (s *site) refused(t *testing.T, server string, pcrs ...int) {
 // serving boots a machine until it serves, and returns its console and address.
 func (s *site) serving(t *testing.T, m machine) (console, address string) {
 	port := freePort()
-	return m.boot(t, s.shell, port, "").await(t, addressed, listening), "127.0.0.1:" + port
+	return m.boot(t, s.shell, port, "").await(t, addressed, loaded), "127.0.0.1:" + port
 }
 
 func (s *site) adminIsOff(t *testing.T, console, address, why string) {
@@ -274,7 +274,7 @@ func (s *site) testOrdinaryServer(t *testing.T) {
 	state := swtpmtest.Manufacture(t, swtpmtest.Options{})
 	s.run(t, "cp $VM/tpm/tpm2-* "+state)
 	address := "127.0.0.1:" + freePort()
-	s.start(t, "argos serve --listen "+address+" --tpm "+swtpmtest.StartFrom(t, state).Spec()).await(t, listening)
+	s.start(t, "argos serve --listen "+address+" --tpm "+swtpmtest.StartFrom(t, state).Spec()).await(t, loaded)
 	s.refused(t, "http://"+address, 0, 2, 4, 7, 9, 11)
 }
 
@@ -312,7 +312,7 @@ func (s *site) stops(t *testing.T, m machine, sh shell, options, why string) {
 
 func (s *site) testLockdownOff(t *testing.T) {
 	m := s.machine.clone(t)
-	m.bootNext("test", bootFile, "console=ttyS0 quiet")
+	m.bootNext("test", bootFile, "console=ttyS0 quiet no_timer_check")
 	s.stops(t, m, s.shell, "", "command line was replaced")
 }
 

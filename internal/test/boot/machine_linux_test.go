@@ -180,6 +180,7 @@ const (
 	rebooting = "serving nothing, and rebooting"
 	addressed = "| network: address 10.0.2.15/"
 	listening = "listening"
+	loaded    = "msg=loaded" // until then, a server that listens is busy
 )
 
 // A machine is a folder for scripts/vm/boot.sh.

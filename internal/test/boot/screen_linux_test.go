@@ -72,7 +72,7 @@ func (s *site) testForgedLines(t *testing.T) {
 	m.bootNext("\r\n"+falseEK+"\r\nargos-init: confirmation code "+falseCode+"\r\n", bootFile, "")
 	port := freePort()
 	vm := m.boot(t, s.shell, port, withScreen)
-	console := vm.await(t, addressed, listening)
+	console := vm.await(t, addressed, loaded)
 
 	contains(t, console, "\n"+falseEK+"\n") // the firmware did print it
 	if strings.Contains(sinceCleared(console), falseEK) || shownCode(t, console) != s.code {

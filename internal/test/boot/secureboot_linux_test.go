@@ -26,7 +26,7 @@ func (s *site) testSecureBoot(t *testing.T) {
 	port := freePort()
 	firmware := s.with("OVMF_CODE=/usr/share/OVMF/OVMF_CODE_4M.secboot.fd")
 	vm := m.boot(t, firmware, port, "-global driver=cfi.pflash01,property=secure,value=on")
-	console := vm.await(t, addressed, listening)
+	console := vm.await(t, addressed, loaded)
 	contains(t, console, "this image allows early DMA")
 	code := shownCode(t, console)
 
