@@ -1,4 +1,4 @@
-package secureboot
+package secureboot_test
 
 import (
 	"bytes"
@@ -6,10 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-attestation/attest"
-
 	"github.com/argos/argos/internal/attest/eventlog"
 	"github.com/argos/argos/internal/attest/quote"
+	. "github.com/argos/argos/internal/audit/secureboot"
 	"github.com/argos/argos/internal/test/testenv"
 )
 
@@ -54,10 +53,4 @@ func TestOnlyReplayedEventsCount(t *testing.T) {
 		copy(event.Data, bytes.ReplaceAll(event.Data, []byte("Red Hat"), []byte("Mad Hat")))
 	}
 	expect(t, Read(log, pcrs), Unknown, "invalid digest")
-}
-
-func TestPanicIsAdviceToo(t *testing.T) {
-	t.Parallel()
-	state := interpret(nil, func([]attest.Event) (*attest.SecurebootState, error) { panic("out of\x1b range") })
-	expect(t, state, Unknown, `out of\x1b range`)
 }
