@@ -44,10 +44,10 @@ func Chain(c *Certificate, roots, intermediates []*Certificate, at time.Time) ([
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
 		return nil, explainDates(c, invalid.Cert, at)
 	}
-	if orphan := lastLink(c, roots, intermediates); orphan != nil {
+	if orphan := lastLink(c, roots, intermediates, byName); orphan != nil {
 		return nil, explainOrphan(orphan)
 	}
-	if orphan := wrongIssuer(c, roots, intermediates); orphan != nil {
+	if orphan := lastLink(c, roots, intermediates, bySignature); orphan != nil {
 		return nil, explainNamesake(orphan)
 	}
 	return nil, fmt.Errorf("%w: %w", ErrUntrusted, err)
@@ -62,26 +62,6 @@ func explainNamesake(orphan *Certificate) error {
 	return fmt.Errorf("%w: a certificate named %q is among the roots or intermediates, but with another key than "+
 		"the one that signed; two authorities can have one name, and this chain needs the other%s",
 		ErrUntrusted, orphan.Issuer, hint)
-}
-
-// wrongIssuer follows signatures from c, and returns the certificate that no root
-// or other intermediate of its issuer's name signed. It is nil if they lead to a root.
-func wrongIssuer(c *Certificate, roots, intermediates []*Certificate) *Certificate {
-	signed := func(issuer *Certificate) bool {
-		return bytes.Equal(issuer.RawSubject, c.RawIssuer) &&
-			issuer.CheckSignature(c.SignatureAlgorithm, c.RawTBSCertificate, c.Signature) == nil
-	}
-	for range maxDepth {
-		if slices.ContainsFunc(roots, signed) {
-			return nil
-		}
-		next := slices.IndexFunc(intermediates, signed)
-		if next < 0 || signed(c) {
-			return c
-		}
-		c = intermediates[next]
-	}
-	return nil
 }
 
 // explainDates says which certificate of c's chain is not valid at the given time.
@@ -119,10 +99,19 @@ func pool(certificates []*Certificate) *x509.CertPool {
 	return p
 }
 
-// lastLink follows issuer names from c, and returns the certificate whose
-// issuer is missing or is itself. It is nil if the names lead to a root.
-func lastLink(c *Certificate, roots, intermediates []*Certificate) *Certificate {
-	issued := func(issuer *Certificate) bool { return bytes.Equal(issuer.RawSubject, c.RawIssuer) }
+// A link reports whether issuer is the next certificate in c's chain.
+type link func(c, issuer *Certificate) bool
+
+func byName(c, issuer *Certificate) bool { return bytes.Equal(issuer.RawSubject, c.RawIssuer) }
+
+func bySignature(c, issuer *Certificate) bool {
+	return byName(c, issuer) && issuer.CheckSignature(c.SignatureAlgorithm, c.RawTBSCertificate, c.Signature) == nil
+}
+
+// lastLink follows links from c, and returns the certificate whose issuer is
+// missing or is itself. It is nil if the links lead to a root.
+func lastLink(c *Certificate, roots, intermediates []*Certificate, linked link) *Certificate {
+	issued := func(issuer *Certificate) bool { return linked(c, issuer) }
 	for range maxDepth {
 		if slices.ContainsFunc(roots, issued) {
 			return nil
