@@ -34,6 +34,9 @@ race: setup
 	scripts/test -race -skip '^TestFleet$$|LayoutBoundaries|DeepestExpansion|DeltasLeaveEvery|DeltasRewrite|DeltasGive|NoTrace' \
 		$(CONCURRENT)
 
+# The linter caches findings with the paths of the checkout that it first saw, so
+# checkouts must not share a cache.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 lint: .tools/golangci-lint
 	go vet -trimpath ./...
 	GOFLAGS='-trimpath -buildvcs=false' .tools/golangci-lint run ./...
