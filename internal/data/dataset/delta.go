@@ -10,8 +10,8 @@ import (
 
 var (
 	// ErrNoDelta says that two versions differ in more than their records: in
-	// kind, columns, rules, scheme, salt, shard or the positions that a bucket
-	// holds. The new one must be sent whole.
+	// kind, columns, rules, scheme, salt, shard, the details that an enclave reads
+	// or the positions that a bucket holds. The new one must be sent whole.
 	ErrNoDelta = errors.New("no delta leads from the one version to the other")
 	// ErrWrongBase says that a delta was made from another version.
 	ErrWrongBase = errors.New("the delta was made from another version")
@@ -40,9 +40,14 @@ func (s *State) Update(delta io.Reader) (*State, []Change, error) {
 		return nil, nil, err
 	}
 	var changes []Change
-	next, err := s.follow(u, func(before, after content) error {
-		changes = appendChanges(changes, before.records, after.records)
-		return nil
+	next, err := s.follow(u, func(_, _ tally) error {
+		before, err := s.records(u.bucket, u.old.Bytes())
+		if err != nil {
+			return err
+		}
+		after, err := u.records(u.bucket, u.new.Bytes())
+		changes = appendChanges(changes, before, after)
+		return err
 	})
 	if err != nil {
 		return nil, nil, err
@@ -51,7 +56,7 @@ func (s *State) Update(delta io.Reader) (*State, []Change, error) {
 }
 
 // follow checks a delta, and visits each bucket while u stands on it.
-func (s *State) follow(u *update, visit func(before, after content) error) (*State, error) {
+func (s *State) follow(u *update, visit func(before, after tally) error) (*State, error) {
 	if u.base != s.Commitment() {
 		return nil, u.wrongBase()
 	}
@@ -72,36 +77,31 @@ func (s *State) follow(u *update, visit func(before, after content) error) (*Sta
 		if leaf(u.bucket, u.old.Bytes()) != s.leaves[u.bucket] {
 			return nil, invalid("the delta misstates the old content of bucket %d", u.bucket)
 		}
-		before, err := s.content(u.bucket, u.old.Bytes())
+		before, err := s.scan(u.bucket, u.old.Bytes(), nil)
 		if err != nil {
 			return nil, err
 		}
-		after, err := next.content(u.bucket, u.new.Bytes())
+		after, err := next.scan(u.bucket, u.new.Bytes(), nil)
 		if err != nil {
 			return nil, err
 		}
 
-		next.sum.records -= before.sum.records
-		next.sum.bytes -= before.sum.bytes
-		next.add(u.bucket, u.new.Bytes(), after.sum)
+		next.sum.records -= before.records
+		next.sum.bytes -= before.bytes
+		next.add(u.bucket, u.new.Bytes(), after)
 		if err := visit(before, after); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// A content is one bucket, decoded.
-type content struct {
-	records []Record
-	sum     tally
-}
-
-func (p *preamble) content(bucket uint32, data []byte) (c content, err error) {
-	c.sum, err = p.scan(bucket, data, func(r Record) error {
-		c.records = append(c.records, r)
+// records decodes one bucket.
+func (p *preamble) records(bucket uint32, data []byte) (records []Record, err error) {
+	_, err = p.scan(bucket, data, func(r Record) error {
+		records = append(records, r)
 		return nil
 	})
-	return c, err
+	return records, err
 }
 
 // appendChanges merges two sorted lists, and copies the records that differ.

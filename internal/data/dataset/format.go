@@ -44,10 +44,8 @@ func (p *preamble) span() span { return p.Header.span(p.Shard.Index, p.Shard.Cou
 
 func (p *preamble) marshal() []byte {
 	var b cryptobyte.Builder
-	for _, block := range [][]byte{p.Header.Marshal(), p.Header.Spelling()} {
-		b.AddUint32(uint32(len(block)))
-		b.AddBytes(block)
-	}
+	addBlock(&b, p.Header.Marshal())
+	addBlock(&b, p.Header.Spelling())
 	b.AddBytes(p.Salt[:])
 	b.AddUint32(p.Shard.Index)
 	b.AddUint32(p.Shard.Count)
@@ -75,6 +73,11 @@ func parsePreamble(s cryptobyte.String) (p preamble, err error) {
 	return p, p.validate()
 }
 
+func addBlock(b *cryptobyte.Builder, block []byte) {
+	b.AddUint32(uint32(len(block)))
+	b.AddBytes(block)
+}
+
 func readBlock(s *cryptobyte.String, block *[]byte) bool {
 	var length uint32
 	return s.ReadUint32(&length) && s.ReadBytes(block, int(length))
@@ -84,10 +87,10 @@ func readBlock(s *cryptobyte.String, block *[]byte) bool {
 func (p *preamble) validate() error {
 	h, s := p.Header, p.Shard
 	salted := p.Salt != Salt{}
-	if salted != (h.Kind == Set) {
-		return invalid("a private set must have a salt, and nothing else may")
+	if salted != h.Kind.Salted() {
+		return invalid("a private set or a model must have a salt, and nothing else may")
 	}
-	if s.Index >= s.Count || s.Count > MaxShards || h.Kind == Table && s.Count != 1 {
+	if s.Index >= s.Count || s.Count > MaxShards || !h.Kind.HasShards() && s.Count != 1 {
 		return invalid("a %v dataset has no shard %d of %d", h.Kind, s.Index, s.Count)
 	}
 	if !p.countsAgree() {

@@ -30,6 +30,10 @@ const (
 	MaxScale   = 18
 	MaxShards  = 1024
 	MaxRecords = 1 << 40
+	// MaxDetails leaves room in maxHeader for the other fields of a header with few columns.
+	MaxDetails = maxHeader - 1<<10
+
+	maxHeader = 1 << 20 // the most that a statement carries
 )
 
 // ErrInvalid is wrapped by every error about the bytes of a dataset or delta.
@@ -41,33 +45,6 @@ var ErrNeedsShards = errors.New("split it into more shards")
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
 }
-
-// A Kind says what the records of a dataset are.
-type Kind uint8
-
-const (
-	Keyed   Kind = 1 + iota // rows of text cells, looked up by key
-	Indexed                 // byte strings of one size, looked up by position
-	Set                     // private items, each with an optional label of text cells
-	Table                   // rows of fixed-point numbers
-)
-
-func (k Kind) String() string {
-	switch k {
-	case Keyed:
-		return "pir-keyed"
-	case Indexed:
-		return "pir-index"
-	case Set:
-		return "psi"
-	case Table:
-		return "table"
-	}
-	return fmt.Sprintf("kind %d", uint8(k))
-}
-
-// HasKeys reports whether records are placed by key rather than by position.
-func (k Kind) HasKeys() bool { return k == Keyed || k == Set }
 
 // A Column is one cell of every row. In a [Table], a stored integer n lies in
 // [Min, Max] and stands for n / 10^Scale. In other kinds those fields are zero.
@@ -84,8 +61,8 @@ type Header struct {
 	Records uint64
 	// Bytes is the total length of the values. A Set keeps it private, as zero.
 	Bytes uint64
-	// MaxValue is the length of the longest value. In an Indexed dataset or a
-	// Table, every value has this length.
+	// MaxValue is the length of the longest value. If the kind has no keys,
+	// every value has this length.
 	MaxValue uint32
 	// Key names the key column of a Keyed dataset.
 	Key string
@@ -96,8 +73,12 @@ type Header struct {
 	// Normalize and Region name the rule of package normalize that was applied
 	// to the keys. Both are empty if keys were left as they are.
 	Normalize, Region string
-	// Scheme serves a Keyed or an Indexed dataset.
+	// Scheme serves a Keyed, an Indexed or a Hashes dataset.
 	Scheme Scheme
+	// Details say what the records mean, in a format that the application defines
+	// and parses strictly. A Model, Vectors and any dataset under Scan may have
+	// them. Whoever does not understand them must not read the records.
+	Details []byte
 }
 
 // Marshal returns the committed bytes of a valid header. Names are in lower
@@ -123,6 +104,9 @@ func (h Header) Marshal() []byte {
 			b.AddUint64(uint64(c.Max))
 		}
 	}
+	if h.version() == detailsVersion {
+		addBlock(&b, h.Details)
+	}
 	return b.BytesOrPanic()
 }
 
@@ -147,11 +131,11 @@ func (h Header) Spelling() []byte {
 func ParseHeader(data, spelling []byte) (Header, error) {
 	s := cryptobyte.String(data)
 	var version uint8
-	if s.ReadUint8(&version) && version != firstVersion && version != scanVersion {
+	if s.ReadUint8(&version) && (version < firstVersion || version > detailsVersion) {
 		return Header{}, invalid("header version %d needs a newer Argos", version)
 	}
 	var h Header
-	if !h.readFields(&s) || !h.readColumns(&s) || !h.readSpelling(spelling) {
+	if !h.readFields(&s) || !h.readColumns(&s) || !h.readDetails(&s, version) || !h.readSpelling(spelling) {
 		return Header{}, invalid("the header is cut short")
 	}
 	if err := h.Validate(); err != nil {
@@ -203,6 +187,16 @@ func (c *Column) readRange(s *cryptobyte.String) bool {
 	return ok
 }
 
+func (h *Header) readDetails(s *cryptobyte.String, version uint8) bool {
+	if version != detailsVersion {
+		return true
+	}
+	var details []byte
+	ok := readBlock(s, &details)
+	h.Details = append(h.Details, details...)
+	return ok
+}
+
 func (h *Header) readSpelling(s cryptobyte.String) bool {
 	if s.Empty() {
 		return true
@@ -218,7 +212,7 @@ func (h *Header) readSpelling(s cryptobyte.String) bool {
 // Validate checks the header's limits, and that its fields suit its kind.
 func (h Header) Validate() error {
 	switch {
-	case h.Kind < Keyed || h.Kind > Table:
+	case h.Kind < Keyed || h.Kind > Hashes:
 		return invalid("unknown %v", h.Kind)
 	case h.Records > MaxRecords || h.MaxValue > MaxValue || h.Bytes > h.Records*uint64(h.MaxValue):
 		return invalid("the header's counts are out of range")
@@ -226,11 +220,16 @@ func (h Header) Validate() error {
 		return invalid("%d columns; the limit is %d", len(h.Columns), MaxColumns)
 	case len(h.Normalize) > MaxName || len(h.Region) > MaxName:
 		return invalid("the header's normalisation rule is too long")
-	case !h.suitsKind() || !h.suitsScheme():
+	case len(h.Details) > MaxDetails:
+		return invalid("the header's details take %d bytes; the limit is %d", len(h.Details), MaxDetails)
+	case !h.suitsKind() || !h.suitsScheme() || !h.suitsDetails():
 		return invalid("the header's fields do not suit a %v dataset", h.Kind)
 	}
 	if err := h.checkNames(); err != nil {
 		return err
+	}
+	if size := len(h.Marshal()); size > maxHeader {
+		return invalid("the header takes %d bytes; the limit is %d", size, maxHeader)
 	}
 	return h.checkRanges()
 }
@@ -241,7 +240,9 @@ func (h *Header) suitsKind() bool {
 		return h.suitsKeys()
 	case Set:
 		return h.suitsKeys() && h.Key == "" && h.Bytes == 0
-	case Indexed:
+	case Hashes:
+		return h.suitsKeys() && len(h.Columns) == 0 && h.Key == "" && h.Normalize == "" && h.Region == ""
+	case Indexed, Model, Vectors:
 		return h.suitsPositions() && len(h.Columns) == 0
 	case Table:
 		return h.suitsPositions() && int(h.MaxValue) == 8*len(h.Columns)
@@ -258,6 +259,10 @@ func (h *Header) suitsPositions() bool {
 		return false
 	}
 	return h.MaxValue > 0 && h.Bytes == h.Records*uint64(h.MaxValue)
+}
+
+func (h *Header) suitsDetails() bool {
+	return len(h.Details) == 0 || h.Scheme == Scan || h.Kind == Model || h.Kind == Vectors
 }
 
 func (h *Header) checkNames() error {
@@ -297,12 +302,16 @@ func (h *Header) names() []*string {
 
 // sameRules reports whether every record that is valid under h, within o's
 // MaxValue, is also valid under o and lies in the same bucket, and whether
-// one scheme serves both.
+// one scheme serves both. The enclave of a Model or Vectors builds on the
+// details, so they must stay. Under Scan only clients read them.
 func (h Header) sameRules(o Header) bool {
 	if h.Kind != o.Kind || h.Repeats != o.Repeats || h.Normalize != o.Normalize || h.Region != o.Region {
 		return false
 	}
 	if h.Scheme != o.Scheme || !slices.EqualFunc(h.Columns, o.Columns, sameRange) {
+		return false
+	}
+	if h.Scheme != Scan && !bytes.Equal(h.Details, o.Details) {
 		return false
 	}
 	return h.Kind.HasKeys() || h.MaxValue == o.MaxValue && h.shift() == o.shift()

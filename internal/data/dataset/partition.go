@@ -41,8 +41,8 @@ func NewPartition(whole io.Reader, files []io.WriterAt) (*Partition, error) {
 	switch {
 	case r.Shard.Count != 1:
 		return nil, errors.New("the dataset is already a shard")
-	case r.Header.Kind == Table && len(files) > 1:
-		return nil, errors.New("a table cannot be split into shards")
+	case !r.Header.Kind.HasShards() && len(files) > 1:
+		return nil, fmt.Errorf("a %v cannot be split into shards", r.Header.Kind)
 	case len(files) < 1 || len(files) > MaxShards:
 		return nil, fmt.Errorf("the number of shards must be from 1 to %d", MaxShards)
 	}
@@ -91,8 +91,8 @@ func (p *Partition) Update(delta io.Reader, deltas []io.WriterAt) (*Partition, e
 		e.write(u.base[:])
 	}
 
-	next, err := p.whole.follow(u, func(before, after content) error {
-		return s.bucket(u.bucket, before.sum, after.sum, u.old.Bytes(), u.new.Bytes())
+	next, err := p.whole.follow(u, func(before, after tally) error {
+		return s.bucket(u.bucket, before, after, u.old.Bytes(), u.new.Bytes())
 	})
 	if err != nil {
 		return nil, err

@@ -59,20 +59,35 @@ func (r *Reader) next(visit func(Record) error) (bucket uint32, data []byte, t t
 		return 0, nil, tally{}, r.d.err
 	}
 
+	t, err = r.scan(bucket, data, r.withinCounts(visit))
+	if err != nil {
+		return 0, nil, tally{}, err
+	}
+	r.state.add(bucket, data, t)
+	return bucket, data, t, r.checkCounts(r.state.sum)
+}
+
+// withinCounts keeps a record from visit if it is more than the shard should have.
+func (r *Reader) withinCounts(visit func(Record) error) func(Record) error {
+	if visit == nil {
+		return nil
+	}
 	sum := r.state.sum
-	t, err = r.scan(bucket, data, func(record Record) error {
+	return func(record Record) error {
 		sum.records++
 		sum.bytes += uint64(len(record.Value))
-		if sum.records > r.Shard.Records || sum.bytes > r.Shard.Bytes {
-			return invalid("there is more content than the header's counts")
-		}
-		if visit == nil {
-			return nil
+		if err := r.checkCounts(sum); err != nil {
+			return err
 		}
 		return visit(record)
-	})
-	r.state.add(bucket, data, t)
-	return bucket, data, t, err
+	}
+}
+
+func (r *Reader) checkCounts(sum tally) error {
+	if sum.records > r.Shard.Records || sum.bytes > r.Shard.Bytes {
+		return invalid("there is more content than the header's counts")
+	}
+	return nil
 }
 
 // finish reads the trailer, and checks the content against it.

@@ -7,14 +7,15 @@ import (
 	"slices"
 )
 
-// A Salt hides a [Set] behind its commitment. It is zero for other kinds.
+// A Salt hides a [Set] or a [Model] behind its commitment. It is zero for other kinds.
 type Salt [32]byte
 
 // A Record is one key and its value, or one position and its value.
 type Record struct {
-	// Hash orders the records of a Keyed dataset or Set, and is unique in it.
+	// Hash orders the records if the kind has keys, and is unique among them.
+	// A Hashes dataset keeps its first HashSize bytes, and nothing else.
 	Hash [32]byte
-	// Index is the position in the whole of an Indexed dataset or Table.
+	// Index is the position in the whole dataset, if the kind has no keys.
 	Index uint64
 	// Key is 1 to MaxKey bytes, already normalised, if the kind has keys.
 	Key []byte
@@ -126,7 +127,10 @@ type tally struct {
 // scan validates the content of one bucket, and passes each record to visit
 // unless that is nil.
 func (p *preamble) scan(bucket uint32, data []byte, visit func(Record) error) (tally, error) {
-	if p.Header.Kind.HasKeys() {
+	switch {
+	case p.Header.Kind == Hashes:
+		return scanHashes(bucket, data, visit)
+	case p.Header.Kind.HasKeys():
 		return p.scanKeys(bucket, data, visit)
 	}
 	return p.scanPositions(bucket, data, visit)

@@ -1,7 +1,7 @@
 package dataset
 
-// A Scheme says which PIR scheme serves a Keyed or an Indexed dataset. It is part of the header, so
-// all shards and replicas agree on it, and a server cannot choose another.
+// A Scheme says which PIR scheme serves a Keyed, an Indexed or a Hashes dataset. It is part of the
+// header, so all shards and replicas agree on it, and a server cannot choose another.
 type Scheme uint8
 
 const (
@@ -20,18 +20,22 @@ func (s Scheme) String() string {
 // and the bytes that the records take with their keys and lengths.
 type SchemeChooser func(h Header, size uint64) Scheme
 
-// Version 2 of the header has the fields of version 1, and one more flag. Only a header that sets the
-// flag has that version, so every other stays readable by programs that know only the first.
+// Version 2 of the header adds a flag, and version 3 the details and the kinds after Table. A header
+// has the lowest version that can express it, so that it stays readable by as many programs as can be.
 const (
-	firstVersion = 1
-	scanVersion  = 2
+	firstVersion   = 1
+	scanVersion    = 2
+	detailsVersion = 3
 
 	flagRepeats = 1 << 0
 	flagScan    = 1 << 1
 )
 
 func (h *Header) version() uint8 {
-	if h.Scheme == Scan {
+	switch {
+	case h.Kind > Table || len(h.Details) > 0:
+		return detailsVersion
+	case h.Scheme == Scan:
 		return scanVersion
 	}
 	return firstVersion
@@ -55,5 +59,11 @@ func (h *Header) setFlags(flags uint8) {
 }
 
 func (h *Header) suitsScheme() bool {
-	return h.Scheme == Fold || h.Scheme == Scan && (h.Kind == Keyed || h.Kind == Indexed)
+	switch h.Kind {
+	case Keyed, Indexed:
+		return h.Scheme == Fold || h.Scheme == Scan
+	case Hashes:
+		return h.Scheme == Scan
+	}
+	return h.Scheme == Fold
 }

@@ -18,7 +18,7 @@ type Shard struct {
 // 2.25 MiB, never changes, and is safe for concurrent use.
 type State struct {
 	preamble
-	// Root is the root of the whole dataset, salted for a Set.
+	// Root is the root of the whole dataset, salted for a Set or a Model.
 	Root transcript.Digest
 
 	leaves  []transcript.Digest
@@ -57,7 +57,7 @@ func (s *State) add(bucket uint32, data []byte, t tally) {
 // seal computes the root. It takes one sibling for each that the shard needs.
 func (s *State) seal(siblings []transcript.Digest) {
 	s.Root = s.span().root(s.leaves, everything, &siblings)
-	if s.Header.Kind == Set {
+	if s.Header.Kind.Salted() {
 		s.Root = hash(labelSalted, s.Salt[:], s.Root[:])
 	}
 }

@@ -63,10 +63,13 @@ func (w *Writer) Add(r Record) error {
 		w.bucket = bucket
 	}
 
-	if h.Kind.HasKeys() {
+	switch {
+	case h.Kind == Hashes:
+		w.data = append(w.data, r.Hash[2:HashSize]...)
+	case h.Kind.HasKeys():
 		w.data = AppendCell(w.data, r.Key)
 		w.data = AppendCell(w.data, r.Value)
-	} else {
+	default:
 		w.data = append(w.data, r.Value...)
 	}
 	w.added++
