@@ -31,7 +31,7 @@ var formats = []format{
 }
 
 // IsWorkbook reports whether the file can only be read as a table.
-func (t *Text) IsWorkbook() bool { return t.sheet != nil }
+func (t *Text) IsWorkbook() bool { return t.sheet != nil || t.options.Rows != nil }
 
 // NamedAsTable reports whether the file's name says that it holds a table.
 func (t *Text) NamedAsTable() bool {
@@ -51,6 +51,9 @@ func (t *Text) Table() (*Reader, error) {
 }
 
 func (r *Reader) startFormat() error {
+	if r.options.Rows != nil {
+		return startRows(r)
+	}
 	if r.IsWorkbook() {
 		return startSheet(r)
 	}

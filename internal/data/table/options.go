@@ -37,6 +37,10 @@ type Options struct {
 	// Advice, if set, is given each warning as an error. It returns what to do
 	// about it, which ends the message, or "".
 	Advice func(warning error) string
+	// Skipped, if set, is told of each key or item that is skipped, in place of Warn.
+	Skipped func(line int, cause error)
+	// Rows, if set, is read in place of the file.
+	Rows *Rows
 }
 
 // delimiter returns zero if none was chosen.

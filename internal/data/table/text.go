@@ -47,6 +47,9 @@ func NewText(src io.Reader, name string, o Options) (*Text, error) {
 	if name == "-" {
 		t.Name = "standard input"
 	}
+	if o.Rows != nil {
+		return t, nil
+	}
 	decoder, err := newDecoder(o.Encoding)
 	if err != nil {
 		return nil, err
@@ -240,6 +243,10 @@ const maxWarnings = 100
 func (t *Text) Reject(line int, skip bool, cause error) error {
 	if !skip {
 		return RejectError{t.Errorf(line, "%w", cause)}
+	}
+	if t.options.Skipped != nil {
+		t.options.Skipped(line, cause)
+		return nil
 	}
 	t.rejects++
 	if t.rejects <= maxWarnings {
