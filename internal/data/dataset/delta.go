@@ -10,8 +10,8 @@ import (
 
 var (
 	// ErrNoDelta says that two versions differ in more than their records: in
-	// kind, columns, rules, scheme, salt, shard, the details that an enclave reads
-	// or the positions that a bucket holds. The new one must be sent whole.
+	// kind, columns, rules, scheme, salt, shard, a model's details or the
+	// positions that a bucket holds. The new one must be sent whole.
 	ErrNoDelta = errors.New("no delta leads from the one version to the other")
 	// ErrWrongBase says that a delta was made from another version.
 	ErrWrongBase = errors.New("the delta was made from another version")

@@ -32,6 +32,8 @@ func sampleOf(t *testing.T, h Header) []byte {
 var kindsWithDetails = []Header{
 	{Kind: Keyed, Scheme: Scan}, {Kind: Indexed, Scheme: Scan}, {Kind: Hashes, Scheme: Scan},
 	{Kind: Model}, {Kind: Vectors},
+	{Kind: Vectors, Columns: []Column{{Name: "x"}}},
+	{Kind: Indexed, Scheme: Scan, Key: "network", Columns: []Column{{Name: "reason"}}, Repeats: true},
 }
 
 func TestTheLargestDetailsFitInAStatement(t *testing.T) {
@@ -76,14 +78,14 @@ func TestDetailsThatAreRefused(t *testing.T) {
 	}
 }
 
-func TestOnlyUnderScanDoesADeltaChangeTheDetails(t *testing.T) {
+func TestADeltaChangesAnyDetailsButAModels(t *testing.T) {
 	for _, h := range kindsWithDetails {
 		h.Details = []byte("old")
 		old := sampleOf(t, h)
 		h.Details = []byte("new")
 		next := sampleOf(t, h)
 		err := Diff(io.Discard, bytes.NewReader(old), bytes.NewReader(next), int64(len(old)), int64(len(next)))
-		if h.Scheme == Scan && err != nil || h.Scheme != Scan && !errors.Is(err, ErrNoDelta) {
+		if h.Kind != Model && err != nil || h.Kind == Model && !errors.Is(err, ErrNoDelta) {
 			t.Errorf("%v: got %v", h.Kind, err)
 		}
 	}

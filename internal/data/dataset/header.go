@@ -64,7 +64,8 @@ type Header struct {
 	// MaxValue is the length of the longest value. If the kind has no keys,
 	// every value has this length.
 	MaxValue uint32
-	// Key names the key column of a Keyed dataset.
+	// Key names the key column of a Keyed dataset, or of the rows that an Indexed
+	// one with Details holds inside its records.
 	Key string
 	// Columns are the cells of a value. They do not include the key.
 	Columns []Column
@@ -242,8 +243,15 @@ func (h *Header) suitsKind() bool {
 		return h.suitsKeys() && h.Key == "" && h.Bytes == 0
 	case Hashes:
 		return h.suitsKeys() && len(h.Columns) == 0 && h.Key == "" && h.Normalize == "" && h.Region == ""
-	case Indexed, Model, Vectors:
+	case Indexed:
+		if len(h.Details) > 0 {
+			return h.suitsPages()
+		}
 		return h.suitsPositions() && len(h.Columns) == 0
+	case Model:
+		return h.suitsPositions() && len(h.Columns) == 0
+	case Vectors:
+		return h.suitsPositions()
 	case Table:
 		return h.suitsPositions() && int(h.MaxValue) == 8*len(h.Columns)
 	}
@@ -255,7 +263,12 @@ func (h *Header) suitsKeys() bool { return len(h.Columns) > 0 || !h.Repeats && h
 
 // suitsPositions requires values of one size, and nothing that concerns keys.
 func (h *Header) suitsPositions() bool {
-	if h.Key != "" || h.Repeats || h.Normalize != "" || h.Region != "" {
+	return h.suitsPages() && h.Key == "" && !h.Repeats
+}
+
+// suitsPages requires values of one size. The names may describe rows inside them.
+func (h *Header) suitsPages() bool {
+	if h.Normalize != "" || h.Region != "" || h.Repeats && len(h.Columns) == 0 {
 		return false
 	}
 	return h.MaxValue > 0 && h.Bytes == h.Records*uint64(h.MaxValue)
@@ -302,8 +315,7 @@ func (h *Header) names() []*string {
 
 // sameRules reports whether every record that is valid under h, within o's
 // MaxValue, is also valid under o and lies in the same bucket, and whether
-// one scheme serves both. The enclave of a Model or Vectors builds on the
-// details, so they must stay. Under Scan only clients read them.
+// one scheme serves both. A Model's records mean nothing under other details.
 func (h Header) sameRules(o Header) bool {
 	if h.Kind != o.Kind || h.Repeats != o.Repeats || h.Normalize != o.Normalize || h.Region != o.Region {
 		return false
@@ -311,7 +323,7 @@ func (h Header) sameRules(o Header) bool {
 	if h.Scheme != o.Scheme || !slices.EqualFunc(h.Columns, o.Columns, sameRange) {
 		return false
 	}
-	if h.Scheme != Scan && !bytes.Equal(h.Details, o.Details) {
+	if h.Kind == Model && !bytes.Equal(h.Details, o.Details) {
 		return false
 	}
 	return h.Kind.HasKeys() || h.MaxValue == o.MaxValue && h.shift() == o.shift()

@@ -186,10 +186,8 @@ func (p *preamble) scanPositions(bucket uint32, data []byte, visit func(Record) 
 		return t, invalid("bucket %d has the wrong size for the header's counts", bucket)
 	}
 	for value := range slices.Chunk(data, int(h.MaxValue)) {
-		for i, c := range h.Columns {
-			if n := int64(binary.BigEndian.Uint64(value[8*i:])); n < c.Min || n > c.Max {
-				return t, invalid("row %d is outside the header's range for column %q", index+1, c.Name)
-			}
+		if err := h.checkNumbers(index, value); err != nil {
+			return t, err
 		}
 		if visit != nil {
 			if err := visit(Record{Index: index, Value: value}); err != nil {
@@ -199,4 +197,17 @@ func (p *preamble) scanPositions(bucket uint32, data []byte, visit func(Record) 
 		index++
 	}
 	return t, nil
+}
+
+// checkNumbers checks that a Table's row lies in the header's ranges.
+func (h *Header) checkNumbers(index uint64, value []byte) error {
+	if h.Kind != Table {
+		return nil
+	}
+	for i, c := range h.Columns {
+		if n := int64(binary.BigEndian.Uint64(value[8*i:])); n < c.Min || n > c.Max {
+			return invalid("row %d is outside the header's range for column %q", index+1, c.Name)
+		}
+	}
+	return nil
 }

@@ -78,7 +78,8 @@ func (s Schemes) names() string {
 // A Request is one attempt to have some questions answered. It is safe for concurrent use.
 type Request struct {
 	*Source
-	// Questions are normalised keys, or indexes in eight big-endian bytes.
+	// Questions are normalised keys, or indexes in eight big-endian bytes. Where the header has
+	// details, the key that led to an index may follow it.
 	Questions [][]byte
 
 	key, nonce lattice.Seed
@@ -151,16 +152,24 @@ func (s *Source) ParseRequest(data []byte) (*Request, error) {
 	var questions [][]byte
 	for len(data) > 0 {
 		question, rest, ok := dataset.CutCell(data)
-		if !ok || len(questions) == MaxQuestions {
-			return nil, errMalformed
-		}
-		if s.Header.Kind == dataset.Indexed && len(question) != 8 {
+		if !ok || len(questions) == MaxQuestions || !s.wellFormed(question) {
 			return nil, errMalformed
 		}
 		questions = append(questions, question)
 		data = rest
 	}
 	return s.Request(questions, key, nonce)
+}
+
+func (s *Source) wellFormed(question []byte) bool {
+	const indexSize = 8
+	switch {
+	case s.Header.Kind.HasKeys():
+		return true
+	case len(s.Header.Details) > 0:
+		return len(question) >= indexSize
+	}
+	return len(question) == indexSize
 }
 
 // KeyUploader returns the source of the client's evaluation keys, if the scheme has any.
@@ -186,7 +195,7 @@ func (r *Request) Input(keys transcript.Digest, shard, call int) []byte {
 
 func (r *Request) lookup(shard, number int) Lookup {
 	question := r.Questions[number%len(r.Questions)]
-	if r.Header.Kind == dataset.Keyed {
+	if r.Header.Kind.HasKeys() {
 		return Lookup{Number: number, Key: question}
 	}
 	// An index that has no place in this shard gets some other place.
@@ -245,7 +254,7 @@ func (r *Request) value(number int, outputs [][][]byte) []byte {
 
 // shardOf returns the shard whose reply answers a question.
 func (s *Source) shardOf(question []byte) int {
-	if s.Header.Kind == dataset.Keyed {
+	if s.Header.Kind.HasKeys() {
 		return int(s.Header.ShardOfKey(question, uint32(s.shards)))
 	}
 	return int(s.Header.ShardOfIndex(binary.BigEndian.Uint64(question), uint32(s.shards)))

@@ -58,7 +58,7 @@ type Lookup struct {
 	// Number counts a request's lookups from 0, padding included. Each call starts at a multiple of
 	// MaxLookups.
 	Number int
-	// Key is a normalised key, in a Keyed dataset.
+	// Key is a normalised key, in a dataset that has keys.
 	Key []byte
 	// Offset is a record's place in the shard, in an Indexed dataset.
 	Offset uint64
