@@ -19,7 +19,21 @@ import (
 	"github.com/argos/argos/transcript"
 )
 
-func init() { evidence.Register(program.Application, openEvidence) }
+func init() { evidence.Register(program.Application, openByScheme) }
+
+// openers reads the evidence of each scheme.
+var openers = map[string]evidence.Opener{
+	program.Scheme: openEvidence,
+}
+
+func openByScheme(exchanges []evidence.Exchange) (evidence.Account, error) {
+	name := exchanges[0].Statement.Scheme
+	open, ok := openers[name]
+	if !ok {
+		return evidence.Account{}, fmt.Errorf("the evidence is of the scheme %.40q, which needs a newer Argos", name)
+	}
+	return open(exchanges)
+}
 
 // languages has the language that each version of a witness is read in.
 var languages = map[int]syntax.Version{1: syntax.Version1, 2: syntax.Latest}

@@ -92,6 +92,9 @@ func (r *run) prepare() (err error) {
 
 // attempt has one enclave evaluate the circuit, and keeps the outputs once they are verified.
 func (r *run) attempt(ctx context.Context, target *client.Target) error {
+	if err := checkKind(r.circuit.Table, target.Statement(), dataset.Table); err != nil {
+		return err
+	}
 	table, err := readStatement(target.Statement())
 	if err != nil {
 		return fmt.Errorf("%w: %w", verifier.ErrFailed, err)
@@ -233,11 +236,14 @@ func plain(circuit Circuit, data Data, table io.Reader) (*task, *Result, error) 
 	var columns [][]int64
 	switch {
 	case table != nil:
-		h, cells, _, err := program.ReadTable(table)
+		r, err := dataset.NewReader(table)
 		if err != nil {
 			return nil, nil, err
 		}
-		header, columns = &h, cells
+		if columns, _, err = program.ReadTable(r); err != nil {
+			return nil, nil, err
+		}
+		header = &r.Header
 	case circuit.Table != "":
 		return nil, nil, &job.TableFileError{Table: circuit.Table}
 	}

@@ -28,7 +28,9 @@ func init() {
 
 func command() *cobra.Command {
 	group := &cobra.Command{Use: "fhe", Short: "Compute on your encrypted data"}
-	group.AddCommand(runCommand())
+	group.AddCommand(
+		runCommand(),
+	)
 	cmdenv.Advise(group, advice)
 	return group
 }

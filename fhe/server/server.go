@@ -18,6 +18,7 @@ import (
 	"github.com/argos/argos/enclave"
 	"github.com/argos/argos/fhe/internal/program"
 	"github.com/argos/argos/fhe/internal/scheme"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice/keycache"
 	"github.com/argos/argos/transcript"
 )
@@ -30,13 +31,24 @@ var (
 	heldMemory = newBudget(4 * program.MaxState)              // what exchanges keep between calls
 )
 
-// Load returns the service for a table built by "argos dataset build table" or, if
-// dataset is empty, for clients' inputs alone.
-func Load(dataset io.Reader) (enclave.Version, error) {
-	r := bufio.NewReader(dataset)
-	if _, err := r.Peek(1); errors.Is(err, io.EOF) {
+// loaders has the kinds of dataset that are not tables.
+var loaders = map[dataset.Kind]func(*dataset.Reader) (enclave.Version, error){}
+
+// Load returns the service for a dataset from "argos dataset build" or, if file is
+// empty, for clients' inputs alone.
+func Load(file io.Reader) (enclave.Version, error) {
+	buffered := bufio.NewReader(file)
+	if _, err := buffered.Peek(1); errors.Is(err, io.EOF) {
 		statement := transcript.Statement{Application: program.Application, Scheme: program.Scheme, Shards: 1}
 		return &version{statement: statement}, nil
+	}
+
+	r, err := dataset.NewReader(buffered)
+	if err != nil {
+		return nil, err
+	}
+	if load, ok := loaders[r.Header.Kind]; ok {
+		return load(r)
 	}
 	return loadTable(r)
 }

@@ -3,20 +3,21 @@ package server
 import (
 	"crypto/sha256"
 	"fmt"
-	"io"
 
+	"github.com/argos/argos/enclave"
 	"github.com/argos/argos/fhe/internal/program"
 	"github.com/argos/argos/fhe/internal/scheme"
+	"github.com/argos/argos/internal/data/dataset"
 )
 
-func loadTable(file io.Reader) (*version, error) {
-	header, columns, state, err := program.ReadTable(file)
+func loadTable(r *dataset.Reader) (enclave.Version, error) {
+	columns, state, err := program.ReadTable(r)
 	if err != nil {
 		return nil, err
 	}
 	return &version{
-		statement: state.Statement(program.Application, program.Scheme, header.Spelling()),
-		size:      program.Table{Rows: int(header.Records), Columns: len(columns)},
+		statement: state.Statement(program.Application, program.Scheme, r.Header.Spelling()),
+		size:      program.Table{Rows: int(r.Header.Records), Columns: len(columns)},
 		columns:   columns,
 	}, nil
 }

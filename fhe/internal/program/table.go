@@ -3,7 +3,6 @@ package program
 import (
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/argos/argos/internal/data/dataset"
 )
@@ -25,17 +24,13 @@ func CheckTable(h dataset.Header) error {
 	return nil
 }
 
-// ReadTable validates a dataset file, with each column's range, and returns its columns.
-func ReadTable(file io.Reader) (h dataset.Header, columns [][]int64, state *dataset.State, err error) {
-	r, err := dataset.NewReader(file)
-	if err != nil {
-		return h, nil, nil, err
-	}
+// ReadTable validates the rest of a dataset, with each column's range, and returns its columns.
+func ReadTable(r *dataset.Reader) (columns [][]int64, state *dataset.State, err error) {
 	if err := CheckTable(r.Header); err != nil {
-		return h, nil, nil, err
+		return nil, nil, err
 	}
 	if r.Shard.Count != 1 {
-		return h, nil, nil, errors.New("FHE serves a table whole, not in shards")
+		return nil, nil, errors.New("FHE serves a table whole, not in shards")
 	}
 
 	columns = make([][]int64, len(r.Header.Columns))
@@ -47,5 +42,5 @@ func ReadTable(file io.Reader) (h dataset.Header, columns [][]int64, state *data
 		}
 		return nil
 	})
-	return r.Header, columns, state, err
+	return columns, state, err
 }

@@ -25,7 +25,7 @@ import (
 
 // All is the table. Policies list the applications in this order.
 var All = []Application{
-	{Name: "fhe", Kinds: []dataset.Kind{dataset.Table}, Standalone: true},
+	{Name: "fhe", Kinds: []dataset.Kind{dataset.Table, dataset.Model, dataset.Vectors}, Standalone: true},
 	{Name: "pir", Kinds: []dataset.Kind{dataset.Keyed, dataset.Indexed}, SharesPasses: true},
 	{Name: "psi", Kinds: []dataset.Kind{dataset.Set}, ItemBytes: 32},
 }
