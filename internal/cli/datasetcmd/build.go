@@ -21,14 +21,14 @@ type Output struct {
 	// [Output.Build] has been called.
 	Servers Servers
 
-	builder  *Builder
+	builders builders
 	path     string
 	previous string
 	asJSON   bool
 }
 
-func buildCommand(builder *Builder) *cobra.Command {
-	o := &Output{Servers: Servers{shards: 1}, builder: builder}
+func buildCommand(all builders, builder *Builder) *cobra.Command {
+	o := &Output{Servers: Servers{shards: 1}, builders: all}
 	cmd := builder.Command(o)
 
 	flags := cmd.Flags()
@@ -49,6 +49,10 @@ func (o *Output) Build(cmd *cobra.Command, input string, kind dataset.Kind, run 
 	if err := o.checkFlags(); err != nil {
 		return err
 	}
+	builder, err := o.builders.of(kind)
+	if err != nil {
+		return err
+	}
 	if o.Servers.memory == 0 {
 		o.Servers.memory = machineMemory()
 	}
@@ -67,8 +71,10 @@ func (o *Output) Build(cmd *cobra.Command, input string, kind dataset.Kind, run 
 		Import:   run,
 		Accept: func(state *dataset.State, file io.Reader) (err error) {
 			s.progress.clear()
-			memory, err = o.accept(cmd, input, state.Header, file)
-			return err
+			if memory, err = builder.check(state.Header, file, o.Servers); err != nil {
+				return err
+			}
+			return o.reportContent(cmd, input, state.Header)
 		},
 	}
 	result, err := build.Run(cmd.Context(), &s.job)
@@ -81,8 +87,8 @@ func (o *Output) Build(cmd *cobra.Command, input string, kind dataset.Kind, run 
 	}
 
 	o.reportDelta(cmd, result.DeltaSize)
-	if o.builder.ShardMemory != nil {
-		memory = largestShardMemory(cmd, build.ShardPaths(), o.builder.ShardMemory)
+	if builder.ShardMemory != nil {
+		memory = largestShardMemory(cmd, build.ShardPaths(), builder.ShardMemory)
 	}
 	o.reportServing(cmd, build.ShardPaths(), memory)
 
@@ -105,20 +111,23 @@ func (o *Output) checkFlags() error {
 	return nil
 }
 
-// accept has the application check a new dataset, and then describes it. It returns
-// the application's estimate of a server's memory.
-func (o *Output) accept(cmd *cobra.Command, input string, h dataset.Header, file io.Reader) (memory uint64, err error) {
-	if o.builder.Check != nil {
-		memory, err = o.builder.Check(h, file, o.Servers)
-		if err != nil {
-			return 0, err
-		}
+func (b *Builder) check(h dataset.Header, file io.Reader, servers Servers) (memory uint64, err error) {
+	if b.Check == nil {
+		return 0, nil
 	}
-	say(cmd, "%s: %s", o.path, describe(h))
+	return b.Check(h, file, servers)
+}
+
+func (o *Output) reportContent(cmd *cobra.Command, input string, h dataset.Header) error {
+	description, err := o.builders.describe(h)
+	if err != nil {
+		return err
+	}
+	say(cmd, "%s: %s", o.path, description.Summary)
 	if h.Records == 0 {
 		say(cmd, "note: the dataset is empty; check that %s is whole", input)
 	}
-	return memory, nil
+	return nil
 }
 
 func (o *Output) reportDelta(cmd *cobra.Command, size int64) {

@@ -72,6 +72,8 @@ func describeRecords(h dataset.Header) string {
 		return count(h.Records, "record") + " of " + count(uint64(h.MaxValue), "byte") + ", looked up by index"
 	case dataset.Table:
 		return count(h.Records, "row") + " of " + count(columns, "number")
+	case dataset.Vectors:
+		return count(h.Records, "vector") + " of " + count(uint64(h.MaxValue/4), "number")
 	case dataset.Set:
 		if columns > 0 {
 			return count(h.Records, "item") + " with labels"

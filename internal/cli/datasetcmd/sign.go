@@ -12,12 +12,13 @@ import (
 )
 
 type signOptions struct {
-	keyPath string
-	expires string
+	builders builders
+	keyPath  string
+	expires  string
 }
 
-func signCommand() *cobra.Command {
-	var o signOptions
+func signCommand(all builders) *cobra.Command {
+	o := &signOptions{builders: all}
 	cmd := &cobra.Command{
 		Use:   "sign NAME FILE --key KEY",
 		Short: "Sign a dataset as the next version of a name",
@@ -49,7 +50,7 @@ func (o *signOptions) run(cmd *cobra.Command, name, path string) error {
 	if err != nil {
 		return err
 	}
-	state, err := load(cmd, path)
+	state, _, err := o.builders.load(cmd, path)
 	if err != nil {
 		return err
 	}

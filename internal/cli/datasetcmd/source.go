@@ -48,17 +48,21 @@ func (s *source) close() {
 	}
 }
 
-// load validates a dataset file.
-func load(cmd *cobra.Command, path string) (*dataset.State, error) {
+// load validates a dataset file, with its header's details.
+func (b builders) load(cmd *cobra.Command, path string) (*dataset.State, Description, error) {
 	s, err := openSource(cmd, path)
 	if err != nil {
-		return nil, err
+		return nil, Description{}, err
 	}
 	defer s.close()
 
 	state, err := dataset.Load(&s.job)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, Description{}, fmt.Errorf("%s: %w", path, err)
 	}
-	return state, nil
+	description, err := b.describe(state.Header)
+	if err != nil {
+		return nil, Description{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return state, description, nil
 }

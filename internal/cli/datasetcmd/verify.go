@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/argos/argos/internal/cli/inputflags"
-	"github.com/argos/argos/internal/data/apps"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/data/datasetbuild"
 	"github.com/argos/argos/internal/data/importer"
@@ -36,14 +35,14 @@ func ColumnNames(h dataset.Header) []string {
 }
 
 type verifyOptions struct {
-	builders map[string]*Builder
+	builders builders
 	source   string
 	flags    SourceFlags
 	asJSON   bool
 }
 
-func verifyCommand(builders map[string]*Builder) *cobra.Command {
-	o := &verifyOptions{builders: builders}
+func verifyCommand(all builders) *cobra.Command {
+	o := &verifyOptions{builders: all}
 	cmd := &cobra.Command{
 		Use:   "verify FILE [--source SOURCE]",
 		Short: "Check a dataset, and that it holds exactly a source file's content",
@@ -68,11 +67,11 @@ other flag that the build needed to read the source.`,
 }
 
 func (o *verifyOptions) run(cmd *cobra.Command, path string) error {
-	state, err := load(cmd, path)
+	state, description, err := o.builders.load(cmd, path)
 	if err != nil {
 		return err
 	}
-	say(cmd, "%s: %s", path, describe(state.Header))
+	say(cmd, "%s: %s", path, description.Summary)
 	if shard := state.Shard; shard.Count > 1 {
 		say(cmd, "This is shard %d of %d, with %s.", shard.Index, shard.Count, count(shard.Records, "record"))
 	}
@@ -86,9 +85,9 @@ func (o *verifyOptions) run(cmd *cobra.Command, path string) error {
 }
 
 func (o *verifyOptions) compare(cmd *cobra.Command, path string, want *dataset.State) error {
-	builder, ok := o.builders[apps.Serving(want.Header.Kind).Name]
-	if !ok {
-		return fmt.Errorf("no application builds a %v dataset", want.Header.Kind)
+	builder, err := o.builders.of(want.Header.Kind)
+	if err != nil {
+		return err
 	}
 
 	flags := o.flags
@@ -119,7 +118,7 @@ func (o *verifyOptions) compare(cmd *cobra.Command, path string, want *dataset.S
 	}
 
 	if outcome.Difference != nil {
-		difference := describeDifference(want.Header.Kind, outcome.Difference)
+		difference := o.describeDifference(want.Header.Kind, outcome.Difference)
 		return fmt.Errorf("%w: %s does not match %s: %s", verifier.ErrFailed, path, o.source, difference)
 	}
 	say(cmd, "It matches %s%s.", o.source, describeMatch(want.Header, outcome.Guessed))
@@ -137,16 +136,18 @@ func describeMatch(h dataset.Header, guessed importer.Duplicates) string {
 	return text
 }
 
-func describeDifference(kind dataset.Kind, d *datasetbuild.Difference) string {
+func (o *verifyOptions) describeDifference(kind dataset.Kind, d *datasetbuild.Difference) string {
 	if d.Example == nil {
-		return fmt.Sprintf("the source gives %s, and the commitment %v",
-			describe(d.Rebuilt.Header), d.Rebuilt.Commitment())
+		rebuilt, _ := o.builders.describe(d.Rebuilt.Header) // the builder has just written it
+		return fmt.Sprintf("the source gives %s, and the commitment %v", rebuilt.Summary, d.Rebuilt.Commitment())
 	}
 	counts := fmt.Sprintf("of its records %d differ, %d are missing and %d are not in the source",
 		d.Changed, d.Missing, d.Extra)
 	switch kind {
 	case dataset.Set:
 		return counts // the items are private
+	case dataset.Model:
+		return "their weights differ"
 	case dataset.Keyed:
 		return fmt.Sprintf("%s; one has the key %.60q", counts, d.Example.Key)
 	}
