@@ -21,10 +21,6 @@ import (
 	"github.com/argos/argos/verifier"
 )
 
-// ErrUnavailable is wrapped by errors that mean that the server was
-// unreachable, busy or refusing, even after starting over.
-var ErrUnavailable = transport.ErrUnavailable
-
 // A Client talks to one server or fleet under one policy. It is safe for
 // concurrent use.
 type Client struct {

@@ -95,7 +95,7 @@ func (x *Exchange) verify(evidence []byte) (*Result, error) {
 	}
 	r := x.target.run
 	now := time.Now()
-	verdict, err := r.client.policy.Verify(&x.receipt, r.offer.dataset, now)
+	verdict, err := r.offer.policy.Verify(&x.receipt, r.offer.dataset, now)
 	if err != nil {
 		return nil, err
 	}

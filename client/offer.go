@@ -22,6 +22,7 @@ const offerTTL = 2 * time.Second
 
 // An offer is a service's statements, checked against the policy.
 type offer struct {
+	policy     *verifier.Policy // which also judges every exchange under the offer
 	service    string
 	dataset    verifier.Dataset
 	statements []transcript.Statement // one for each shard
@@ -101,7 +102,7 @@ func (c *Client) fetch(ctx context.Context, service, dataset string) (*offer, er
 		return nil, err
 	}
 
-	o := &offer{service: service, dataset: verifier.Dataset{Name: dataset}, fetched: time.Now()}
+	o := &offer{policy: c.policy, service: service, dataset: verifier.Dataset{Name: dataset}, fetched: time.Now()}
 	if s.Publication != "" {
 		o.dataset.Publication = []byte(s.Publication)
 	}
@@ -124,7 +125,7 @@ func (c *Client) checkOffer(o *offer, seen []signedVersion) error {
 	var provenance verifier.Provenance
 	for _, statement := range o.statements {
 		var err error
-		if provenance, err = c.policy.CheckStatement(statement, o.dataset, o.fetched); err != nil {
+		if provenance, err = o.policy.CheckStatement(statement, o.dataset, o.fetched); err != nil {
 			return err
 		}
 	}
@@ -157,7 +158,7 @@ func parseStatements(s httpwire.Service) ([]transcript.Statement, error) {
 func checkCoverage(service string, statements []transcript.Statement) error {
 	if len(statements) == 0 {
 		loading := &wire.Refusal{Code: wire.Busy, Detail: service + " is not loaded yet", RetryAfter: time.Second}
-		return fmt.Errorf("%w: %w", ErrUnavailable, loading)
+		return transport.Refused(loading)
 	}
 
 	first := statements[0]
@@ -176,7 +177,7 @@ func checkCoverage(service string, statements []transcript.Statement) error {
 		if int(shard) == len(statements) || statements[shard].Shard != shard {
 			down := wire.Refuse(wire.Busy, "shard %d of %s is down (its %d shards count from 0)",
 				shard, service, first.Shards)
-			return fmt.Errorf("%w: %w", ErrUnavailable, down)
+			return transport.Refused(down)
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -32,7 +33,8 @@ func (c *Client) Service(ctx context.Context, name string) (httpwire.Service, er
 	if err := httpwire.CheckName(name); err != nil {
 		return httpwire.Service{}, err
 	}
-	return getJSON[httpwire.Service](ctx, c, "v1/services/"+name)
+	service, err := getJSON[httpwire.Service](ctx, c, "v1/services/"+name)
+	return service, ifNotFound(err, ErrUnknownDataset)
 }
 
 // Workers lists the machines behind the server.
@@ -73,9 +75,10 @@ func (c *Client) EventLog(ctx context.Context) ([]byte, error) {
 	return c.document(ctx, Request{Method: http.MethodGet, Path: "v1/identity/event-log", Query: c.workerQuery()})
 }
 
-// Policy returns the auditor's signed policy, or a [wire.NotFound] refusal.
+// Policy returns the auditor's signed policy, or [ErrNoPolicy].
 func (c *Client) Policy(ctx context.Context) ([]byte, error) {
-	return c.document(ctx, Request{Method: http.MethodGet, Path: "v1/policy"})
+	policy, err := c.document(ctx, Request{Method: http.MethodGet, Path: "v1/policy"})
+	return policy, ifNotFound(err, ErrNoPolicy)
 }
 
 // Publications returns a dataset's chain of signed notes, oldest first.
@@ -94,7 +97,7 @@ func (c *Client) Probe(ctx context.Context, service string, nonce transcript.Non
 		return nil, err
 	}
 	if len(s.Statements) == 0 {
-		return nil, fmt.Errorf("%w: %w", ErrUnavailable, wire.Refuse(wire.Busy, "%s is still loading", service))
+		return nil, Refused(wire.Refuse(wire.Busy, "%s is still loading", service))
 	}
 	r := &transcript.Receipt{Nonce: nonce}
 	if err := r.Statement.UnmarshalBinary(s.Statements[0]); err != nil {
@@ -118,7 +121,7 @@ func (c *Client) Call(ctx context.Context, call httpwire.Call) (httpwire.Reply, 
 	defer cancel()
 	resp, err := c.Do(ctx, c.callRequest(call))
 	if err != nil {
-		return httpwire.Reply{}, err
+		return httpwire.Reply{}, ifNotFound(err, ErrUnknownDataset)
 	}
 	defer resp.Body.Close()
 
@@ -194,7 +197,7 @@ func (c *Client) Abandon(ctx context.Context, exchange string) error {
 // with a request that names no commitment, which no server can carry out.
 func (c *Client) CheckAdmin(ctx context.Context) error {
 	_, err := c.document(ctx, Request{Method: http.MethodPut, Path: "v1/admin/datasets/-"})
-	if code := wire.CodeOf(err); code == wire.Unauthorized || code == wire.Forbidden {
+	if errors.Is(err, ErrUnauthorized) {
 		return err
 	}
 	return nil
@@ -235,7 +238,7 @@ func (c *Client) Unpublish(ctx context.Context, name string) error {
 		return err
 	}
 	_, err := c.document(ctx, Request{Method: http.MethodDelete, Path: "v1/admin/datasets/" + name})
-	return err
+	return ifNotFound(err, ErrUnknownDataset)
 }
 
 // Batches returns a page of the server's batch log, from the given number.

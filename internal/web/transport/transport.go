@@ -26,17 +26,6 @@ import (
 	"github.com/argos/argos/internal/web/httpwire"
 )
 
-var (
-	// ErrUnavailable is wrapped by every error that means that the server could
-	// not be reached, or refused. A refusal also wraps a [wire.Refusal].
-	ErrUnavailable = errors.New("no result from the server")
-	// ErrMalformed is wrapped when a successful answer breaks the API's format.
-	ErrMalformed = errors.New("malformed answer")
-	// ErrCertificate is wrapped, with ErrUnavailable, when the server's TLS
-	// certificate does not verify.
-	ErrCertificate = errors.New("its certificate is not trusted")
-)
-
 const (
 	maxDocument     = 16 << 20
 	maxProblem      = 8 << 10
@@ -164,7 +153,7 @@ func isLoopback(host string) bool {
 	return host == "localhost" || err == nil && addr.IsLoopback()
 }
 
-// unreachable counts as busy: both are worth another try.
+// unreachable has the code of busy, as both are worth another try, but does not match [ErrBusy].
 func unreachable(err error) error {
 	if errors.Is(err, context.Canceled) {
 		return err
@@ -211,7 +200,7 @@ func refusal(server *url.URL, resp *http.Response) error {
 	if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 31); err == nil {
 		r.RetryAfter = time.Duration(seconds) * time.Second
 	}
-	return fmt.Errorf("%w: %w", ErrUnavailable, r)
+	return Refused(r)
 }
 
 // readBody reads a whole response of at most limit bytes.
