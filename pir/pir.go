@@ -28,6 +28,8 @@ type Answer struct {
 	Columns   []string
 	// Entries has one entry for each key asked, in order.
 	Entries []Entry
+	// Skipped lists the keys that [GetValid] could not use. Their entries have no rows.
+	Skipped []KeyError
 	// Verdicts has one verdict for each shard. [client.OnVerified] gives the receipts.
 	Verdicts []*verifier.Verdict
 }
@@ -52,36 +54,65 @@ type KeyError struct {
 func (e *KeyError) Error() string { return fmt.Sprintf("key %d: %v", e.Position+1, e.Err) }
 func (e *KeyError) Unwrap() error { return e.Err }
 
-// Get looks up 1 to 16,384 keys in the named dataset. As when it was built, a key loses the spaces
+// Get looks up as many as 16,384 keys in the named dataset. As when it was built, a key loses the spaces
 // around it and then goes through the dataset's normalisation rule. All of them share one exchange
-// with each shard.
+// with each shard. With no keys it asks nothing, and the answer is empty.
 func Get(ctx context.Context, c *client.Client, name string, keys ...string) (*Answer, error) {
-	result, err := lookUp(ctx, c, name, func(h dataset.Header) ([][]byte, error) {
+	return get(ctx, c, name, keys, false)
+}
+
+// GetValid is [Get] for keys of which some may not suit the rule. It lists those in
+// [Answer.Skipped]. Each costs a lookup like any other, so that the server cannot tell.
+func GetValid(ctx context.Context, c *client.Client, name string, keys ...string) (*Answer, error) {
+	return get(ctx, c, name, keys, true)
+}
+
+func get(ctx context.Context, c *client.Client, name string, keys []string, skipInvalid bool) (*Answer, error) {
+	if len(keys) == 0 {
+		return &Answer{}, nil
+	}
+	var invalid []KeyError
+	result, err := lookUp(ctx, c, name, func(h dataset.Header) (questions [][]byte, err error) {
 		if h.Kind != dataset.Keyed {
 			return nil, fmt.Errorf("%s is looked up by index, not by key", name)
 		}
-		return normalizeKeys(h, keys)
+		questions, invalid, err = normalizeKeys(h, keys)
+		if len(invalid) > 0 && !skipInvalid {
+			return nil, &invalid[0]
+		}
+		return questions, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return newAnswer(keys, result)
-}
-
-func normalizeKeys(h dataset.Header, keys []string) ([][]byte, error) {
-	rule, err := normalize.New(h.Normalize, h.Region)
+	answer, err := newAnswer(keys, result)
 	if err != nil {
 		return nil, err
 	}
-	questions := make([][]byte, len(keys))
+	answer.Skipped = invalid
+	for _, skipped := range invalid {
+		answer.Entries[skipped.Position].Rows = nil
+	}
+	return answer, nil
+}
+
+// standIn is looked up in place of an invalid key.
+const standIn = "?"
+
+func normalizeKeys(h dataset.Header, keys []string) (questions [][]byte, invalid []KeyError, err error) {
+	rule, err := normalize.New(h.Normalize, h.Region)
+	if err != nil {
+		return nil, nil, err
+	}
 	for i, key := range keys {
 		normal, err := rule(strings.TrimSpace(key))
 		if err != nil {
-			return nil, &KeyError{Position: i, Err: err}
+			invalid = append(invalid, KeyError{Position: i, Err: err})
+			normal = standIn
 		}
-		questions[i] = []byte(normal)
+		questions = append(questions, []byte(normal))
 	}
-	return questions, nil
+	return questions, invalid, nil
 }
 
 func newAnswer(keys []string, result *outcome) (*Answer, error) {
@@ -117,10 +148,13 @@ type IndexAnswer struct {
 	Verdicts []*verifier.Verdict
 }
 
-// GetIndex fetches 1 to 16,384 records of the named dataset by their positions, which start at 0.
+// GetIndex fetches up to 16,384 records of the named dataset by their positions, which start at 0.
 // All of them share one exchange with each shard. An index past the end costs a lookup like any
-// other, so that the server cannot tell.
+// other, so that the server cannot tell. With no indexes it asks nothing, and the answer is empty.
 func GetIndex(ctx context.Context, c *client.Client, name string, indexes ...uint64) (*IndexAnswer, error) {
+	if len(indexes) == 0 {
+		return &IndexAnswer{}, nil
+	}
 	result, err := lookUp(ctx, c, name, func(h dataset.Header) ([][]byte, error) {
 		if h.Kind != dataset.Indexed {
 			return nil, fmt.Errorf("%s is looked up by key, not by index", name)

@@ -124,6 +124,7 @@ func TestAgainstAServer(t *testing.T) {
 		"numbers": numbers(t),
 	}})
 	t.Run("keys", func(t *testing.T) { testKeys(t, s) })
+	t.Run("skipping", func(t *testing.T) { testSkipping(t, s) })
 	t.Run("indexes", func(t *testing.T) { testIndexes(t, s) })
 	t.Run("wire", func(t *testing.T) { testHitsLookLikeMisses(t, s) })
 	t.Run("fresh", func(t *testing.T) { testQueriesNeverRepeat(t, s) })
@@ -165,6 +166,29 @@ func testKeys(t *testing.T, s *testenv.Server) {
 	}
 	if _, err := pir.Get(t.Context(), c, "numbers", "5"); err == nil || errors.Is(err, verifier.ErrFailed) {
 		t.Errorf("a key in an indexed dataset: %v", err)
+	}
+}
+
+func testSkipping(t *testing.T, s *testenv.Server) {
+	p := newTap(s, pass)
+	if answer := must(pir.Get(t.Context(), p.client, "people")); len(answer.Entries) > 0 || len(p.drain()) > 0 {
+		t.Errorf("no keys: got %+v, or the server was asked", answer)
+	}
+	const hit = "user0@example.org"
+	must(pir.Get(t.Context(), p.client, "people", hit)) // uploads the keys
+	p.drain()
+	must(pir.Get(t.Context(), p.client, "people", hit, hit, hit))
+	valid := p.drain()
+
+	answer := must(pir.GetValid(t.Context(), p.client, "people", "no address", hit, ""))
+	if got := fmt.Sprint(answer.Entries); got != "[{no address []} {user0@example.org [[key of 0]]} { []}]" {
+		t.Errorf("got %s", got)
+	}
+	if len(answer.Skipped) != 2 || answer.Skipped[0].Position != 0 || answer.Skipped[1].Position != 2 {
+		t.Errorf("skipped %v", answer.Skipped)
+	}
+	if skipping := p.drain(); !slices.Equal(skipping, valid) {
+		t.Errorf("the server saw %q, and for valid keys %q", skipping, valid)
 	}
 }
 

@@ -45,15 +45,9 @@ func ExampleMatch() {
 }
 
 // A credential check by a program that holds only the password's hash.
-func ExampleMatchNormalized() {
-	hash := fmt.Sprintf("%X", sha1.Sum([]byte("password")))
-	items := func(rule psi.Rule) ([]string, error) {
-		if rule.Name != "hibp" {
-			return nil, errors.New("not a list of password hashes")
-		}
-		return []string{hash}, nil
-	}
-	result, err := psi.MatchNormalized(context.Background(), connect(), "breached", items)
+func ExampleMatchHashes() {
+	hash := fmt.Sprintf("%x", sha1.Sum([]byte("password")))
+	result, err := psi.MatchHashes(context.Background(), connect(), "breached", []string{hash})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -13,7 +13,6 @@ import (
 	"fmt"
 
 	"github.com/argos/argos/client"
-	"github.com/argos/argos/internal/data/normalize"
 	"github.com/argos/argos/psi/internal/protocol"
 )
 
@@ -30,6 +29,8 @@ type Result struct {
 	Columns []string
 	// Matches are in the order of the client's items.
 	Matches []Member
+	// Skipped lists the items that [MatchValid] left out.
+	Skipped []ItemError
 }
 
 // A Member is an item that is in the server's set.
@@ -60,31 +61,28 @@ func (e *ItemError) Unwrap() error { return e.Err }
 // An item that cannot be normalised gives an [*ItemError], before any item is sent. Other errors
 // are those of [client.Client.Run], and [ErrUnplaced].
 func Match(ctx context.Context, c *client.Client, dataset string, items []string) (*Result, error) {
-	result, err := MatchNormalized(ctx, c, dataset, func(rule Rule) ([]string, error) {
-		return normalizeItems(rule, items)
-	})
-	if err != nil {
-		return nil, err
-	}
-	for i, member := range result.Matches {
-		result.Matches[i].Item = items[member.Index]
-	}
-	return result, nil
+	return match(ctx, c, dataset, &selection{items: items, normalizer: byRule})
 }
 
-func normalizeItems(rule Rule, items []string) ([]string, error) {
-	normal, err := normalize.New(rule.Name, rule.Region)
+// MatchValid is [Match] for items of which some may have no normal form, as in an address book. It
+// leaves those out, and lists them in [Result.Skipped].
+func MatchValid(ctx context.Context, c *client.Client, dataset string, items []string) (*Result, error) {
+	return match(ctx, c, dataset, &selection{items: items, normalizer: byRule, skipInvalid: true})
+}
+
+// MatchHashes is [Match] against a list of password hashes, for a caller who has the passwords'
+// SHA-1 hashes, in hexadecimal of either case. It refuses any other dataset.
+func MatchHashes(ctx context.Context, c *client.Client, dataset string, hashes []string) (*Result, error) {
+	return match(ctx, c, dataset, &selection{items: hashes, normalizer: asHashes})
+}
+
+func match(ctx context.Context, c *client.Client, dataset string, mine *selection) (*Result, error) {
+	result, err := MatchNormalized(ctx, c, dataset, mine.keys)
 	if err != nil {
 		return nil, err
 	}
-	keys := make([]string, len(items))
-	for i, item := range items {
-		keys[i], err = normal(item)
-		if err != nil {
-			return nil, &ItemError{Index: i, Err: err}
-		}
-	}
-	return keys, nil
+	mine.restore(result)
+	return result, nil
 }
 
 // A Rule says how a set's items were normalised.
@@ -95,7 +93,7 @@ type Rule struct {
 	Region string
 }
 
-// MatchNormalized is [Match] for items that are already in normal form, such as password hashes.
+// MatchNormalized is [Match] for items that are already in normal form, which it does not check.
 // It calls items with the dataset's rule, and again only if the rule changes meanwhile.
 func MatchNormalized(
 	ctx context.Context, c *client.Client, dataset string, items func(Rule) ([]string, error),

@@ -134,6 +134,9 @@ func TestMatch(t *testing.T) {
 		}
 	})
 
+	t.Run("skipping", func(t *testing.T) { testSkipping(t, s.Client()) })
+	t.Run("hashes", func(t *testing.T) { testHashes(t, s.Client()) })
+
 	t.Run("examples", func(t *testing.T) {
 		t.Setenv("ARGOS_SERVER", s.URL)
 		t.Setenv("ARGOS_POLICY", s.PolicyPath)
@@ -145,7 +148,7 @@ func TestMatch(t *testing.T) {
 		stdout := os.Stdout
 		os.Stdout = out
 		ExampleMatch()
-		ExampleMatchNormalized()
+		ExampleMatchHashes()
 		os.Stdout = stdout
 		got, _ := io.ReadAll(io.NewSectionReader(out, 0, 1000))
 		if string(got) != "020 7946 0018 is Ada\nseen 42 times\n" {
