@@ -92,9 +92,9 @@ func (b *Build) Run(ctx context.Context, job *importer.Job) (Result, error) {
 	return result, err
 }
 
-// permissions keep a set from other users: its files hold the items and the salt that hides them.
+// permissions keep a set or a model from other users: its files hold its content and the salt that hides it.
 func (b *Build) permissions() os.FileMode {
-	if b.Kind == dataset.Set {
+	if b.Kind.Salted() {
 		return 0o600
 	}
 	return 0o644
