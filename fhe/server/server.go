@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/argos/argos/enclave"
+	"github.com/argos/argos/fhe/internal/budget"
 	"github.com/argos/argos/fhe/internal/program"
 	"github.com/argos/argos/fhe/internal/scheme"
 	"github.com/argos/argos/internal/data/dataset"
@@ -28,7 +29,7 @@ var (
 	keyCache   = keycache.New[*keySet](1024, 512<<20, 30*time.Minute)
 	blockCache = keycache.New[encodedBlock](1024, 256<<20, 10*time.Minute)
 	jobMemory  = semaphore.NewWeighted(2 * program.MaxMemory) // jobs wait for it
-	heldMemory = newBudget(4 * program.MaxState)              // what exchanges keep between calls
+	heldMemory = budget.New(4 * program.MaxState)             // what exchanges keep between calls
 )
 
 // loaders has the kinds of dataset that are not tables.
@@ -64,7 +65,7 @@ func (v *version) Statement() transcript.Statement { return v.statement }
 
 func (v *version) Open() enclave.Exchange {
 	x := &exchange{version: v}
-	x.lease.discard = func() { x.upload, x.run = nil, nil }
+	x.lease = heldMemory.Lease(func() { x.upload, x.run = nil, nil })
 	return x
 }
 
@@ -73,14 +74,14 @@ type exchange struct {
 	version *version
 	upload  *upload
 	run     *run
-	lease   lease // of heldMemory
+	lease   *budget.Lease // of heldMemory
 }
 
 func (x *exchange) Call(ctx context.Context, input []byte) ([]byte, error) {
-	if err := heldMemory.resume(&x.lease); err != nil {
+	if err := x.lease.Resume(); err != nil {
 		return nil, err
 	}
-	defer heldMemory.pause(&x.lease)
+	defer x.lease.Pause()
 
 	switch {
 	case x.upload != nil:
@@ -88,11 +89,11 @@ func (x *exchange) Call(ctx context.Context, input []byte) ([]byte, error) {
 	case x.run != nil:
 		return x.run.feed(ctx, input)
 	case program.IsKey(input):
-		x.upload = &upload{reserve: x.reserve, keys: scheme.Keys{}}
+		x.upload = &upload{reserve: x.lease.Reserve, keys: scheme.Keys{}}
 		return nil, x.upload.add(input)
 	}
 
-	run, ciphertexts, err := x.version.start(input, x.reserve)
+	run, ciphertexts, err := x.version.start(input, x.lease.Reserve)
 	if err != nil {
 		return nil, err
 	}
@@ -100,11 +101,7 @@ func (x *exchange) Call(ctx context.Context, input []byte) ([]byte, error) {
 	return run.feed(ctx, ciphertexts)
 }
 
-// reserve raises the memory that the exchange may keep between calls to that many bytes.
-// It will never ask for more than peak.
-func (x *exchange) reserve(bytes, peak int64) error { return heldMemory.reserve(&x.lease, bytes, peak) }
-
 func (x *exchange) Close() error {
-	heldMemory.end(&x.lease)
+	x.lease.End()
 	return nil
 }

@@ -222,14 +222,14 @@ func TestBadMessagesAreRefused(t *testing.T) {
 		}
 	}
 
-	if heldMemory.used != 0 {
+	if heldMemory.Used() != 0 {
 		t.Fatal("refused exchanges kept memory")
 	}
-	working := &lease{discard: func() {}}
-	if err := heldMemory.reserve(working, heldMemory.size, heldMemory.size); err != nil {
+	working := heldMemory.Lease(func() {})
+	if err := working.Reserve(heldMemory.Size, heldMemory.Size); err != nil {
 		t.Fatal(err)
 	}
-	defer heldMemory.end(working)
+	defer working.End()
 	if _, err := call(bare, square(nil), input); !errors.Is(err, enclave.ErrBusy) {
 		t.Errorf("with no memory left: %v", err)
 	}

@@ -1,4 +1,5 @@
-package server
+// Package budget shares out the memory that an enclave's exchanges keep between calls.
+package budget
 
 import (
 	"maps"
@@ -16,25 +17,27 @@ const (
 	maxPatience = 30 * time.Second
 )
 
-// A budget shares out the memory that exchanges keep between calls. While there is enough,
+// A Budget is the memory that exchanges may keep between calls. While there is enough,
 // an exchange may pause for as long as the host lets it. When there is not, one that has
 // stalled, or has more than an equal share, loses its memory and must start over. So other
 // exchanges decide whether an exchange gets its outputs, but never what they are.
-type budget struct {
-	size int64
-	now  func() time.Time
+type Budget struct {
+	Size int64
+	Now  func() time.Time // tests move it
 
 	mu     sync.Mutex
 	used   int64
-	leases map[*lease]bool // those that hold memory
+	leases map[*Lease]bool // those that hold memory
 }
 
-func newBudget(size int64) *budget {
-	return &budget{size: size, now: time.Now, leases: map[*lease]bool{}}
+// New returns a budget of that many bytes.
+func New(size int64) *Budget {
+	return &Budget{Size: size, Now: time.Now, leases: map[*Lease]bool{}}
 }
 
-// A lease is one exchange's part of a budget, whose mutex guards it.
-type lease struct {
+// A Lease is one exchange's part of a budget, whose mutex guards it.
+type Lease struct {
+	budget  *Budget
 	discard func() // drops what the exchange keeps; never called during one of its calls
 
 	bytes        int64
@@ -43,40 +46,53 @@ type lease struct {
 	revoked      bool
 }
 
-func (l *lease) stalled(now time.Time) bool {
+// Lease returns an empty lease. Discard must drop what its exchange keeps.
+func (b *Budget) Lease(discard func()) *Lease { return &Lease{budget: b, discard: discard} }
+
+// Used returns the bytes that all leases hold.
+func (b *Budget) Used() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.used
+}
+
+func (l *Lease) stalled(now time.Time) bool {
 	return now.Sub(l.idleSince) >= min(minPatience+2*l.longestPause, maxPatience)
 }
 
-// resume starts a call, during which the lease cannot be revoked.
-func (b *budget) resume(l *lease) error {
+// Resume starts a call, during which the lease cannot be revoked.
+func (l *Lease) Resume() error {
+	b := l.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if l.revoked {
 		return enclave.ErrBusy
 	}
 	if !l.idleSince.IsZero() {
-		l.longestPause = max(l.longestPause, b.now().Sub(l.idleSince))
+		l.longestPause = max(l.longestPause, b.Now().Sub(l.idleSince))
 	}
 	l.idleSince = time.Time{}
 	return nil
 }
 
-// pause ends a call.
-func (b *budget) pause(l *lease) {
+// Pause ends a call.
+func (l *Lease) Pause() {
+	b := l.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	l.idleSince = b.now()
+	l.idleSince = b.Now()
 }
 
-// reserve raises a lease to that many bytes, for an exchange that will never need more than peak.
-func (b *budget) reserve(l *lease, bytes, peak int64) error {
+// Reserve raises a lease to that many bytes, for an exchange that will never need more than peak.
+func (l *Lease) Reserve(bytes, peak int64) error {
+	b := l.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	extra := bytes - l.bytes
 	if extra <= 0 {
 		return nil
 	}
-	if shortage := b.used + extra - b.size; shortage > 0 {
+	if shortage := b.used + extra - b.Size; shortage > 0 {
 		if err := b.reclaim(shortage, b.revocable(l, peak)); err != nil {
 			return err
 		}
@@ -90,16 +106,16 @@ func (b *budget) reserve(l *lease, bytes, peak int64) error {
 // revocable returns the leases that must give way to the claimant, longest idle first.
 // Only an exchange that will stay within an equal share displaces one that has not stalled,
 // or large ones would take turns at undoing each other's work.
-func (b *budget) revocable(claimant *lease, peak int64) []*lease {
+func (b *Budget) revocable(claimant *Lease, peak int64) []*Lease {
 	holders := int64(len(b.leases))
 	if !b.leases[claimant] {
 		holders++
 	}
-	share := b.size / holders
-	now := b.now()
+	share := b.Size / holders
+	now := b.Now()
 
-	var stalled, large []*lease
-	byIdleTime := func(x, y *lease) int { return x.idleSince.Compare(y.idleSince) }
+	var stalled, large []*Lease
+	byIdleTime := func(x, y *Lease) int { return x.idleSince.Compare(y.idleSince) }
 	for _, l := range slices.SortedFunc(maps.Keys(b.leases), byIdleTime) {
 		switch {
 		case l.idleSince.IsZero():
@@ -113,7 +129,7 @@ func (b *budget) revocable(claimant *lease, peak int64) []*lease {
 }
 
 // reclaim revokes the first leases that together cover the shortage, or none if all do not.
-func (b *budget) reclaim(shortage int64, leases []*lease) error {
+func (b *Budget) reclaim(shortage int64, leases []*Lease) error {
 	for i, l := range leases {
 		shortage -= l.bytes
 		if shortage > 0 {
@@ -127,7 +143,7 @@ func (b *budget) reclaim(shortage int64, leases []*lease) error {
 	return enclave.ErrBusy
 }
 
-func (b *budget) revoke(l *lease) {
+func (b *Budget) revoke(l *Lease) {
 	l.discard()
 	l.revoked = true
 	b.used -= l.bytes
@@ -135,8 +151,9 @@ func (b *budget) revoke(l *lease) {
 	delete(b.leases, l)
 }
 
-// end returns a lease's memory once its exchange is over.
-func (b *budget) end(l *lease) {
+// End returns a lease's memory once its exchange is over.
+func (l *Lease) End() {
+	b := l.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.revoke(l)
