@@ -22,23 +22,26 @@ import (
 //
 //	secret.v1     32 random bytes, from which every key is derived
 //	uploads.v1/   the digest of each set of keys that has been uploaded
+//	wear.v1/      the ledger of each key that wears out
 //	seen.v1/H/    for the dataset whose name hashes to H, an empty file named
 //	              PUBLISHER-VERSION-COMMITMENT for the newest version seen
 //
-// Processes share the folder without locks: they add files, and remove only
-// those that a newer one makes redundant.
+// Processes share the folder without locks: they add files or append to them, and
+// remove only those that a newer one makes redundant.
 type state struct {
 	dir   string
 	fresh bool
 	keys  *keyring
 
 	mu       sync.Mutex
-	versions map[string][]signedVersion // in place of seen.v1 when there is no folder
+	versions map[string][]signedVersion   // in place of seen.v1 when there is no folder
+	ledgers  map[transcript.Digest][]byte // and of wear.v1
 }
 
 func (s *state) open() error {
 	s.keys = randomKeyring()
 	s.versions = map[string][]signedVersion{}
+	s.ledgers = map[transcript.Digest][]byte{}
 	if s.dir == "" || s.fresh {
 		return nil
 	}
