@@ -68,6 +68,10 @@ func (f *Flags) AddMachineFlags(command *pflag.FlagSet) {
 		"PSI `items` a day for each client and dataset")
 	f.set.Int64Var(&c.Limits.PSIDatasetItemsPerDay, "psi-dataset-quota", 0,
 		"PSI `items` a day for each dataset, from all clients together (default: no limit)")
+	f.set.Int64Var(&c.Limits.ModelRowsPerDay, "model-quota", c.Limits.ModelRowsPerDay,
+		"`rows` a day for each client and model")
+	f.set.Int64Var(&c.Limits.ModelDatasetRowsPerDay, "model-dataset-quota", 0,
+		"`rows` a day for each model, from all clients together (default: no limit)")
 	f.set.Var((*sizeValue)(&c.BatchLog.Size), "batch-log-size", "begin a new file of the batch log at this `size`")
 	f.set.IntVar(&c.BatchLog.Keep, "batch-log-keep", 0,
 		"delete all but the newest `N` earlier files of the batch log (default: keep all)")

@@ -25,7 +25,7 @@ import (
 
 // All is the table. Policies list the applications in this order.
 var All = []Application{
-	{Name: "fhe", Kinds: []dataset.Kind{dataset.Table, dataset.Model, dataset.Vectors}, Standalone: true},
+	{Name: "fhe", Kinds: []dataset.Kind{dataset.Table, dataset.Model, dataset.Vectors}, Standalone: true, CountsRows: true},
 	{Name: "pir", Kinds: []dataset.Kind{dataset.Keyed, dataset.Indexed}, SharesPasses: true},
 	{Name: "psi", Kinds: []dataset.Kind{dataset.Set}, ItemBytes: 32},
 }
@@ -46,6 +46,9 @@ type Application struct {
 	// ItemBytes, if not zero, is what one item takes in an exchange's first call.
 	// A server counts those items against the client's daily quota.
 	ItemBytes int
+	// CountsRows is whether a first call that [CutRows] accepts counts against the
+	// client's daily quota of rows.
+	CountsRows bool
 }
 
 // Named returns the row of that name, and the zero row for a custom enclave's.

@@ -13,7 +13,7 @@ import (
 
 const day = 24 * time.Hour
 
-// A quota is [access.Quota] for a fleet: one count of each account's PSI items in
+// A quota is [access.Quota] for a fleet: one count of each account's items or rows in
 // a UTC day, whichever gateway and replica they pass through.
 type quota struct {
 	stream *stream
@@ -25,13 +25,13 @@ type quota struct {
 // It also counts the dataset's items, but only while those have a limit.
 func (q *quota) charge(ctx context.Context, c access.Charge) (refund func(), err error) {
 	now := time.Now().UTC()
-	refundClient, err := q.take(ctx, c.ClientAccount(), c.Items, now, q.limits.CheckClient)
-	if err != nil || q.limits.Dataset == 0 {
+	refundClient, err := q.take(ctx, c.ClientAccount(), c, now, q.limits.CheckClient)
+	if _, datasetLimit := q.limits.For(c); err != nil || datasetLimit == 0 {
 		return refundClient, err
 	}
 
 	// The client's comes first, so that one who is over its own quota cannot touch the others'.
-	refundDataset, err := q.take(ctx, c.DatasetAccount(), c.Items, now, q.limits.CheckDataset)
+	refundDataset, err := q.take(ctx, c.DatasetAccount(), c, now, q.limits.CheckDataset)
 	if err != nil {
 		refundClient()
 		return nil, err
@@ -42,16 +42,17 @@ func (q *quota) charge(ctx context.Context, c access.Charge) (refund func(), err
 	}, nil
 }
 
-// take counts items against one account, if check allows. A refund that fails leaves them counted.
+// take counts a charge against one account, if check allows. A refund that fails leaves it counted.
 func (q *quota) take(
-	ctx context.Context, account string, items int64, now time.Time, check func(used, items int64, now time.Time) error,
+	ctx context.Context, account string, c access.Charge, now time.Time,
+	check func(c access.Charge, used int64, now time.Time) error,
 ) (refund func(), err error) {
-	err = q.edit(ctx, account, now, func(used int64) (int64, error) { return used + items, check(used, items, now) })
+	err = q.edit(ctx, account, now, func(used int64) (int64, error) { return used + c.Items, check(c, used, now) })
 	if err != nil {
 		return nil, wire.AsRefusal(err, wire.Busy)
 	}
 	return func() {
-		giveBack := func(used int64) (int64, error) { return max(used-items, 0), nil }
+		giveBack := func(used int64) (int64, error) { return max(used-c.Items, 0), nil }
 		_ = q.edit(context.WithoutCancel(ctx), account, now, giveBack)
 	}, nil
 }

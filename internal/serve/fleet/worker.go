@@ -86,7 +86,7 @@ func RunWorker(ctx context.Context, c config.Config, log *slog.Logger, monitorFD
 // startWorker starts a machine whose batch log and quotas are the fleet's.
 func startWorker(ctx context.Context, conn *conn, c config.Config, o server.Options) (*worker, error) {
 	limits := c.Limits
-	shared := &quota{stream: conn.quotas, limits: limits.PSI()}
+	shared := &quota{stream: conn.quotas, limits: limits.Quotas()}
 	o.Adjust = func(h *host.Config) {
 		h.Batches = batchLog{ctx, conn.batches}
 		h.CheckSpace = nil // neither is on this disk

@@ -140,17 +140,24 @@ func (x *exchange) open(ctx context.Context, nonce transcript.Nonce) error {
 	return err
 }
 
-// chargeItems counts the items of a first call, if the application has a quota of them.
+// chargeItems counts the items or rows of a first call, if the application has a quota of them.
 func (h *Host) chargeItems(ctx context.Context, client string, x *exchange, input []byte) error {
 	statement := &x.version.statement
-	size := apps.Named(statement.Application).ItemBytes
-	if size == 0 || len(input) < size {
+	app := apps.Named(statement.Application)
+	charge := access.Charge{Dataset: x.service, Shard: statement.Shard, Client: client, Rows: app.CountsRows}
+	switch {
+	case app.CountsRows:
+		charge.Items, _, _ = apps.CutRows(input)
+	case app.ItemBytes > 0:
+		charge.Items = int64(len(input) / app.ItemBytes)
+	}
+	if charge.Items == 0 {
 		return nil
 	}
+
 	if err := h.checkReceipts(ctx, x.version); err != nil {
 		return err
 	}
-	charge := access.Charge{Dataset: x.service, Shard: statement.Shard, Client: client, Items: int64(len(input) / size)}
 	refund, err := h.config.Charge(ctx, charge)
 	x.refund = refund
 	return err
@@ -171,9 +178,11 @@ func (h *Host) checkReceipts(ctx context.Context, v *version) error {
 }
 
 // fail ends an exchange whose call returns err, and no output. If that is its first
-// call, the client has had no OPRF evaluation, and a fault of the server's is refunded.
+// call, the client has had nothing for its charge. That is refunded if the server was busy,
+// or lacked the keys, since the client then starts over.
 func (h *Host) fail(ctx context.Context, x *exchange, err error) {
-	if x.refund != nil && wire.CodeOf(err) == wire.Busy && ctx.Err() == nil {
+	code := wire.CodeOf(err)
+	if x.refund != nil && (code == wire.Busy || code == wire.KeysMissing) && ctx.Err() == nil {
 		x.refund()
 	}
 	h.end(x)

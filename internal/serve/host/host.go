@@ -45,7 +45,7 @@ type Config struct {
 	CheckSpace func() error
 	// Serving is told of each version that a service begins to serve.
 	Serving func(service, application string)
-	// Charge counts PSI items against the quotas, or refuses them.
+	// Charge counts PSI items and models' rows against the quotas, or refuses them.
 	Charge func(context.Context, access.Charge) (refund func(), err error)
 
 	StateDir string

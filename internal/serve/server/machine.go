@@ -89,7 +89,7 @@ func (m *Machine) start(c config.Config, o Options) error {
 	batches := h.Batches // Adjust may replace it
 	m.onClose(func() { batches.Close() })
 
-	quota := access.NewQuota(h.StateDir, c.Limits.PSI())
+	quota := access.NewQuota(h.StateDir, c.Limits.Quotas())
 	m.onClose(quota.Close)
 	h.Charge = quota.Charge
 

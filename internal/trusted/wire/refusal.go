@@ -27,7 +27,7 @@ const (
 	Unauthorized                  // no token, or an unknown one
 	Forbidden                     // the route is off, or the token may not use it
 	RateLimited                   // too many requests from this client
-	QuotaExceeded                 // the client has used up its PSI items
+	QuotaExceeded                 // the client has used up its PSI items, or its rows
 	Conflict                      // the request does not fit the server's present state
 	WrongMethod                   // the route takes another HTTP method
 )

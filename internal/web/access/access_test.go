@@ -132,16 +132,19 @@ func TestADatasetsQuotaIsSharedByItsClients(t *testing.T) {
 		refund  bool
 		refusal string
 	}{
-		{Charge{"set", 0, "2001:db8::/64", 10}, false, ""},
-		{Charge{"set", 0, "2001:db8::/64", 1}, false, "this client's quota of 10"},
-		{Charge{"set", 0, "b", 5}, true, ""},
-		{Charge{"set", 0, "c", 6}, false, "5 are left of the whole dataset's quota of 15"},
-		{Charge{"set", 0, "c", 5}, false, ""},
-		{Charge{"set", 0, "d", 1}, false, "0 are left of the whole dataset's"},
-		{Charge{"set", 1, "d", 10}, false, ""},
-		{Charge{"other", 0, "d", 10}, false, ""},
+		{Charge{"set", 0, "2001:db8::/64", 10, false}, false, ""},
+		{Charge{"set", 0, "2001:db8::/64", 1, false}, false, "this client's quota of 10"},
+		{Charge{"set", 0, "b", 5, false}, true, ""},
+		{Charge{"set", 0, "c", 6, false}, false, "5 are left of the whole dataset's quota of 15"},
+		{Charge{"set", 0, "c", 5, false}, false, ""},
+		{Charge{"set", 0, "d", 1, false}, false, "0 are left of the whole dataset's"},
+		{Charge{"set", 1, "d", 10, false}, false, ""},
+		{Charge{"other", 0, "d", 10, false}, false, ""},
+		{Charge{"model", 0, "d", 4, true}, false, "4 rows, and 3 are left of this client's quota of 3 rows"},
+		{Charge{"model", 0, "d", 3, true}, false, ""},
+		{Charge{"model", 0, "e", 2, true}, false, "1 are left of the whole dataset's quota of 4 rows"},
 	} {
-		q := NewQuota(dir, ItemLimits{Client: 10, Dataset: 15}) // as after a restart
+		q := NewQuota(dir, ItemLimits{Client: 10, Dataset: 15, ClientRows: 3, DatasetRows: 4}) // as after a restart
 		q.now = func() time.Time { return noon }
 		refund, err := q.Charge(t.Context(), step.charge)
 		if (err == nil) != (step.refusal == "") || err != nil && !strings.Contains(err.Error(), step.refusal) {

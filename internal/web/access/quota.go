@@ -21,12 +21,13 @@ const (
 )
 
 // A Charge is the items of one query to one shard of a private set. Each shard has
-// an OPRF key of its own, and sees every item.
+// an OPRF key of its own, and sees every item. A model's items are rows.
 type Charge struct {
 	Dataset string
 	Shard   uint32
 	Client  string
 	Items   int64
+	Rows    bool // whether the dataset is a model
 }
 
 // DatasetAccount names the count of all clients' items. It is how [Charge.ClientAccount] starts.
@@ -35,23 +36,34 @@ func (c Charge) DatasetAccount() string { return fmt.Sprintf("%s/%d", c.Dataset,
 // ClientAccount names the count of the client's items.
 func (c Charge) ClientAccount() string { return c.DatasetAccount() + "/" + c.Client }
 
-// ItemLimits are the items that a private set may be asked about in a day.
+// ItemLimits are the items that a private set, and the rows that a model, may be asked
+// about in a day.
 type ItemLimits struct {
-	Client  int64
-	Dataset int64 // by all clients together, or 0 for no limit
+	Client, ClientRows   int64
+	Dataset, DatasetRows int64 // by all clients together, or 0 for no limit
 }
 
-// CheckClient refuses a charge of items on top of what the client has used, at the time now.
-func (l ItemLimits) CheckClient(used, items int64, now time.Time) error {
-	return checkItems("this client's", used, items, l.Client, now)
+// For returns the two limits that apply to a charge.
+func (l ItemLimits) For(c Charge) (client, dataset int64) {
+	if c.Rows {
+		return l.ClientRows, l.DatasetRows
+	}
+	return l.Client, l.Dataset
+}
+
+// CheckClient refuses a charge on top of what the client has used, at the time now.
+func (l ItemLimits) CheckClient(c Charge, used int64, now time.Time) error {
+	limit, _ := l.For(c)
+	return c.check("this client's", used, limit, now)
 }
 
 // CheckDataset is [ItemLimits.CheckClient] for what all clients have used.
-func (l ItemLimits) CheckDataset(used, items int64, now time.Time) error {
-	if l.Dataset == 0 {
+func (l ItemLimits) CheckDataset(c Charge, used int64, now time.Time) error {
+	_, limit := l.For(c)
+	if limit == 0 {
 		return nil
 	}
-	return checkItems("the whole dataset's", used, items, l.Dataset, now)
+	return c.check("the whole dataset's", used, limit, now)
 }
 
 // usage is a day's items, by account.
@@ -66,7 +78,8 @@ func (u usage) add(clientAccount string, items int64) {
 }
 
 // A Quota limits the PSI items that each client, and all together, may ask about in a
-// UTC day, since unlimited OPRF calls would let them enumerate the set.
+// UTC day, since unlimited OPRF calls would let them enumerate the set. It limits the
+// rows that they send to a model in the same way.
 //
 // Charges are appended to a file named for the day, as lines `ITEMS "ACCOUNT"`,
 // so a restart refunds nothing. A refund has negative items. A power cut can lose
@@ -87,14 +100,17 @@ func NewQuota(stateDir string, limits ItemLimits) *Quota {
 	return &Quota{dir: filepath.Join(stateDir, "quota.v1"), limits: limits, now: time.Now}
 }
 
-func checkItems(whose string, used, items, limit int64, now time.Time) error {
-	if used+items <= limit {
+func (c Charge) check(whose string, used, limit int64, now time.Time) error {
+	if used+c.Items <= limit {
 		return nil
 	}
+	unit, rationed := "items", "PSI items"
+	if c.Rows {
+		unit, rationed = "rows", "rows"
+	}
 	refusal := wire.Refuse(wire.QuotaExceeded,
-		"this query counts as %d items, and %d are left of %s quota of %d PSI items a day; "+
-			"it starts again at midnight UTC",
-		items, max(limit-used, 0), whose, limit)
+		"this query counts as %d %s, and %d are left of %s quota of %d %s a day; it starts again at midnight UTC",
+		c.Items, unit, max(limit-used, 0), whose, limit, rationed)
 	refusal.RetryAfter = now.Truncate(day).Add(day).Sub(now)
 	return refusal
 }
@@ -124,14 +140,14 @@ func (q *Quota) Charge(_ context.Context, c Charge) (refund func(), err error) {
 
 func (q *Quota) check(c Charge, now time.Time) error {
 	used, known := q.used[c.ClientAccount()]
-	if err := q.limits.CheckClient(used, c.Items, now); err != nil {
+	if err := q.limits.CheckClient(c, used, now); err != nil {
 		return err
 	}
-	if err := q.limits.CheckDataset(q.used[c.DatasetAccount()], c.Items, now); err != nil {
+	if err := q.limits.CheckDataset(c, q.used[c.DatasetAccount()], now); err != nil {
 		return err
 	}
 	if !known && len(q.used) >= maxAccounts {
-		return wire.Refuse(wire.Busy, "the server has met too many PSI clients today")
+		return wire.Refuse(wire.Busy, "the server has met too many clients today")
 	}
 	return nil
 }

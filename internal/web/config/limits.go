@@ -10,16 +10,18 @@ import (
 
 // Limits bound every queue and open exchange in count, bytes and time.
 type Limits struct {
-	Rate                  float64 `yaml:"rate"`
-	Burst                 int     `yaml:"burst"`
-	PSIItemsPerDay        int64   `yaml:"psi-items-per-day"`
-	PSIDatasetItemsPerDay int64   `yaml:"psi-dataset-items-per-day"` // 0 for no limit
-	Connections           int     `yaml:"connections"`
-	ConnectionsPerClient  int64   `yaml:"connections-per-client"`
-	Requests              int64   `yaml:"requests"`
-	RequestsPerClient     int64   `yaml:"requests-per-client"`
-	Open                  int64   `yaml:"open-exchanges"`
-	OpenPerClient         int64   `yaml:"open-exchanges-per-client"`
+	Rate                   float64 `yaml:"rate"`
+	Burst                  int     `yaml:"burst"`
+	PSIItemsPerDay         int64   `yaml:"psi-items-per-day"`
+	PSIDatasetItemsPerDay  int64   `yaml:"psi-dataset-items-per-day"` // 0 for no limit
+	ModelRowsPerDay        int64   `yaml:"model-rows-per-day"`
+	ModelDatasetRowsPerDay int64   `yaml:"model-dataset-rows-per-day"` // 0 for no limit
+	Connections            int     `yaml:"connections"`
+	ConnectionsPerClient   int64   `yaml:"connections-per-client"`
+	Requests               int64   `yaml:"requests"`
+	RequestsPerClient      int64   `yaml:"requests-per-client"`
+	Open                   int64   `yaml:"open-exchanges"`
+	OpenPerClient          int64   `yaml:"open-exchanges-per-client"`
 
 	Bytes          Size `yaml:"bytes"`
 	BytesPerClient Size `yaml:"bytes-per-client"`
@@ -38,6 +40,7 @@ var defaultLimits = Limits{
 	Rate:                 10_000,
 	Burst:                20_000,
 	PSIItemsPerDay:       5_000_000,
+	ModelRowsPerDay:      1_000_000,
 	Connections:          16384,
 	ConnectionsPerClient: 4096,
 	Requests:             16384,
@@ -65,6 +68,7 @@ func (l Limits) check() error {
 		{"rate", l.Rate > 0},
 		{"burst", l.Burst > 0},
 		{"psi-items-per-day", l.PSIItemsPerDay > 0},
+		{"model-rows-per-day", l.ModelRowsPerDay > 0},
 		{"connections", l.Connections > 0},
 		{"connections-per-client", l.ConnectionsPerClient > 0},
 		{"requests", l.Requests > 0},
@@ -90,10 +94,18 @@ func (l Limits) check() error {
 	if l.PSIDatasetItemsPerDay < 0 {
 		return errors.New("the limit psi-dataset-items-per-day must be above zero, or 0 for none")
 	}
+	if l.ModelDatasetRowsPerDay < 0 {
+		return errors.New("the limit model-dataset-rows-per-day must be above zero, or 0 for none")
+	}
 	return nil
 }
 
-// PSI returns the limits on the items that a private set is asked about.
-func (l Limits) PSI() access.ItemLimits {
-	return access.ItemLimits{Client: l.PSIItemsPerDay, Dataset: l.PSIDatasetItemsPerDay}
+// Quotas returns the limits on what private sets and models are asked about.
+func (l Limits) Quotas() access.ItemLimits {
+	return access.ItemLimits{
+		Client:      l.PSIItemsPerDay,
+		Dataset:     l.PSIDatasetItemsPerDay,
+		ClientRows:  l.ModelRowsPerDay,
+		DatasetRows: l.ModelDatasetRowsPerDay,
+	}
 }
