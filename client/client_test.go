@@ -30,6 +30,11 @@ func TestClient(t *testing.T) {
 		"keys go up once":              keysOnce,
 		"statements are checked first": checkedFirst,
 		"seeds are scoped":             scopedSeeds,
+		"seeds across renewals":        seedsAcrossRenewals,
+		"connecting":                   connecting,
+		"renewing":                     renewing,
+		"observing":                    observing,
+		"reasons for a refusal":        reasons,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, s) })
 	}

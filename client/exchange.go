@@ -55,6 +55,7 @@ type Result struct {
 	Outputs [][]byte // one for each call
 	Receipt *transcript.Receipt
 	Verdict *verifier.Verdict
+	Policy  *verifier.Policy // the one that it passed
 	Dataset verifier.Dataset
 	Time    time.Time // the client's clock at verification, which nothing attests
 
@@ -104,6 +105,7 @@ func (x *Exchange) verify(evidence []byte) (*Result, error) {
 		Outputs: x.outputs,
 		Receipt: &x.receipt,
 		Verdict: verdict,
+		Policy:  r.offer.policy,
 		Dataset: r.offer.dataset,
 		Time:    now,
 	}, nil

@@ -20,7 +20,7 @@ import (
 // levels, applications and parameter sets, so a weakly trusted server never
 // meets a key that was used with a stronger one.
 func (t *Target) Seed(parameters string) [32]byte {
-	anchors := t.run.client.policy.Anchors()
+	anchors := t.run.offer.policy.Anchors()
 	return t.run.keys.derive("argos/v1/client/seed", string(anchors[:]), t.statement.Application, parameters)
 }
 
@@ -36,7 +36,7 @@ func (t *Target) UseKeys(
 	ctx context.Context, name string, generate func() ([][]byte, error),
 ) (transcript.Digest, error) {
 	r := t.run
-	anchors := r.client.policy.Anchors()
+	anchors := r.offer.policy.Anchors()
 	id := r.keys.derive("argos/v1/client/upload",
 		string(anchors[:]), t.statement.Application, t.statement.Scheme, r.offer.service, name)
 

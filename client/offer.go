@@ -17,7 +17,8 @@ import (
 )
 
 // offerTTL is how long statements are reused, which makes a single call a
-// single round trip, and so how long a client may lag behind an update.
+// single round trip, and so how long a client may lag behind an update or
+// a new policy.
 const offerTTL = 2 * time.Second
 
 // An offer is a service's statements, checked against the policy.
@@ -27,6 +28,14 @@ type offer struct {
 	dataset    verifier.Dataset
 	statements []transcript.Statement // one for each shard
 	fetched    time.Time
+}
+
+// fresh reports whether the offer is younger than offerTTL, and its policy is
+// still the client's and in force.
+func (o *offer) fresh(policy *verifier.Policy) bool {
+	expires := policy.Expires()
+	inForce := expires.IsZero() || time.Now().Before(expires)
+	return time.Since(o.fetched) <= offerTTL && o.policy == policy && inForce
 }
 
 // lookUp returns the offer for a dataset, or for an application that has none.
@@ -59,13 +68,13 @@ func wrongApplication(service string, statement transcript.Statement, wanted str
 		verifier.ErrFailed, service, statement.Application, wanted)
 }
 
-// recentOffer fetches the offer unless it has one that is younger than offerTTL.
+// recentOffer fetches the offer unless it has one that is still fresh.
 func (c *Client) recentOffer(ctx context.Context, application, dataset string) (*offer, error) {
 	service := cmp.Or(dataset, application)
 	c.mu.Lock()
 	o := c.offers[service]
 	c.mu.Unlock()
-	if o != nil && time.Since(o.fetched) <= offerTTL && o.dataset.Name == dataset {
+	if o != nil && o.fresh(c.Policy()) && o.dataset.Name == dataset {
 		return o, nil
 	}
 
@@ -101,8 +110,13 @@ func (c *Client) fetch(ctx context.Context, service, dataset string) (*offer, er
 	if err != nil {
 		return nil, err
 	}
+	// The policy comes second, so that it is no older than what it judges.
+	policy, err := c.renew(ctx)
+	if err != nil {
+		return nil, err
+	}
 
-	o := &offer{policy: c.policy, service: service, dataset: verifier.Dataset{Name: dataset}, fetched: time.Now()}
+	o := &offer{policy: policy, service: service, dataset: verifier.Dataset{Name: dataset}, fetched: time.Now()}
 	if s.Publication != "" {
 		o.dataset.Publication = []byte(s.Publication)
 	}

@@ -33,22 +33,36 @@ const (
 func (c *Client) Run(ctx context.Context, application, dataset string, attempt func(shards []*Target) error) error {
 	keys := c.state.keyring()
 	keysMissing := false
-	for n := 1; ; n++ {
+	var results []*Result
+	err := retry(ctx, func() error {
 		r := &run{client: c, keys: keys, keysMissing: keysMissing}
 		err := r.try(ctx, application, dataset, attempt)
-		if err == nil {
-			if c.onVerified != nil {
-				c.onVerified(r.results)
-			}
-			return nil
+		results = r.results
+		keysMissing = keysMissing || wire.CodeOf(err) == wire.KeysMissing
+		if wire.CodeOf(err) != 0 {
+			c.forget(cmp.Or(dataset, application))
 		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
 
+	if c.onVerified != nil {
+		c.onVerified(results)
+	}
+	notifyObservers(ctx, results)
+	return nil
+}
+
+// retry calls try again after a refusal that waiting may mend, and never after a failed check.
+func retry(ctx context.Context, try func() error) error {
+	for n := 1; ; n++ {
+		err := try()
 		wait, again := backoff(err, n)
 		if !again || n == maxAttempts {
 			return err
 		}
-		keysMissing = keysMissing || wire.CodeOf(err) == wire.KeysMissing
-		c.forget(cmp.Or(dataset, application))
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():

@@ -82,13 +82,31 @@ func (f *File) Save(path string) error { return f.save(path, receiptFormat, 0o64
 // SaveEvidence writes everything, for its owner's eyes only.
 func (f *File) SaveEvidence(path string) error { return f.save(path, evidenceFormat, 0o600) }
 
+// WriteTo is [File.Save] for a stream.
+func (f *File) WriteTo(w io.Writer) (int64, error) {
+	data, err := f.encode(receiptFormat)
+	if err != nil {
+		return 0, err
+	}
+	n, err := w.Write(data)
+	return int64(n), err
+}
+
 func (f *File) save(path, format string, perm os.FileMode) error {
+	data, err := f.encode(format)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return atomicfile.WriteFile(path, data, perm)
+}
+
+func (f *File) encode(format string) ([]byte, error) {
 	out := fileJSON{Format: format, Policy: string(f.Policy), Runs: make([][]exchangeJSON, len(f.Runs))}
 	for i, run := range f.Runs {
 		for _, x := range run {
 			saved, err := x.toJSON(format)
 			if err != nil {
-				return err
+				return nil, err
 			}
 			out.Runs[i] = append(out.Runs[i], saved)
 		}
@@ -96,12 +114,12 @@ func (f *File) save(path, format string, perm os.FileMode) error {
 
 	data, err := json.MarshalIndent(out, "", "  ")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if len(data) >= MaxSize {
-		return fmt.Errorf("%s would be over the limit of %d MiB: ask for less at a time", path, MaxSize>>20)
+		return nil, fmt.Errorf("it would be over the limit of %d MiB: ask for less at a time", MaxSize>>20)
 	}
-	return atomicfile.WriteFile(path, append(data, '\n'), perm)
+	return append(data, '\n'), nil
 }
 
 func (x Exchange) toJSON(format string) (exchangeJSON, error) {

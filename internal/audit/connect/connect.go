@@ -4,15 +4,13 @@ package connect
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/argos/argos/client"
 	"github.com/argos/argos/internal/attest/policyfile"
-	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/internal/web/connection"
 	"github.com/argos/argos/internal/web/httpwire"
 	"github.com/argos/argos/internal/web/transport"
@@ -34,45 +32,53 @@ type Dataset struct {
 	Status      string `json:"status"`
 }
 
-// ErrNoPolicy is matched by the error for a server that hands out no signed policy.
-var ErrNoPolicy = errors.New("the server has no signed policy")
+// Server saves the connection in the client's folder, home, if the server's policy is
+// signed by the invitation's auditor. When it fails, the connection saved before stays.
+//
+// files names those that the certificate and the token came from. One that came from
+// no file is kept in home.
+func Server(
+	ctx context.Context, home string, invitation client.Invitation, files connection.Connection,
+) (*Result, error) {
+	server, err := transport.Open(invitation.Server, invitation.Token, invitation.Certificate)
+	if err != nil {
+		return nil, err
+	}
+	services, err := server.Services(ctx) // tries the token, and tells an Argos server from any other
+	if err != nil {
+		return nil, err
+	}
+	c, err := client.Connect(ctx, invitation, client.WithStateDir(home))
+	if err != nil {
+		return nil, err
+	}
+	doc, err := policyfile.Read(c.Policy().Bytes())
+	if err != nil {
+		return nil, err
+	}
+	if err := save(home, invitation, files); err != nil {
+		return nil, err
+	}
+	return &Result{Policy: doc, Datasets: listDatasets(c.Policy(), doc, services)}, nil
+}
 
-// A noPolicyError keeps the server's own words.
-type noPolicyError struct{ error }
-
-func (e noPolicyError) Unwrap() []error { return []error{e.error, ErrNoPolicy} }
-
-// Server saves c in the client's folder, home, if the server's policy is signed
-// by c.Auditor. The paths in c are made absolute, for use from any folder.
-func Server(ctx context.Context, c *connection.Connection, home string, server *transport.Client) (*Result, error) {
-	for _, path := range []*string{&c.CA, &c.TokenFile} {
-		if *path == "" {
-			continue
+func save(home string, invitation client.Invitation, saved connection.Connection) (err error) {
+	saved.Server = invitation.Server
+	saved.Auditor = invitation.Auditor
+	if saved.CA == "" && invitation.Certificate != "" {
+		if saved.CA, err = connection.SaveCredential(home, invitation.Certificate); err != nil {
+			return err
 		}
-		absolute, err := filepath.Abs(*path)
-		if err != nil {
-			return nil, err
+	}
+	switch {
+	case saved.TokenFile == "-":
+		saved.TokenFile = "" // whoever gives a token on standard input wants it in no file
+	case saved.TokenFile == "" && invitation.Token != "":
+		if saved.TokenFile, err = connection.SaveCredential(home, invitation.Token); err != nil {
+			return err
 		}
-		*path = absolute
 	}
-
-	services, err := server.Services(ctx)
-	if err != nil {
-		return nil, err
-	}
-	err = c.Connect(ctx, home, server, time.Now())
-	if wire.CodeOf(err) == wire.NotFound {
-		return nil, noPolicyError{err}
-	}
-	if err != nil {
-		return nil, err
-	}
-
-	doc, err := policyfile.Read(c.Policy.Bytes())
-	if err != nil {
-		return nil, err
-	}
-	return &Result{Policy: doc, Datasets: listDatasets(c.Policy, doc, services)}, nil
+	return saved.Save(home)
 }
 
 func listDatasets(policy *verifier.Policy, doc *policyfile.Document, services []httpwire.Service) []Dataset {

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/argos/argos/client"
-	"github.com/argos/argos/internal/attest/receiptfile"
-	"github.com/argos/argos/internal/audit/collect"
 	"github.com/argos/argos/internal/base/safetext"
+	"github.com/argos/argos/internal/web/transport"
+	"github.com/argos/argos/receipt"
 	"github.com/argos/argos/verifier"
 )
 
@@ -32,26 +32,21 @@ func AddClientFlags(cmd *cobra.Command) *ClientFlags {
 
 // Client returns a verifying client.
 func (f *ClientFlags) Client(options ...client.Option) (*client.Client, error) {
-	c, _, err := f.clientAndPolicy(options)
-	return c, err
-}
-
-func (f *ClientFlags) clientAndPolicy(options []client.Option) (*client.Client, *verifier.Policy, error) {
-	target, err := f.Resolve()
+	access, err := f.Access()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	server, err := f.transportTo(target)
+	server, err := transport.Open(access.Server, access.Token, access.Certificate)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	home, err := Home()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	policy, err := f.policy.load(server)
+	policy, connected, err := f.policy.load()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 
 	options = append(options,
@@ -59,11 +54,13 @@ func (f *ClientFlags) clientAndPolicy(options []client.Option) (*client.Client, 
 		client.WithToken(server.Token),
 		client.WithStateDir(home),
 	)
+	if connected {
+		options = append(options, client.WithRenewal())
+	}
 	if f.freshKeys {
 		options = append(options, client.WithFreshKeys())
 	}
-	c, err := client.New(target.Server, policy, options...)
-	return c, policy, err
+	return client.New(access.Server, policy, options...)
 }
 
 // QueryFlags are the [ClientFlags], --json, --receipt and --evidence.
@@ -93,8 +90,12 @@ func (f *QueryFlags) Query(ask func(*client.Client) error) error {
 	if err := f.checkFolders(); err != nil {
 		return err
 	}
-	receipts := &collect.Receipts{Evidence: f.evidence != ""}
-	c, policy, err := f.client.clientAndPolicy(receipts.Options())
+	var recorder receipt.Recorder
+	options := []client.Option{client.OnVerified(recorder.Add)}
+	if f.evidence != "" {
+		options = append(options, client.KeepInputs())
+	}
+	c, err := f.client.Client(options...)
 	if err != nil {
 		return err
 	}
@@ -102,10 +103,19 @@ func (f *QueryFlags) Query(ask func(*client.Client) error) error {
 		return err
 	}
 
-	for _, verdict := range receipts.Verdicts() {
-		f.client.cmd.PrintErrln(safetext.Line(verdict))
+	PrintVerdicts(f.client.cmd, recorder.Verdicts())
+	return f.save(&recorder)
+}
+
+// PrintVerdicts writes each distinct verdict to standard error.
+func PrintVerdicts(cmd *cobra.Command, verdicts []*verifier.Verdict) {
+	shown := map[string]bool{}
+	for _, verdict := range verdicts {
+		if line := verdict.String(); !shown[line] {
+			shown[line] = true
+			cmd.PrintErrln(safetext.Line(line))
+		}
 	}
-	return f.save(receipts.File(policy))
 }
 
 // checkFolders finds a mistyped path before the query spends any quota.
@@ -119,7 +129,15 @@ func (f *QueryFlags) checkFolders() error {
 }
 
 // save tries both files, so that a failure of one does not lose the other.
-func (f *QueryFlags) save(file *receiptfile.File) error {
+func (f *QueryFlags) save(recorder *receipt.Recorder) error {
+	if f.receipt == "" && f.evidence == "" {
+		return nil
+	}
+	file, err := recorder.File()
+	if err != nil {
+		return err
+	}
+
 	var receiptErr, evidenceErr error
 	if f.receipt != "" {
 		receiptErr = file.Save(f.receipt)

@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/argos/argos/internal/attest/ekcert"
 	"github.com/argos/argos/internal/attest/policyfile"
 	"github.com/argos/argos/internal/web/connection"
-	"github.com/argos/argos/internal/web/transport"
 	"github.com/argos/argos/verifier"
 )
 
@@ -21,7 +19,8 @@ const maxCertificateFile = 16 << 20
 
 // ErrNoPolicy means that no policy was named, saved or made.
 var ErrNoPolicy = errors.New(
-	"no policy is set: run `argos connect URL --auditor KEY`, or give --policy or ARGOS_POLICY")
+	"no policy is set: run `argos connect URL --auditor KEY` or `argos connect INVITATION`, " +
+		"or give --policy or ARGOS_POLICY")
 
 // A PolicyFlag is --policy, for a command that applies a policy.
 type PolicyFlag struct {
@@ -41,32 +40,31 @@ func AddPolicyFlag(cmd *cobra.Command) *PolicyFlag {
 func (f *PolicyFlag) Path() string { return cmp.Or(f.path, os.Getenv("ARGOS_POLICY")) }
 
 // Load returns the policy, and uses no network.
-func (f *PolicyFlag) Load() (*verifier.Policy, error) { return f.load(nil) }
+func (f *PolicyFlag) Load() (*verifier.Policy, error) {
+	policy, _, err := f.load()
+	return policy, err
+}
 
-// load is Load, but first takes up any newer signed policy that the server has
-// for a saved connection.
-func (f *PolicyFlag) load(server *transport.Client) (*verifier.Policy, error) {
+// load also reports whether the policy is that of a saved connection, which queries renew.
+func (f *PolicyFlag) load() (policy *verifier.Policy, connected bool, err error) {
 	if path := f.Path(); path != "" {
-		return f.read(path)
+		policy, err = f.read(path)
+		return policy, false, err
 	}
 	home, err := Home()
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 
 	saved, err := connection.Load(home)
 	if errors.Is(err, fs.ErrNotExist) {
-		return f.readOwn(home)
+		policy, err = f.readOwn(home)
+		return policy, false, err
 	}
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	if server != nil {
-		if err := saved.Refresh(f.cmd.Context(), server, time.Now()); err != nil {
-			return nil, err
-		}
-	}
-	return saved.Policy, nil
+	return saved.Policy, true, nil
 }
 
 // readOwn reads the policy that "argos policy init" made.

@@ -2,12 +2,15 @@ package cmdenv
 
 import (
 	"cmp"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/argos/argos/client"
+	"github.com/argos/argos/internal/base/textfile"
 	"github.com/argos/argos/internal/web/connection"
 	"github.com/argos/argos/internal/web/tokenfile"
 	"github.com/argos/argos/internal/web/transport"
@@ -53,37 +56,61 @@ func (f *ServerFlags) Resolve() (*connection.Connection, error) {
 
 	target, err := connection.Resolve(home, given)
 	if errors.Is(err, connection.ErrNoServer) {
-		return nil, fmt.Errorf("%w: run `argos connect URL --auditor KEY`, or give --server or ARGOS_SERVER", err)
+		return nil, fmt.Errorf("%w: run `argos connect URL --auditor KEY` or `argos connect INVITATION`, "+
+			"or give --server or ARGOS_SERVER", err)
 	}
 	return target, err
 }
 
-// Transport returns a client for the server that verifies nothing.
-func (f *ServerFlags) Transport() (*transport.Client, error) {
-	target, err := f.Resolve()
-	if err != nil {
-		return nil, err
-	}
-	return f.transportTo(target)
+// Given returns what the flags themselves say, without variables or a saved connection.
+func (f *ServerFlags) Given() *connection.Connection {
+	return &connection.Connection{Server: f.Server, CA: f.ca, TokenFile: f.tokenFile}
 }
 
-func (f *ServerFlags) transportTo(target *connection.Connection) (*transport.Client, error) {
-	server, err := transport.New(target.Server)
+// Transport returns a client for the server that verifies nothing.
+func (f *ServerFlags) Transport() (*transport.Client, error) {
+	access, err := f.Access()
 	if err != nil {
 		return nil, err
 	}
+	return transport.Open(access.Server, access.Token, access.Certificate)
+}
+
+// Access returns the server's URL, certificate and token, as an invitation without an auditor.
+func (f *ServerFlags) Access() (client.Invitation, error) {
+	target, err := f.Resolve()
+	if err != nil {
+		return client.Invitation{}, err
+	}
+	return f.Read(target)
+}
+
+// Read is [ServerFlags.Access] for the files that target names.
+func (f *ServerFlags) Read(target *connection.Connection) (access client.Invitation, err error) {
+	access.Server = target.Server
 	if target.TokenFile != "" {
-		server.Token, err = f.readToken(target.TokenFile)
-		if err != nil {
-			return nil, err
+		if access.Token, err = f.readToken(target.TokenFile); err != nil {
+			return client.Invitation{}, err
 		}
 	}
 	if target.CA != "" {
-		if err := connection.UseRoots(server, target.CA); err != nil {
-			return nil, err
+		if access.Certificate, err = readRoots(target.CA); err != nil {
+			return client.Invitation{}, err
 		}
 	}
-	return server, nil
+	return access, nil
+}
+
+func readRoots(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	text := textfile.Decode(data)
+	if !x509.NewCertPool().AppendCertsFromPEM(text) {
+		return "", fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return string(text), nil
 }
 
 func (f *ServerFlags) readToken(path string) (string, error) {

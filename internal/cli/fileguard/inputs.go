@@ -117,7 +117,8 @@ func (l *inputList) addClientState() {
 	if err != nil {
 		return
 	}
-	for _, name := range []string{"secret.v1", "connection.json", "policies.v1", "seen.v1", "proxy.token"} {
+	names := []string{"secret.v1", "connection.json", "credentials.v1", "policies.v1", "seen.v1", "proxy.token"}
+	for _, name := range names {
 		l.add("the client's own state", filepath.Join(home, name), true)
 	}
 	if saved, _ := connection.Load(home); saved != nil {

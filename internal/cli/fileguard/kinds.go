@@ -24,6 +24,7 @@ const (
 	signedPolicy kind = "a signed policy"
 	chain        kind = "a publisher's record of signed versions"
 	receipt      kind = "a receipt"
+	invitation   kind = "an invitation"
 )
 
 // beginnings tell kinds by how their text starts.
@@ -36,6 +37,7 @@ var beginnings = []struct {
 	{token, regexp.MustCompile(`^argos_[A-Z2-7]{26,}$`)},
 	{chain, regexp.MustCompile(`^argos publication v`)},
 	{receipt, regexp.MustCompile(`^\{\s*"format":\s*"argos-(receipt|evidence)/`)},
+	{invitation, regexp.MustCompile(`(?s)^\{.*"format":\s*"argos-invitation/`)},
 	// A policy that does not parse, through a typing error or a later release, is kept too.
 	{policy, regexp.MustCompile(`^([[:print:]\t]*\r?\n|#.*\n)*(references|machines):`)},
 }

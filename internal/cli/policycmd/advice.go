@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/argos/argos/client"
 	"github.com/argos/argos/internal/attest/receiptfile"
-	"github.com/argos/argos/internal/audit/connect"
 	"github.com/argos/argos/internal/audit/enroll"
 	"github.com/argos/argos/internal/audit/policyedit"
 )
@@ -40,7 +40,7 @@ func advice(err error) string {
 		return "run `argos enroll` first"
 	case errors.Is(err, policyedit.ErrOtherFile):
 		return "choose another file with -o"
-	case errors.Is(err, connect.ErrNoPolicy):
+	case errors.Is(err, client.ErrNoPolicy):
 		return "its operator gives one with `argos serve --signed-policy FILE`"
 	}
 	return ""

@@ -14,6 +14,7 @@ import (
 	"github.com/argos/argos/internal/audit/receiptcheck"
 	"github.com/argos/argos/internal/base/safetext"
 	"github.com/argos/argos/internal/cli/cmdenv"
+	"github.com/argos/argos/verifier"
 )
 
 type verifyFlags struct {
@@ -29,6 +30,8 @@ type verifyResult struct {
 	*receiptcheck.Result
 	Evidence   []evidence.Account `json:"evidence,omitempty"`
 	Checkquote [][]string         `json:"tpm2_checkquote,omitempty"`
+
+	verdicts []*verifier.Verdict
 }
 
 func verifyCommand() *cobra.Command {
@@ -78,13 +81,7 @@ func (f *verifyFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
-	shown := map[string]bool{}
-	for _, x := range result.Exchanges {
-		if verdict := x.String(); !shown[verdict] {
-			shown[verdict] = true
-			notef(cmd, "%s", verdict)
-		}
-	}
+	cmdenv.PrintVerdicts(cmd, result.verdicts)
 	if f.at.set {
 		notef(cmd, "Note: this holds only if you already had the receipt on that date. "+
 			"Nothing attests when it was made.")
@@ -152,7 +149,7 @@ func (f *verifyFlags) verify(cmd *cobra.Command, path string) (*verifyResult, er
 		return nil, err
 	}
 
-	result := &verifyResult{Result: checked}
+	result := &verifyResult{Result: checked, verdicts: verified.Verdicts}
 	if f.evidence != "" {
 		private := file // standard input cannot be read twice
 		if f.evidence != path {

@@ -11,18 +11,18 @@ import (
 	"crypto/subtle"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-chi/chi/v5"
 
 	"github.com/argos/argos/client"
-	"github.com/argos/argos/verifier"
 )
 
 const (
 	maxRunning = 8
 	maxWaiting = 256
-	// clientAge bounds how long a changed or renewed policy goes unnoticed.
+	// clientAge bounds how long a changed file, such as a policy or a token, goes unnoticed.
 	clientAge = 30 * time.Second
 )
 
@@ -30,28 +30,25 @@ const (
 type Connect func(...client.Option) (*client.Client, error)
 
 type proxy struct {
-	connect   Connect
+	client    sharedClient
 	tokenHash [sha256.Size]byte
-	idle      chan *session
+	running   chan struct{} // a slot for each request that runs
 	admitted  chan struct{} // a slot for each request that runs or waits
 }
 
 // New returns a handler for the routes, open to requests that bear token.
 func New(connect Connect, token string, routes []Route) http.Handler {
 	p := &proxy{
-		connect:   connect,
+		client:    sharedClient{connect: connect},
 		tokenHash: sha256.Sum256([]byte(token)),
-		idle:      make(chan *session, maxRunning),
+		running:   make(chan struct{}, maxRunning),
 		admitted:  make(chan struct{}, maxRunning+maxWaiting),
-	}
-	for range maxRunning {
-		p.idle <- new(session)
 	}
 
 	router := chi.NewRouter()
 	router.Use(p.authorize)
 	for _, route := range routes {
-		router.Post(route.pattern, p.withSession(route))
+		router.Post(route.pattern, p.withSlot(route))
 	}
 
 	known := "the routes are " + listRoutes(routes)
@@ -99,67 +96,63 @@ func (p *proxy) bearsToken(r *http.Request) bool {
 	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(hash[:], p.tokenHash[:]) == 1
 }
 
-// withSession lets a route read its request only once it has a session, which
-// bounds the memory that bodies take.
-func (p *proxy) withSession(route Route) http.HandlerFunc {
+// withSlot lets a route read its request only once it may run, which bounds the
+// memory that bodies take.
+func (p *proxy) withSlot(route Route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		s := p.acquire(r.Context())
-		if s == nil {
+		if !p.acquire(r.Context()) {
 			w.Header().Set("Retry-After", "1")
 			refuse(w, http.StatusTooManyRequests, "busy", "too many requests are waiting")
 			return
 		}
-		defer p.release(s)
+		defer p.release()
 
-		if err := route.serve(w, r, s, p.connect); err != nil {
+		if err := route.serve(w, r, &p.client); err != nil {
 			fail(w, err)
 		}
 	}
 }
 
-// acquire waits for a session. It returns nil if the queue is full, or ctx ends.
-func (p *proxy) acquire(ctx context.Context) *session {
+// acquire waits for a slot to run in. It fails if the queue is full, or ctx ends.
+func (p *proxy) acquire(ctx context.Context) bool {
 	select {
 	case p.admitted <- struct{}{}:
 	default:
-		return nil
+		return false
 	}
 	select {
-	case s := <-p.idle:
-		return s
+	case p.running <- struct{}{}:
+		return true
 	case <-ctx.Done():
 		<-p.admitted
-		return nil
+		return false
 	}
 }
 
-func (p *proxy) release(s *session) {
-	p.idle <- s
+func (p *proxy) release() {
+	<-p.running
 	<-p.admitted
 }
 
-// A session serves one request at a time, so its verdicts are that request's.
-type session struct {
+// A sharedClient serves every request.
+type sharedClient struct {
+	connect Connect
+
+	mu        sync.Mutex
 	client    *client.Client
 	connected time.Time
-	verdicts  []*verifier.Verdict
 }
 
-// prepare forgets the last request, and replaces a client that is too old.
-func (s *session) prepare(connect Connect) error {
-	s.verdicts = nil
+// get replaces a client that is too old.
+func (s *sharedClient) get() (*client.Client, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.client != nil && time.Since(s.connected) < clientAge {
-		return nil
+		return s.client, nil
 	}
 
 	var err error
 	s.connected = time.Now()
-	s.client, err = connect(client.OnVerified(s.addVerdicts))
-	return err
-}
-
-func (s *session) addVerdicts(results []*client.Result) {
-	for _, result := range results {
-		s.verdicts = append(s.verdicts, result.Verdict)
-	}
+	s.client, err = s.connect()
+	return s.client, err
 }

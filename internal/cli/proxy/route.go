@@ -10,6 +10,7 @@ import (
 
 	"github.com/argos/argos/client"
 	"github.com/argos/argos/internal/web/httpwire"
+	"github.com/argos/argos/receipt"
 	"github.com/argos/argos/verifier"
 )
 
@@ -19,7 +20,7 @@ type Route struct {
 	Example string
 
 	pattern string
-	serve   func(http.ResponseWriter, *http.Request, *session, Connect) error
+	serve   func(http.ResponseWriter, *http.Request, *sharedClient) error
 }
 
 // An Ask answers one request through a verifying client. dataset is the name in
@@ -40,7 +41,7 @@ type noter interface{ Notes() []string }
 // its verdicts, and its Notes if it has that method. In the pattern,
 // {dataset} stands for a dataset's name.
 func NewRoute[Request, Result any](pattern, example string, ask Ask[Request, Result]) Route {
-	serve := func(w http.ResponseWriter, r *http.Request, s *session, connect Connect) error {
+	serve := func(w http.ResponseWriter, r *http.Request, shared *sharedClient) error {
 		body, err := readBody(w, r)
 		if err != nil {
 			return err
@@ -49,15 +50,17 @@ func NewRoute[Request, Result any](pattern, example string, ask Ask[Request, Res
 		if err != nil {
 			return err
 		}
-		if err := s.prepare(connect); err != nil {
+		c, err := shared.get()
+		if err != nil {
 			return setupError{err}
 		}
 
-		result, err := ask(r.Context(), s.client, chi.URLParam(r, "dataset"), request)
+		var recorder receipt.Recorder
+		result, err := ask(client.Observe(r.Context(), recorder.Add), c, chi.URLParam(r, "dataset"), request)
 		if err != nil {
 			return err
 		}
-		a := answer[Result]{Result: result, Verdicts: s.verdicts}
+		a := answer[Result]{Result: result, Verdicts: recorder.Verdicts()}
 		if noted, ok := any(result).(noter); ok {
 			a.Notes = noted.Notes()
 		}

@@ -73,10 +73,13 @@ func TestSerialsOnlyGrow(t *testing.T) {
 		offered.Store(&step.offer)
 		var err error
 		if step.connect != "" {
-			c := &connection.Connection{Server: server.URL, Auditor: step.connect}
-			err = c.Connect(t.Context(), home, remote, day(step.today))
+			err = connection.Follow(step.connect, home, nil).Fetch(t.Context(), remote, day(step.today))
+			if err == nil {
+				err = connection.Connection{Server: server.URL, Auditor: step.connect}.Save(home)
+			}
 		} else {
-			err = Must(connection.Load(home)).Refresh(t.Context(), remote, day(step.today))
+			saved := Must(connection.Load(home))
+			err = connection.Follow(saved.Auditor, home, saved.Policy).Refresh(t.Context(), remote, day(step.today))
 		}
 		serial := Must(connection.Load(home)).Policy.Serial()
 		if !errors.Is(err, step.want) || serial != step.serial {
@@ -104,8 +107,8 @@ func TestNewerPolicyCountsEvenIfItCannotBeSaved(t *testing.T) {
 	}))
 	defer server.Close()
 	remote := Must(transport.New(server.URL))
-	c := &connection.Connection{Server: server.URL, Auditor: key.Public}
-	if err := c.Connect(t.Context(), home, remote, day(1)); err != nil {
+	c := connection.Follow(key.Public, home, nil)
+	if err := c.Fetch(t.Context(), remote, day(1)); err != nil {
 		t.Fatal(err)
 	}
 
@@ -117,7 +120,7 @@ func TestNewerPolicyCountsEvenIfItCannotBeSaved(t *testing.T) {
 	if err := os.WriteFile(dir, nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if err := c.Refresh(t.Context(), remote, day(1)); err != nil || c.Policy.Serial() != 2 {
-		t.Errorf("got %v and serial %d", err, c.Policy.Serial())
+	if err := c.Refresh(t.Context(), remote, day(1)); err != nil || c.Policy().Serial() != 2 {
+		t.Errorf("got %v and serial %d", err, c.Policy().Serial())
 	}
 }

@@ -60,6 +60,22 @@ func New(server string) (*Client, error) {
 	return c, nil
 }
 
+// Open is [New] with a token, and certificates for [Client.TrustOnly]. Either may be empty.
+func Open(server, token, certificates string) (*Client, error) {
+	c, err := New(server)
+	if err != nil {
+		return nil, err
+	}
+	c.Token = strings.TrimSpace(token)
+	if certificates == "" {
+		return c, nil
+	}
+	if err := c.TrustOnly([]byte(certificates)); err != nil {
+		return nil, fmt.Errorf("the server's certificate: %w", err)
+	}
+	return c, nil
+}
+
 // newHTTPClient returns the default [Client.HTTP]. Its transport is an
 // [*http.Transport] of its own. It follows no redirect, so a server cannot aim
 // the client at another address.

@@ -1,0 +1,4 @@
+package client
+
+// ForgetOffers stands in for the passing of offerTTL.
+func ForgetOffers(c *Client) { c.forget("echo") }
