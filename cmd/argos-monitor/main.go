@@ -20,6 +20,7 @@ import (
 
 func main() {
 	sandbox.Init()
+	relaxTimers()
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "argos-monitor:", err)
 		os.Exit(1)

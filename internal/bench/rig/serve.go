@@ -45,6 +45,7 @@ func Serve(ctx context.Context, s Settings) error {
 		stop()
 	}()
 
+	server.RelaxTimers()
 	c := s.config()
 	log := c.Logger(os.Stderr)
 	metrics := prometheus.NewRegistry()

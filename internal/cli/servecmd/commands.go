@@ -45,6 +45,7 @@ With --nats the server is a worker of a fleet, and serves HTTP only if --listen 
 		if err != nil {
 			return err
 		}
+		server.RelaxTimers()
 		log := c.Logger(cmd.ErrOrStderr())
 		if c.NATS.URL != "" {
 			return fleet.RunWorker(cmd.Context(), c, log, *monitorFD)

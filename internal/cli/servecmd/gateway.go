@@ -7,6 +7,7 @@ import (
 
 	"github.com/argos/argos/internal/cli/serverflags"
 	"github.com/argos/argos/internal/serve/fleet"
+	"github.com/argos/argos/internal/serve/server"
 )
 
 func gatewayCommand() *cobra.Command {
@@ -30,6 +31,7 @@ from --config, then the environment (--nats is ARGOS_NATS), then flags.`,
 		if c.NATS.URL == "" {
 			return errors.New("a gateway needs the fleet's NATS servers: give their URLs with --nats")
 		}
+		server.RelaxTimers()
 		return fleet.RunGateway(cmd.Context(), c, c.Logger(cmd.ErrOrStderr()))
 	}
 	return cmd

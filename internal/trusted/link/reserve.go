@@ -8,7 +8,7 @@ import (
 // A process is busy once it has read many large calls, or has many of any size
 // in flight. Until then it keeps its heap small.
 const (
-	largeBody = 256 << 10
+	largeBody = 64 << 10
 	manyLarge = 32
 	manyCalls = 256
 )
