@@ -19,12 +19,18 @@ func For(n int, f func(i int)) {
 			f(i)
 		}
 	}
-	var others sync.WaitGroup
-	for range min(n, runtime.GOMAXPROCS(0)) - 1 {
-		others.Go(work)
+	count := min(n, runtime.GOMAXPROCS(0))
+	if count <= 1 {
+		work()
+		return
 	}
-	work()
-	others.Wait()
+	// The caller only waits. The scheduler keeps the newest goroutine for the caller's
+	// core, and another core would sleep before it took that one.
+	var workers sync.WaitGroup
+	for range count {
+		workers.Go(work)
+	}
+	workers.Wait()
 }
 
 // Ranges is [For] over consecutive ranges of at most size indexes that cover [0, n).
