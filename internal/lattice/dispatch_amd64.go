@@ -52,19 +52,19 @@ func (r *Ring) mulAddVector(dst, a, b []uint64) int {
 	return n
 }
 
-func (r *Ring) mulScalarVector(dst, a []uint64, f factor) int {
+func (r *Ring) mulScalarVector(dst, a []uint64, s uint64) int {
 	e, n := r.engineFor(dst)
 	if n > 0 {
-		f = e.represent(&r.modulus, f)
+		f := e.represent(&r.modulus, r.factor(s))
 		e.scale(e.c, &dst[0], &a[0], f.w, f.quotient, n)
 	}
 	return n
 }
 
-func (r *Ring) mulScalarAddVector(dst, a []uint64, f factor) int {
+func (r *Ring) mulScalarAddVector(dst, a []uint64, s uint64) int {
 	e, n := r.engineFor(dst)
 	if n > 0 {
-		f = e.represent(&r.modulus, f)
+		f := e.represent(&r.modulus, r.factor(s))
 		e.scaleAdd(e.c, &dst[0], &a[0], f.w, f.quotient, n)
 	}
 	return n

@@ -4,6 +4,7 @@ package lattice
 
 import (
 	"math"
+	"math/bits"
 
 	"github.com/argos/argos/internal/lattice/simd"
 )
@@ -179,8 +180,13 @@ func (r *Ring) prepareVector() {
 		families = map[simd.Level]*family{simd.AVX2: &wide256, simd.IFMA: &wide512}
 	}
 	constants := r.constants()
+	forward := r.factors(r.sub.RootsForward)
+	inverse := r.factors(r.sub.RootsBackward)
 	// The inverse kernels find 1/N in place 0, and folded into place 1.
-	inverse := append([]factor{r.scale, r.lastInverse()}, r.inverse[2:]...)
+	scale := r.plain(r.sub.NInv)
+	inverse[0] = r.factor(scale)
+	inverse[1] = r.factor(r.Product(inverse[1].w, scale))
+
 	for level, f := range families {
 		if !level.Supported() {
 			continue
@@ -188,10 +194,19 @@ func (r *Ring) prepareVector() {
 		r.vector[level] = &engine{
 			family:       f,
 			c:            &constants[0],
-			forwardRoots: r.rootTable(f, r.forward),
+			forwardRoots: r.rootTable(f, forward),
 			inverseRoots: r.rootTable(f, inverse),
 		}
 	}
+}
+
+// factors converts one of lattigo's tables of roots.
+func (r *Ring) factors(roots []uint64) []factor {
+	table := make([]factor, len(roots))
+	for i, root := range roots {
+		table[i] = r.factor(r.plain(root))
+	}
+	return table
 }
 
 func (r *Ring) rootTable(f *family, factors []factor) rootTable {
@@ -206,7 +221,8 @@ func (r *Ring) rootTable(f *family, factors []factor) rootTable {
 // constants returns the list of constants in _asm/machine.go, each repeated to fill a vector.
 func (r *Ring) constants() []uint64 {
 	q := r.q
-	shift := uint64(r.shift)
+	shift := uint64(r.Bits() - 1)
+	barrett, _ := bits.Div64(1<<shift, 0, q) // ⌊2^(shift+64) / q⌋
 	limb := r.factor(1 << 52 % q)
 	limb2 := r.factor(r.Product(limb.w, limb.w))
 	values := []uint64{
@@ -215,13 +231,13 @@ func (r *Ring) constants() []uint64 {
 		4 * q,                                // cFourQ
 		shift,                                // cShift
 		64 - shift,                           // cCoShift
-		r.barrett,                            // cBarrett
+		barrett,                              // cBarrett
 		r.one.quotient,                       // cReciprocal
 		1<<32 - 1,                            // cLow32
 		1<<52 - 1,                            // cLow52
 		1<<52 - q,                            // cNegQ52
 		52 - shift,                           // cCoShift52
-		r.barrett >> 12,                      // cBarrett52
+		barrett >> 12,                        // cBarrett52
 		r.one.quotient >> 12,                 // cReciprocal52
 		limb.w,                               // cLimb
 		limb.quotient >> 12,                  // cLimbQuotient

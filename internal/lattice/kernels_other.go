@@ -14,8 +14,8 @@ func (*Ring) addVector(_, _, _ []uint64) int                                  { 
 func (*Ring) subVector(_, _, _ []uint64) int                                  { return 0 }
 func (*Ring) mulVector(_, _, _ []uint64) int                                  { return 0 }
 func (*Ring) mulAddVector(_, _, _ []uint64) int                               { return 0 }
-func (*Ring) mulScalarVector(_, _ []uint64, _ factor) int                     { return 0 }
-func (*Ring) mulScalarAddVector(_, _ []uint64, _ factor) int                  { return 0 }
+func (*Ring) mulScalarVector(_, _ []uint64, _ uint64) int                     { return 0 }
+func (*Ring) mulScalarAddVector(_, _ []uint64, _ uint64) int                  { return 0 }
 func (*Ring) reduceVector(_, _ []uint64) int                                  { return 0 }
 func (*Ring) tensorVector(_, _, _, _, _, _, _ []uint64) int                   { return 0 }
 func (*Ring) sumVector(_ []uint64, _ [][]uint64) int                          { return 0 }

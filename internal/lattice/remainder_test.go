@@ -10,7 +10,8 @@ func TestRemaindersMatchTheOperator(t *testing.T) {
 	t.Parallel()
 	rng := rand.New(rand.NewPCG(1, 1))
 	for _, q := range testPrimes(256) {
-		m, prime := newModulus(q), int64(q)
+		m, _ := bothRings(t, 256, q)
+		prime := int64(q)
 		values := []int64{0, 1, -1, prime, -prime, prime - 1, 1 - prime, math.MinInt64, math.MaxInt64}
 		for range 1000 {
 			values = append(values, int64(rng.Uint64())>>rng.IntN(64))

@@ -6,7 +6,8 @@
 // may be one of its sources. Slices of the wrong length panic before any memory is touched: outside
 // bytes enter only through [Unpack] and [Ring.Decode], which return errors.
 //
-// Kernels are chosen by package simd. Primes below 2^50 take the fastest paths.
+// The rings, their tables and the portable loops are lattigo's. Our kernels stand in front of them
+// where package simd finds the instructions. Primes below 2^50 take the fastest paths.
 package lattice
 
 //go:generate go run -C _asm . -out ../kernels_amd64.s -stubs ../stubs_amd64.go -pkg lattice
@@ -15,6 +16,8 @@ import (
 	"fmt"
 	"math/bits"
 	"unsafe"
+
+	"github.com/tuneinsight/lattigo/v5/ring"
 )
 
 const (
@@ -27,10 +30,8 @@ const (
 // A Ring is Z_q[X]/(X^N+1). It is immutable and safe for concurrent use.
 type Ring struct {
 	modulus
-	n                int
-	forward, inverse []factor // powers of a 2N-th root of unity and of its inverse, in bit-reversed order
-	scale            factor   // 1/N
-	vector           vectorTables
+	n      int
+	vector vectorTables
 }
 
 // NewRing returns the ring of degree n, a power of two from 256 to 2^17, modulo a prime q of at most
@@ -40,33 +41,17 @@ func NewRing(n int, q uint64) (*Ring, error) {
 	if n < minDegree || n > maxDegree || n&(n-1) != 0 {
 		return nil, fmt.Errorf("lattice: degree %d is not a power of two from %d to %d", n, minDegree, maxDegree)
 	}
-	if bits.Len64(q) > maxBits || q%uint64(2*n) != 1 || !isPrime(q) {
+	if bits.Len64(q) > maxBits || q%uint64(2*n) != 1 || !ring.IsPrime(q) {
 		return nil, fmt.Errorf("lattice: %d is not a prime of at most %d bits that is 1 mod %d", q, maxBits, 2*n)
 	}
+	base, err := ring.NewRing(n, []uint64{q})
+	if err != nil {
+		return nil, fmt.Errorf("lattice: %w", err)
+	}
 
-	r := &Ring{modulus: newModulus(q), n: n}
-	root := r.Pow(r.generator(), (q-1)/uint64(2*n))
-	r.forward = r.powers(root)
-	r.inverse = r.powers(r.Inverse(root))
-	r.scale = r.factor(r.Inverse(uint64(n)))
+	r := &Ring{modulus: newModulus(base.SubRings[0]), n: n}
 	r.prepareVector()
 	return r, nil
-}
-
-// powers returns root's first N powers, in bit-reversed order.
-func (r *Ring) powers(root uint64) []factor {
-	table := make([]factor, r.n)
-	power := uint64(1)
-	for i := range table {
-		table[r.reverse(i)] = r.factor(power)
-		power = r.Product(power, root)
-	}
-	return table
-}
-
-// reverse reverses the bits of an index below N.
-func (r *Ring) reverse(i int) int {
-	return int(bits.Reverse64(uint64(i)) >> (64 - bits.TrailingZeros(uint(r.n))))
 }
 
 // N returns the degree.
@@ -106,10 +91,13 @@ func Aligned(n int) []uint64 {
 // Automorphism returns the permutation that X → X^g, for odd g, makes of a polynomial's NTT:
 // the image's i-th value is the original's index[i]-th.
 func (r *Ring) Automorphism(g int) (index []uint32) {
+	wide, err := ring.AutomorphismNTTIndex(r.n, r.sub.NthRoot, uint64(g))
+	if err != nil {
+		panic(err) // the degree is a power of two
+	}
 	index = make([]uint32, r.n)
-	for i := range index {
-		exponent := uint64(2*r.reverse(i)+1) * uint64(g) % uint64(2*r.n)
-		index[i] = uint32(r.reverse(int(exponent / 2)))
+	for i, from := range wide {
+		index[i] = uint32(from)
 	}
 	return index
 }

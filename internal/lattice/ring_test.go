@@ -114,7 +114,7 @@ func TestNTTMatchesLattigo(t *testing.T) {
 }
 
 func TestVectorsMatchLattigo(t *testing.T) {
-	const n = 256 + 64 + 8 // leaves a tail for the Go loops
+	const n = 256 + 64 + 8 // leaves a tail for lattigo's loops
 	var others []*Ring
 	for _, width := range []int{20, 48, 61} {
 		r, _ := bothRings(t, 512, primeBelow(width, 512))
@@ -173,6 +173,33 @@ func TestVectorsMatchLattigo(t *testing.T) {
 					equal(t, "Tensor 2", d2, want)
 				}
 			})
+		})
+	}
+}
+
+// lattigo's loops would write past the end of a vector whose length is not a multiple of 8.
+func TestAnyLengthStaysInBounds(t *testing.T) {
+	const longest = 80
+	r, _ := bothRings(t, 512, primeBelow(50, 512))
+	for name, operation := range map[string]func(dst, a, b []uint64){
+		"Add":          r.Add,
+		"Sub":          r.Sub,
+		"Mul":          r.Mul,
+		"MulAdd":       r.MulAdd,
+		"MulScalar":    func(dst, a, _ []uint64) { r.MulScalar(dst, a, 77) },
+		"MulScalarAdd": func(dst, a, _ []uint64) { r.MulScalarAdd(dst, a, 77) },
+		"Reduce":       func(dst, a, _ []uint64) { r.Reduce(dst, a) },
+		"Sum":          func(dst, a, b []uint64) { r.Sum(dst, [][]uint64{a, dst, b}) },
+	} {
+		simdtest.Each(t, func(t *testing.T) {
+			v := vectors(9, 0, 3, longest, r.q)
+			whole := slices.Clone(v[0])
+			operation(whole, v[1], v[2])
+			for n := range longest {
+				got := slices.Clone(v[0])
+				operation(got[:n], v[1][:n], v[2][:n])
+				equal(t, fmt.Sprint(name, " of ", n), got, slices.Concat(whole[:n], v[0][n:]))
+			}
 		})
 	}
 }
@@ -249,20 +276,20 @@ func TestCompressRounds(t *testing.T) {
 	}
 }
 
-func TestAutomorphismMatchesLattigo(t *testing.T) {
+func TestAutomorphismSubstitutesAPowerOfX(t *testing.T) {
 	const n = 1024
 	r, _ := bothRings(t, n, primeBelow(27, n))
 	for _, g := range []int{3, 5, n/2 + 1, n + 1, 2*n - 1} {
-		want, err := ring.AutomorphismNTTIndex(n, 2*n, uint64(g))
-		if err != nil {
-			t.Fatal(err)
+		x, want, got := r.NewPoly(), r.NewPoly(), r.NewPoly()
+		x[1] = 1
+		want[g%n] = 1
+		if g >= n {
+			r.Neg(want, want)
 		}
-		identity, got := r.NewPoly(), r.NewPoly()
-		for i := range identity {
-			identity[i] = uint64(i)
-		}
+		r.NTT(x, x)
+		r.NTT(want, want)
 		simdtest.Each(t, func(t *testing.T) {
-			r.Permute(got, identity, r.Automorphism(g))
+			r.Permute(got, x, r.Automorphism(g))
 			equal(t, fmt.Sprint("X^", g), got, want)
 		})
 	}

@@ -6,25 +6,46 @@ import (
 )
 
 // The functions of this file work value by value, on vectors of any one length. Each lets a kernel
-// do a leading part and finishes in Go.
+// do a leading part, and finishes with lattigo's loop or, where it has none, with ours.
+
+// finish runs one of lattigo's loops over the values from position from on. Those loops take
+// whole blocks without a bounds check, so a last partial block goes through a copy.
+func finish(loop func(a, b, dst []uint64), from int, dst, a, b []uint64) {
+	const block = 8
+	end := len(dst) - len(dst)%block
+	loop(a[from:end], b[from:end], dst[from:end])
+	if end == len(dst) {
+		return
+	}
+
+	var lastA, lastB, lastDst [block]uint64
+	copy(lastA[:], a[end:])
+	copy(lastB[:], b[end:])
+	copy(lastDst[:], dst[end:])
+	loop(lastA[:], lastB[:], lastDst[:])
+	copy(dst[end:], lastDst[:])
+}
+
+// finishUnary is finish for a loop with one source.
+func finishUnary(loop func(a, dst []uint64), from int, dst, a []uint64) {
+	finish(func(a, _, dst []uint64) { loop(a, dst) }, from, dst, a, a)
+}
 
 // Add sets dst to a + b.
 func (r *Ring) Add(dst, a, b []uint64) {
 	sameLength(len(dst), a, b)
-	for i := r.addVector(dst, a, b); i < len(dst); i++ {
-		dst[i] = fold(a[i]+b[i], r.q)
-	}
+	done := r.addVector(dst, a, b)
+	finish(r.sub.Add, done, dst, a, b)
 }
 
 // Sub sets dst to a - b.
 func (r *Ring) Sub(dst, a, b []uint64) {
 	sameLength(len(dst), a, b)
-	for i := r.subVector(dst, a, b); i < len(dst); i++ {
-		dst[i] = fold(a[i]+r.q-b[i], r.q)
-	}
+	done := r.subVector(dst, a, b)
+	finish(r.sub.Sub, done, dst, a, b)
 }
 
-// Neg sets dst to -a.
+// Neg sets dst to -a. lattigo's would turn 0 into q.
 func (r *Ring) Neg(dst, a []uint64) {
 	sameLength(len(dst), a)
 	for i, x := range a {
@@ -35,35 +56,29 @@ func (r *Ring) Neg(dst, a []uint64) {
 // Mul sets dst to a·b, which is the polynomials' product when both are NTTs.
 func (r *Ring) Mul(dst, a, b []uint64) {
 	sameLength(len(dst), a, b)
-	for i := r.mulVector(dst, a, b); i < len(dst); i++ {
-		dst[i] = r.Product(a[i], b[i])
-	}
+	done := r.mulVector(dst, a, b)
+	finish(r.sub.MulCoeffsBarrett, done, dst, a, b)
 }
 
 // MulAdd adds a·b to dst.
 func (r *Ring) MulAdd(dst, a, b []uint64) {
 	sameLength(len(dst), a, b)
-	for i := r.mulAddVector(dst, a, b); i < len(dst); i++ {
-		dst[i] = fold(dst[i]+r.Product(a[i], b[i]), r.q)
-	}
+	done := r.mulAddVector(dst, a, b)
+	finish(r.sub.MulCoeffsBarrettThenAdd, done, dst, a, b)
 }
 
-// MulScalar sets dst to a·s, for s < q.
+// MulScalar sets dst to a·s, for a public s < q.
 func (r *Ring) MulScalar(dst, a []uint64, s uint64) {
 	sameLength(len(dst), a)
-	f := r.factor(s)
-	for i := r.mulScalarVector(dst, a, f); i < len(dst); i++ {
-		dst[i] = fold(f.times(a[i], r.q), r.q)
-	}
+	done := r.mulScalarVector(dst, a, s)
+	finishUnary(func(a, dst []uint64) { r.sub.MulScalarMontgomery(a, r.montgomery(s), dst) }, done, dst, a)
 }
 
-// MulScalarAdd adds a·s to dst, for s < q.
+// MulScalarAdd adds a·s to dst, for a public s < q.
 func (r *Ring) MulScalarAdd(dst, a []uint64, s uint64) {
 	sameLength(len(dst), a)
-	f := r.factor(s)
-	for i := r.mulScalarAddVector(dst, a, f); i < len(dst); i++ {
-		dst[i] = fold(dst[i]+fold(f.times(a[i], r.q), r.q), r.q)
-	}
+	done := r.mulScalarAddVector(dst, a, s)
+	finishUnary(func(a, dst []uint64) { r.sub.MulScalarMontgomeryThenAdd(a, r.montgomery(s), dst) }, done, dst, a)
 }
 
 // Lift takes residues of another ring as centred integers, and sets dst to their residues here.
@@ -77,9 +92,8 @@ func (r *Ring) Lift(dst, a []uint64, from *Ring) {
 // Reduce sets dst to a mod q, for any 64-bit values.
 func (r *Ring) Reduce(dst, a []uint64) {
 	sameLength(len(dst), a)
-	for i := r.reduceVector(dst, a); i < len(dst); i++ {
-		dst[i] = fold(r.one.times(a[i], r.q), r.q)
-	}
+	done := r.reduceVector(dst, a)
+	finishUnary(r.sub.Reduce, done, dst, a)
 }
 
 // Tensor multiplies two ciphertexts: d0 = a0·b0, d1 = a0·b1 + a1·b0 and d2 = a1·b1.
@@ -92,23 +106,18 @@ func (r *Ring) Tensor(d0, d1, d2, a0, a1, b0, b1 []uint64) {
 	}
 }
 
-// Sum sets dst to the sum of any number of terms, reading each once and writing dst once.
+// Sum sets dst to the sum of any number of terms. The kernels read each once and write dst once.
 func (r *Ring) Sum(dst []uint64, terms [][]uint64) {
 	sameLength(len(dst), terms...)
-	var sums [tile]uint64
-	for at := r.sumVector(dst, terms); at < len(dst); at += tile {
-		part := sums[:min(tile, len(dst)-at)]
-		clear(part)
-		for _, term := range terms {
-			for i, x := range term[at:][:len(part)] {
-				part[i] = fold(part[i]+x, r.q)
-			}
-		}
-		copy(dst[at:], part)
+	done := r.sumVector(dst, terms)
+	rest := make([]uint64, len(dst)-done) // dst may be one of the terms
+	for _, term := range terms {
+		finish(r.sub.Add, 0, rest, rest, term[done:])
 	}
+	copy(dst[done:], rest)
 }
 
-// tile is how many values the Go loops accumulate at a time.
+// tile is how many values the dot products accumulate at a time.
 const tile = 128
 
 // Dot sets dst to Σ a[k]·b[k], for any number of terms, reducing as rarely as it can.
