@@ -9,6 +9,7 @@ import (
 
 	"github.com/argos/argos/internal/attest/evidence"
 	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/match"
 	"github.com/argos/argos/pir/internal/request"
 	"github.com/argos/argos/transcript"
 )
@@ -38,6 +39,9 @@ func openEvidence(run []evidence.Exchange) (evidence.Account, error) {
 	values, err := r.Decrypt(outputs)
 	if err != nil {
 		return evidence.Account{}, err
+	}
+	if match.IsList(r.Header) {
+		return describeList(r, values)
 	}
 	return describe(r, values)
 }
@@ -94,12 +98,16 @@ func describeAnswer(h dataset.Header, question string, value []byte) (string, er
 	if err != nil {
 		return "", err
 	}
+	return describeRows(h, question+": found", rows), nil
+}
+
+func describeRows(h dataset.Header, start string, rows [][]string) string {
 	lines := make([]string, len(rows))
 	for i, row := range rows {
-		lines[i] = question + ": found"
+		lines[i] = start
 		for j, cell := range row {
 			lines[i] += fmt.Sprintf(", %s=%q", h.Columns[j].Name, cell)
 		}
 	}
-	return strings.Join(lines, "\n"), nil
+	return strings.Join(lines, "\n")
 }

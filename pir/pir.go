@@ -1,9 +1,11 @@
 // Package pir looks records up in a server's dataset without telling the server which.
 //
-// [Get] looks up keys, and [GetIndex] positions. Each verifies, before it decrypts anything, that the
-// policy's program computed the answer from the policy's dataset, so "not found" is as certain as a
-// value. The server learns the number of lookups, rounded up to 1, 2, 4 or a multiple of 8, and, in a scheme
-// that caches evaluation keys, which requests share them. A hit and a miss look the same to it.
+// [Get] looks up keys, or addresses and host names in a list of networks or domains, and [GetIndex]
+// looks up positions. Each verifies, before it decrypts anything, that the policy's program computed
+// the answer from the policy's dataset, so "not found" is as certain as a value.
+//
+// The server learns the number of lookups, rounded up to 1, 2, 4 or a multiple of 8, and, in a
+// scheme that caches evaluation keys, which requests share them. A hit and a miss look the same to it.
 //
 // Errors are those of [client.Client.Run]: one that wraps verifier.ErrFailed means that the server
 // cannot be trusted.
@@ -17,6 +19,7 @@ import (
 
 	"github.com/argos/argos/client"
 	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/match"
 	"github.com/argos/argos/internal/data/normalize"
 	"github.com/argos/argos/verifier"
 )
@@ -28,6 +31,9 @@ type Answer struct {
 	Columns   []string
 	// Entries has one entry for each key asked, in order.
 	Entries []Entry
+	// Matches is nil unless the dataset is a list of networks or domains. Then it has, for each entry,
+	// the one that covers the key, such as "203.0.113.0/24" or "example.com", or "" if none does.
+	Matches []string
 	// Skipped lists the keys that [GetValid] could not use. Their entries have no rows.
 	Skipped []KeyError
 	// Verdicts has one verdict for each shard. [client.OnVerified] gives the receipts.
@@ -45,7 +51,8 @@ type Entry struct {
 // Found reports whether the dataset has the key.
 func (e Entry) Found() bool { return len(e.Rows) > 0 }
 
-// A KeyError says that a key does not suit the dataset's normalisation rule. No lookup was sent.
+// A KeyError says that a key does not suit the dataset's normalisation rule, or is not the address
+// or host name that a list takes. No lookup was sent.
 type KeyError struct {
 	Position int // among the keys asked, from 0
 	Err      error
@@ -57,6 +64,9 @@ func (e *KeyError) Unwrap() error { return e.Err }
 // Get looks up as many as 16,384 keys in the named dataset. As when it was built, a key loses the spaces
 // around it and then goes through the dataset's normalisation rule. All of them share one exchange
 // with each shard. With no keys it asks nothing, and the answer is empty.
+//
+// In a list of networks, a key is an IPv4 or IPv6 address. In a list of domains, it is a host name or
+// a URL. Either way its entry is the most specific row that covers it.
 func Get(ctx context.Context, c *client.Client, name string, keys ...string) (*Answer, error) {
 	return get(ctx, c, name, keys, false)
 }
@@ -71,71 +81,100 @@ func get(ctx context.Context, c *client.Client, name string, keys []string, skip
 	if len(keys) == 0 {
 		return &Answer{}, nil
 	}
-	var invalid []KeyError
-	result, err := lookUp(ctx, c, name, func(h dataset.Header) (questions [][]byte, err error) {
-		if h.Kind != dataset.Keyed {
-			return nil, fmt.Errorf("%s is looked up by index, not by key", name)
+	var l *keyLookup // of the last attempt, whose version answers
+	result, err := lookUp(ctx, c, name, func(h dataset.Header) (_ [][]byte, err error) {
+		if l, err = newKeyLookup(name, h, keys); err != nil {
+			return nil, err
 		}
-		questions, invalid, err = normalizeKeys(h, keys)
-		if len(invalid) > 0 && !skipInvalid {
-			return nil, &invalid[0]
+		if len(l.invalid) > 0 && !skipInvalid {
+			return nil, &l.invalid[0]
 		}
-		return questions, err
+		return l.questions, nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	answer, err := newAnswer(keys, result)
+	return l.answer(keys, result)
+}
+
+// A keyLookup is the questions that some keys put to one version of a dataset.
+type keyLookup struct {
+	questions [][]byte
+	invalid   []KeyError
+	list      *match.List // nil unless the dataset is one
+}
+
+// keyedStandIn is looked up in place of an invalid key.
+const keyedStandIn = "?"
+
+func newKeyLookup(name string, h dataset.Header, keys []string) (*keyLookup, error) {
+	if match.IsList(h) {
+		return newListLookup(h, keys)
+	}
+	if h.Kind != dataset.Keyed {
+		return nil, fmt.Errorf("%s is looked up by index, not by key", name)
+	}
+	rule, err := normalize.New(h.Normalize, h.Region)
 	if err != nil {
 		return nil, err
 	}
-	answer.Skipped = invalid
-	for _, skipped := range invalid {
-		answer.Entries[skipped.Position].Rows = nil
-	}
-	return answer, nil
-}
-
-// standIn is looked up in place of an invalid key.
-const standIn = "?"
-
-func normalizeKeys(h dataset.Header, keys []string) (questions [][]byte, invalid []KeyError, err error) {
-	rule, err := normalize.New(h.Normalize, h.Region)
-	if err != nil {
-		return nil, nil, err
-	}
-	for i, key := range keys {
+	ask := func(key string) ([]byte, error) {
 		normal, err := rule(strings.TrimSpace(key))
-		if err != nil {
-			invalid = append(invalid, KeyError{Position: i, Err: err})
-			normal = standIn
-		}
-		questions = append(questions, []byte(normal))
+		return []byte(normal), err
 	}
-	return questions, invalid, nil
+	return newQuestions(keys, ask, []byte(keyedStandIn)), nil
 }
 
-func newAnswer(keys []string, result *outcome) (*Answer, error) {
+func newQuestions(keys []string, ask func(key string) ([]byte, error), standIn []byte) *keyLookup {
+	l := new(keyLookup)
+	for i, key := range keys {
+		question, err := ask(key)
+		if err != nil {
+			l.invalid = append(l.invalid, KeyError{Position: i, Err: err})
+			question = standIn
+		}
+		l.questions = append(l.questions, question)
+	}
+	return l
+}
+
+func (l *keyLookup) answer(keys []string, result *outcome) (*Answer, error) {
 	answer := &Answer{
 		KeyColumn: result.header.Key,
 		Entries:   make([]Entry, len(keys)),
+		Skipped:   l.invalid,
 		Verdicts:  result.verdicts,
 	}
 	for _, column := range result.header.Columns {
 		answer.Columns = append(answer.Columns, column.Name)
 	}
+	for i, key := range keys {
+		answer.Entries[i].Key = key
+	}
+
+	if l.list != nil {
+		l.readPages(answer, result.values)
+	} else if err := readValues(answer, result); err != nil {
+		return nil, err
+	}
+	for _, skipped := range l.invalid {
+		answer.Entries[skipped.Position].Rows = nil
+	}
+	return answer, nil
+}
+
+func readValues(answer *Answer, result *outcome) error {
 	for i, value := range result.values {
-		answer.Entries[i].Key = keys[i]
 		if value == nil {
 			continue
 		}
 		rows, err := result.header.Rows(value)
 		if err != nil {
-			return nil, failed(err)
+			return failed(err)
 		}
 		answer.Entries[i].Rows = rows
 	}
-	return answer, nil
+	return nil
 }
 
 // An IndexAnswer is the verified result of [GetIndex].
@@ -156,7 +195,7 @@ func GetIndex(ctx context.Context, c *client.Client, name string, indexes ...uin
 		return &IndexAnswer{}, nil
 	}
 	result, err := lookUp(ctx, c, name, func(h dataset.Header) ([][]byte, error) {
-		if h.Kind != dataset.Indexed {
+		if h.Kind != dataset.Indexed || match.IsList(h) {
 			return nil, fmt.Errorf("%s is looked up by key, not by index", name)
 		}
 		questions := make([][]byte, len(indexes))

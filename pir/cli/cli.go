@@ -20,6 +20,7 @@ func init() {
 			Shardable:   true,
 			Rebuild:     rebuild,
 			ShardMemory: server.Memory,
+			Describe:    describeList,
 		},
 		Routes: []proxy.Route{
 			proxy.NewRoute("/v1/pir/{dataset}", `{"keys": ["002272"]} or {"indexes": [5]}`, lookUp),

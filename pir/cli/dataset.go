@@ -9,12 +9,13 @@ import (
 	"github.com/argos/argos/internal/cli/inputflags"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/data/importer"
+	"github.com/argos/argos/internal/data/match"
 	"github.com/argos/argos/pir/internal/choice"
 )
 
 // keyedFlags mean nothing for binary records.
 var keyedFlags = []string{
-	"key", "normalize", "region", "duplicates", "skip-invalid",
+	"key", "match", "normalize", "region", "duplicates", "skip-invalid",
 	"columns", "no-header", "skip-lines", "delimiter", "encoding",
 }
 
@@ -33,16 +34,23 @@ func buildCommand(output *datasetcmd.Output) *cobra.Command {
 		Long: `Build a dataset for private lookup: by key from a CSV, TSV or JSON Lines file, or by
 index from binary records of one size. Anyone with the same content gets the same commitment.
 
+With --match ip, keys are addresses, networks or ranges, and with --match domain they are
+domains. A lookup then finds the most specific row that covers it. Such a source may also
+be a plain list or a hosts file, which needs no --key.
+
 The scheme fold moves the fewest bytes, and every client knows it. From a few megabytes
 on, scan answers many times faster and takes a fraction of the memory, and a lookup
 moves a few hundred kilobytes. The commitment covers the scheme.`,
 		Example: `  argos dataset build pir oui.csv --key Assignment --duplicates first -o oui.argos
+  argos dataset build pir blocks.csv --key network --match ip -o blocks.argos
   argos dataset build pir records.bin --record-size 128 --scheme auto -o records.argos`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.keyed.Key, "key", "", "the `column` to look rows up by")
+	flags.Var((*matchFlag)(&o.keyed.Match), "match",
+		"the `kind` of list, ip or domain, whose rows cover many keys (default: keys match exactly)")
 	flags.IntVar(&o.recordSize, "record-size", 0, "read binary records of this many `bytes`, to look up by index")
 	flags.BoolVar(&o.keyed.SkipInvalid, "skip-invalid", false,
 		"report rows whose key is empty or cannot be normalised, and go on without them")
@@ -53,7 +61,11 @@ moves a few hundred kilobytes. The commitment covers the scheme.`,
 }
 
 func (o *buildOptions) run(cmd *cobra.Command, input string) error {
-	if !cmd.Flags().Changed("record-size") {
+	hasRecords := cmd.Flags().Changed("record-size")
+	if !hasRecords && o.keyed.Match != "" {
+		return o.buildList(cmd, input)
+	}
+	if !hasRecords {
 		return o.build(cmd, input, dataset.Keyed)
 	}
 	for _, flag := range keyedFlags {
@@ -87,10 +99,18 @@ func (o *buildOptions) build(cmd *cobra.Command, input string, kind dataset.Kind
 	return nil
 }
 
+func (o *buildOptions) buildList(cmd *cobra.Command, input string) error {
+	if string(o.scheme) == dataset.Fold.String() {
+		return errListScheme
+	}
+	run := func(job *importer.Job, _ dataset.Summary) (*dataset.State, error) { return job.Keyed(o.keyed) }
+	return o.output.Build(cmd, input, o.keyed.Kind(), run)
+}
+
 func rebuild(job *importer.Job, want *dataset.State, flags datasetcmd.SourceFlags) (*dataset.State, error) {
 	header := want.Header
 	job.ChooseScheme = func(dataset.Header, uint64) dataset.Scheme { return header.Scheme }
-	if header.Kind == dataset.Indexed {
+	if header.Kind == dataset.Indexed && !match.IsList(header) {
 		return job.Indexed(int(header.MaxValue))
 	}
 
@@ -102,6 +122,15 @@ func rebuild(job *importer.Job, want *dataset.State, flags datasetcmd.SourceFlag
 		Duplicates:  flags.Duplicates,
 		SkipInvalid: flags.Items.SkipInvalid,
 	}
-	options.Table.Columns = append(datasetcmd.ColumnNames(header), header.Key)
+	if match.IsList(header) {
+		list, err := match.Open(header)
+		if err != nil {
+			return nil, err
+		}
+		options.Match = list.Kind.String()
+	}
+	if header.Key != "" { // or the source is a plain list
+		options.Table.Columns = append(datasetcmd.ColumnNames(header), header.Key)
+	}
 	return job.Keyed(options)
 }

@@ -16,11 +16,12 @@ import (
 )
 
 type getOptions struct {
-	query   *cmdenv.QueryFlags
-	indexes []string
-	input   string
-	reading items.Options
-	raw     bool
+	query     *cmdenv.QueryFlags
+	showMatch bool
+	indexes   []string
+	input     string
+	reading   items.Options
+	raw       bool
 }
 
 func getCommand() *cobra.Command {
@@ -31,9 +32,13 @@ func getCommand() *cobra.Command {
 		Long: `Fetch records by key or by index. The server learns only how many, rounded up.
 
 Keys give CSV with a header, and indexes give the records' bytes. The exit status
-is 1 if any of them is absent, which is verified like any other answer.`,
+is 1 if any of them is absent, which is verified like any other answer.
+
+In a list of networks or domains, a key is an address, or a host name or URL. It gives
+the most specific row that covers it.`,
 		Example: `  argos pir get oui 002272 00D0EF
   argos pir get oui --input devices.csv --key prefix --json
+  argos pir get blocks 203.0.113.7 --show-match
   argos pir get records --index 5 > record.bin`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0], args[1:]) },
@@ -45,6 +50,7 @@ is 1 if any of them is absent, which is verified like any other answer.`,
 	flags.StringArrayVar(&o.reading.Keys, "key", nil, "the `column` of --input that holds the keys")
 	flags.BoolVar(&o.raw, "raw", false,
 		"print exactly what is stored, even if a spreadsheet or terminal would act on it")
+	flags.BoolVar(&o.showMatch, "show-match", false, "in a list, also print the network or domain that covers each key")
 	inputflags.AddTable(cmd, &o.reading.Table)
 	return cmd
 }

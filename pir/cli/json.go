@@ -11,6 +11,8 @@ type jsonEntry struct {
 	Key   string            `json:"key"`
 	Found bool              `json:"found"`
 	Value map[string]string `json:"value"`
+	// Match is the network or domain that covers the key, if it was asked for.
+	Match string `json:"match,omitempty"`
 }
 
 // A jsonRecord is an index and its record, in base64.
@@ -20,15 +22,19 @@ type jsonRecord struct {
 	Value []byte `json:"value"`
 }
 
-func jsonEntries(answer *pir.Answer) []jsonEntry {
+func jsonEntries(answer *pir.Answer, showMatch bool) []jsonEntry {
 	var entries []jsonEntry
-	for _, entry := range answer.Entries {
+	for i, entry := range answer.Entries {
+		var match string
+		if showMatch && answer.Matches != nil {
+			match = answer.Matches[i]
+		}
 		if !entry.Found() {
 			entries = append(entries, jsonEntry{Key: entry.Key})
 		}
 		for _, row := range entry.Rows {
 			cells := cmdenv.ByColumn(answer.Columns, row)
-			entries = append(entries, jsonEntry{Key: entry.Key, Found: true, Value: cells})
+			entries = append(entries, jsonEntry{Key: entry.Key, Found: true, Value: cells, Match: match})
 		}
 	}
 	return entries

@@ -23,7 +23,7 @@ func (o *getOptions) printEntries(cmd *cobra.Command, answer *pir.Answer) error 
 
 	var err error
 	if o.query.JSON {
-		err = cmdenv.PrintJSON(cmd, jsonEntries(answer))
+		err = cmdenv.PrintJSON(cmd, jsonEntries(answer, o.showMatch))
 	} else {
 		err = o.printTable(cmd, answer)
 	}
@@ -57,14 +57,7 @@ func (o *getOptions) printRecords(cmd *cobra.Command, indexes []uint64, answer *
 }
 
 func (o *getOptions) printTable(cmd *cobra.Command, answer *pir.Answer) error {
-	header := append([]string{answer.KeyColumn}, answer.Columns...)
-	table := [][]string{header}
-	for _, entry := range answer.Entries {
-		for _, row := range entry.Rows {
-			table = append(table, append([]string{entry.Key}, row...))
-		}
-	}
-
+	table := entryTable(answer, o.showMatch && answer.Matches != nil)
 	if !o.raw {
 		if quoted := quoteFormulas(table); quoted {
 			cmd.PrintErrln("note: cells that a spreadsheet would take for formulas start with an added '; " +
@@ -77,6 +70,25 @@ func (o *getOptions) printTable(cmd *cobra.Command, answer *pir.Answer) error {
 		return err
 	}
 	return o.write(cmd, text.Bytes())
+}
+
+// entryTable returns a header, and each row that was found after its key.
+func entryTable(answer *pir.Answer, withMatch bool) [][]string {
+	header := append([]string{answer.KeyColumn}, answer.Columns...)
+	if withMatch {
+		header = append(header, "match")
+	}
+	table := [][]string{header}
+	for i, entry := range answer.Entries {
+		for _, row := range entry.Rows {
+			cells := append([]string{entry.Key}, row...)
+			if withMatch {
+				cells = append(cells, answer.Matches[i])
+			}
+			table = append(table, cells)
+		}
+	}
+	return table
 }
 
 // quoteFormulas changes the table in place, and reports whether it had to.

@@ -12,8 +12,9 @@ import (
 )
 
 type lookupRequest struct {
-	Keys    []*string `json:"keys"`
-	Indexes []*uint64 `json:"indexes"`
+	Keys      []*string `json:"keys"`
+	Indexes   []*uint64 `json:"indexes"`
+	ShowMatch bool      `json:"show_match"`
 }
 
 // lookUp is the proxy's route. Its result is what "argos pir get --json" prints.
@@ -26,11 +27,11 @@ func lookUp(ctx context.Context, c *client.Client, name string, request lookupRe
 	if hasIndexes {
 		return lookUpIndexes(ctx, c, name, request.Indexes)
 	}
-	return lookUpKeys(ctx, c, name, request.Keys)
+	return lookUpKeys(ctx, c, name, request)
 }
 
-func lookUpKeys(ctx context.Context, c *client.Client, name string, list []*string) (json.RawMessage, error) {
-	keys, err := proxy.Values("keys", list)
+func lookUpKeys(ctx context.Context, c *client.Client, name string, request lookupRequest) (json.RawMessage, error) {
+	keys, err := proxy.Values("keys", request.Keys)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +42,7 @@ func lookUpKeys(ctx context.Context, c *client.Client, name string, list []*stri
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(jsonEntries(answer))
+	return json.Marshal(jsonEntries(answer, request.ShowMatch))
 }
 
 func lookUpIndexes(ctx context.Context, c *client.Client, name string, list []*uint64) (json.RawMessage, error) {

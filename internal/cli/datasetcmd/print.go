@@ -10,6 +10,7 @@ import (
 	"github.com/argos/argos/internal/base/safetext"
 	"github.com/argos/argos/internal/cli/cmdenv"
 	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/match"
 	"github.com/argos/argos/transcript"
 )
 
@@ -23,6 +24,7 @@ type summary struct {
 	Commitment transcript.Digest `json:"commitment"`
 	Kind       string            `json:"kind"`
 	Scheme     string            `json:"scheme,omitempty"`
+	Match      string            `json:"match,omitempty"`
 	Records    uint64            `json:"records"`
 	Memory     uint64            `json:"serving_memory_bytes,omitempty"`
 }
@@ -32,6 +34,10 @@ func summarize(state *dataset.State) summary {
 	s := summary{Commitment: state.Commitment(), Kind: h.Kind.String(), Records: h.Records}
 	if h.Kind == dataset.Keyed || h.Kind == dataset.Indexed {
 		s.Scheme = h.Scheme.String()
+	}
+	if list, err := match.Open(h); err == nil { // its header counts pages
+		s.Match = list.Kind.String()
+		s.Records = list.Rows
 	}
 	return s
 }

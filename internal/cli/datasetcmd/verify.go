@@ -12,6 +12,7 @@ import (
 	"github.com/argos/argos/internal/data/datasetbuild"
 	"github.com/argos/argos/internal/data/importer"
 	"github.com/argos/argos/internal/data/items"
+	"github.com/argos/argos/internal/data/match"
 	"github.com/argos/argos/internal/data/normalize"
 	"github.com/argos/argos/verifier"
 )
@@ -137,7 +138,7 @@ func describeMatch(h dataset.Header, guessed importer.Duplicates) string {
 }
 
 func (o *verifyOptions) describeDifference(kind dataset.Kind, d *datasetbuild.Difference) string {
-	if d.Example == nil {
+	if d.Example == nil || match.IsList(d.Rebuilt.Header) { // pages mean nothing to the user
 		rebuilt, _ := o.builders.describe(d.Rebuilt.Header) // the builder has just written it
 		return fmt.Sprintf("the source gives %s, and the commitment %v", rebuilt.Summary, d.Rebuilt.Commitment())
 	}

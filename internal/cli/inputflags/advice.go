@@ -47,6 +47,9 @@ var fixedAdvice = []struct {
 	{importer.ErrBadColumns, "rename columns in the file, or choose them with --columns"},
 	{importer.ErrLongRow, "leave columns out with --columns, or check for a quote left open"},
 	{importer.ErrBadDuplicates, "check --duplicates"},
+	{importer.ErrLooksLikeNetworks, "argos dataset build pir --match ip finds addresses in networks"},
+	{importer.ErrMatchHasRule, "leave out --normalize and --region"},
+	{importer.ErrNotPlainList, "if it is a table, name the column with --key"},
 
 	{normalize.ErrNoCountry, "or name its country with --region"},
 

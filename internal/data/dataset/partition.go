@@ -17,6 +17,9 @@ type Partition struct {
 	parts []preamble
 }
 
+// maxShardDetails bounds the details in all shards' statements, which a client fetches as one document.
+const maxShardDetails = 8 << 20
+
 // Split is [NewPartition] for a caller that needs only the files and their counts.
 func Split(whole io.Reader, files []io.WriterAt) ([]Shard, error) {
 	p, err := NewPartition(whole, files)
@@ -45,6 +48,9 @@ func NewPartition(whole io.Reader, files []io.WriterAt) (*Partition, error) {
 		return nil, fmt.Errorf("a %v cannot be split into shards", r.Header.Kind)
 	case len(files) < 1 || len(files) > MaxShards:
 		return nil, fmt.Errorf("the number of shards must be from 1 to %d", MaxShards)
+	case len(files)*len(r.Header.Details) > maxShardDetails:
+		return nil, fmt.Errorf("a client fetches the header from every shard, and this one is so long "+
+			"that there can be at most %d", maxShardDetails/len(r.Header.Details))
 	}
 
 	s := &splitter{files: files}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/match"
 	"github.com/argos/argos/internal/data/table"
 )
 
@@ -20,6 +21,15 @@ const (
 	Last   Duplicates = "last"
 	All    Duplicates = "all"
 )
+
+// checked returns the choice, with Refuse for the zero value.
+func (d Duplicates) checked() (Duplicates, error) {
+	d = cmp.Or(d, Refuse)
+	if !slices.Contains([]Duplicates{Refuse, First, Last, All}, d) {
+		return "", fmt.Errorf("%q is not a way to settle duplicates: %w", d, ErrBadDuplicates)
+	}
+	return d, nil
+}
 
 // A DuplicateError names the earliest row that repeats a key.
 type DuplicateError struct{ error }
@@ -41,8 +51,21 @@ type builder struct {
 	rows  [][]byte // the values of the current key's later rows, under All
 	bytes int      // in kept and rows
 
-	refused  int       // rows that repeat a key, under Refuse
-	earliest duplicate // of those
+	refused          refusals
+	warnedOfNetworks bool
+}
+
+// refusals are the rows that repeat a key, under Refuse.
+type refusals struct {
+	count    int
+	earliest duplicate
+}
+
+func (r *refusals) add(d duplicate) {
+	r.count++
+	if r.count == 1 || d.line < r.earliest.line {
+		r.earliest = d
+	}
 }
 
 // A duplicate is a row that repeats the key of an earlier one.
@@ -52,9 +75,9 @@ type duplicate struct {
 }
 
 func (j *Job) newBuilder(text *table.Text, h dataset.Header, salt dataset.Salt, d Duplicates) (*builder, error) {
-	d = cmp.Or(d, Refuse)
-	if !slices.Contains([]Duplicates{Refuse, First, Last, All}, d) {
-		return nil, fmt.Errorf("%q is not a way to settle duplicates: %w", d, ErrBadDuplicates)
+	d, err := d.checked()
+	if err != nil {
+		return nil, err
 	}
 	h.Repeats = d == All && len(h.Columns) > 0
 	w, err := j.newWriter(h, salt)
@@ -75,6 +98,10 @@ func (j *Job) newBuilder(text *table.Text, h dataset.Header, salt dataset.Salt, 
 func (b *builder) add(line int, key string, value []byte) error {
 	if len(value) > dataset.MaxValue {
 		return b.text.Errorf(line, "the row takes %d bytes, and %w", len(value), ErrLongRow)
+	}
+	if !b.warnedOfNetworks && match.LooksLikeNetwork(key) {
+		b.warnedOfNetworks = true
+		b.text.Warnf(line, "%w", ErrLooksLikeNetworks)
 	}
 	return b.sorter.add(b.salt.KeyHash([]byte(key)), line, key, value)
 }
@@ -100,7 +127,7 @@ func (b *builder) write() (*dataset.State, error) {
 	if err := b.flush(); err != nil {
 		return nil, err
 	}
-	if b.refused > 0 {
+	if b.refused.count > 0 {
 		return nil, b.duplicateError()
 	}
 	return b.w.Close()
@@ -125,10 +152,7 @@ func (b *builder) repeatKey(e entry) error {
 
 	switch {
 	case b.duplicates == Refuse:
-		b.refused++
-		if b.refused == 1 || e.line() < b.earliest.line {
-			b.earliest = duplicate{key: string(r.Key), line: e.line(), firstLine: b.kept.line()}
-		}
+		b.refused.add(duplicate{key: string(r.Key), line: e.line(), firstLine: b.kept.line()})
 	case b.duplicates == Last:
 		b.kept = append(b.kept[:0], e...)
 	case b.header.Repeats:
@@ -145,7 +169,7 @@ func (b *builder) repeatKey(e entry) error {
 // flush writes the current key's record. Once a row is refused it writes
 // nothing, and the rest are read only to count them and to find the earliest.
 func (b *builder) flush() error {
-	if len(b.kept) == 0 || b.refused > 0 {
+	if len(b.kept) == 0 || b.refused.count > 0 {
 		return nil
 	}
 	r := b.kept.record()
@@ -158,10 +182,10 @@ func (b *builder) flush() error {
 }
 
 func (b *builder) duplicateError() error {
-	d := b.earliest
+	d := b.refused.earliest
 	what := fmt.Sprintf("the key %.60q repeats that of line %d", d.key, d.firstLine)
 	if b.header.Kind == dataset.Set { // its items are private
 		what = fmt.Sprintf("the item repeats that of line %d, with another label", d.firstLine)
 	}
-	return DuplicateError{b.text.Errorf(d.line, "%s (such rows: %d)", what, b.refused)}
+	return DuplicateError{b.text.Errorf(d.line, "%s (such rows: %d)", what, b.refused.count)}
 }

@@ -3,7 +3,7 @@
 // checks the result again.
 //
 // Keyed rows, sets and binary records stream through a fixed amount of memory.
-// A table of numbers is held whole.
+// A table of numbers, and a list of networks or domains, is held whole.
 package importer
 
 import (

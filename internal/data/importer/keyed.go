@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/match"
 	"github.com/argos/argos/internal/data/normalize"
 	"github.com/argos/argos/internal/data/table"
 )
@@ -19,20 +20,30 @@ type KeyedOptions struct {
 	Rule, Region string
 	Duplicates   Duplicates
 	SkipInvalid  bool
+	// Match is "ip" or "domain" for a list whose rows cover many keys, and otherwise "".
+	// A list needs no Key if its source is plain lines or a hosts file.
+	Match string
+}
+
+// Kind returns the kind of dataset that [Job.Keyed] makes. A list's records are pages.
+func (o KeyedOptions) Kind() dataset.Kind {
+	if o.Match != "" {
+		return dataset.Indexed
+	}
+	return dataset.Keyed
 }
 
 // Keyed imports a table. A key loses the spaces around it; other cells are kept
 // exactly.
 func (j *Job) Keyed(o KeyedOptions) (*dataset.State, error) {
+	if o.Match != "" {
+		return j.list(o)
+	}
 	rows, err := j.openKeyed(o)
 	if err != nil {
 		return nil, err
 	}
-	h := dataset.Header{Kind: dataset.Keyed, Key: rows.Names[rows.keyColumn]}
-	for _, column := range rows.columns {
-		h.Columns = append(h.Columns, dataset.Column{Name: rows.Names[column]})
-	}
-	b, err := j.newBuilder(rows.Text, withRule(h, o.Rule, o.Region), dataset.Salt{}, o.Duplicates)
+	b, err := j.newBuilder(rows.Text, withRule(rows.header(), o.Rule, o.Region), dataset.Salt{}, o.Duplicates)
 	if err != nil {
 		return nil, err
 	}
@@ -75,9 +86,22 @@ func (j *Job) openKeyed(o KeyedOptions) (*keyedRows, error) {
 		return nil, err
 	}
 	if o.Key == "" {
+		if match.LooksLikeNetwork(r.Names[0]) {
+			r.Warnf(0, "%w", ErrLooksLikeNetworks)
+		}
 		return nil, table.KeyColumnError{Name: r.Name, Listing: r.Listing()}
 	}
-	keyColumn, err := r.Column(o.Key)
+	rows, err := findColumns(r, o.Key)
+	if err != nil {
+		return nil, err
+	}
+	rows.normalize = rule
+	rows.skipInvalid = o.SkipInvalid
+	return rows, nil
+}
+
+func findColumns(r *table.Reader, key string) (*keyedRows, error) {
+	keyColumn, err := r.Column(key)
 	if err != nil {
 		return nil, err
 	}
@@ -85,13 +109,16 @@ func (j *Job) openKeyed(o KeyedOptions) (*keyedRows, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &keyedRows{
-		Reader:      r,
-		keyColumn:   keyColumn,
-		columns:     slices.DeleteFunc(columns, func(column int) bool { return column == keyColumn }),
-		normalize:   rule,
-		skipInvalid: o.SkipInvalid,
-	}, nil
+	columns = slices.DeleteFunc(columns, func(column int) bool { return column == keyColumn })
+	return &keyedRows{Reader: r, keyColumn: keyColumn, columns: columns}, nil
+}
+
+func (r *keyedRows) header() dataset.Header {
+	h := dataset.Header{Kind: dataset.Keyed, Key: r.Names[r.keyColumn]}
+	for _, column := range r.columns {
+		h.Columns = append(h.Columns, dataset.Column{Name: r.Names[column]})
+	}
+	return h
 }
 
 // addTo gives b the row that was just read, or rejects its key.
@@ -105,12 +132,16 @@ func (r *keyedRows) addTo(b *builder, row []string) error {
 		return r.Reject(r.Line(), r.skipInvalid, fmt.Errorf("the key %.60q cannot be used: %w", cell, err))
 	}
 	r.WarnOfAccents(r.Line(), key)
+	return b.add(r.Line(), key, r.valueOf(row))
+}
 
+// valueOf returns a row's other cells as a value, which is valid until the next call.
+func (r *keyedRows) valueOf(row []string) []byte {
 	r.value = r.value[:0]
 	for _, column := range r.columns {
 		r.value = dataset.AppendCell(r.value, row[column])
 	}
-	return b.add(r.Line(), key, r.value)
+	return r.value
 }
 
 func withRule(h dataset.Header, rule, region string) dataset.Header {
