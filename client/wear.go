@@ -21,7 +21,7 @@ import (
 // a wear of 1 or more, and if the wear cannot be recorded.
 func (t *Target) WearSeed(parameters string, wear float64) (seed [32]byte, kept bool) {
 	c, keys := t.run.client, t.run.keys
-	anchors := c.policy.Anchors()
+	anchors := t.run.offer.policy.Anchors()
 	id := keys.derive("argos/v1/client/wear", string(anchors[:]), t.statement.Application, parameters)
 
 	mine := newUse(wear)
