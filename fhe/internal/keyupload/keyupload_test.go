@@ -1,7 +1,6 @@
 package keyupload
 
 import (
-	"crypto/sha256"
 	"errors"
 	"math"
 	"slices"
@@ -37,14 +36,6 @@ var smallParams, small = parameters(12, []int{38, 30}, []int{39})
 func anyKeys(specs) error        { return nil }
 func anyMemory(_, _ int64) error { return nil }
 
-func digest(messages [][]byte) transcript.Digest {
-	var digests []transcript.Digest
-	for _, m := range messages {
-		digests = append(digests, sha256.Sum256(m))
-	}
-	return transcript.KeysDigest(digests)
-}
-
 func send(u *Upload, messages [][]byte) error {
 	for _, m := range messages {
 		if err := u.Add(m); err != nil {
@@ -59,7 +50,7 @@ func upload(c *lattigocodec.Codec, messages [][]byte) (*Set, error) {
 	if err := send(store.Receive(c, anyKeys, anyMemory), messages); err != nil {
 		return nil, err
 	}
-	return store.Find(digest(messages), c)
+	return store.Find(Digest(messages), c)
 }
 
 func TestSeededKeysWorkInLattigosEvaluator(t *testing.T) {
@@ -108,7 +99,7 @@ func TestASecretAlwaysGivesTheSameKeys(t *testing.T) {
 	t.Parallel()
 	a, b := small.GaloisKey(5, 1), small.RelinearizationKey(1)
 	generate := func(seed byte, wanted ...lattigocodec.KeySpec) transcript.Digest {
-		return digest(must(Generate(small.NewSecret(lattice.Seed{seed}), wanted)))
+		return Digest(must(Generate(small.NewSecret(lattice.Seed{seed}), wanted)))
 	}
 	if generate(1, a, b) != generate(1, b, a) || generate(1, a, b) == generate(2, a, b) {
 		t.Error("keys do not follow from the seed alone")
@@ -208,7 +199,7 @@ func TestAStoreAsksBeforeItKeepsKeys(t *testing.T) {
 	if err := send(store.Receive(small, anyKeys, noMemory), messages); !errors.Is(err, enclave.ErrBusy) {
 		t.Errorf("with no memory: %v", err)
 	}
-	if _, err := store.Find(digest(messages), small); !errors.Is(err, enclave.ErrKeysMissing) {
+	if _, err := store.Find(Digest(messages), small); !errors.Is(err, enclave.ErrKeysMissing) {
 		t.Errorf("after refused uploads: %v", err)
 	}
 
@@ -216,7 +207,7 @@ func TestAStoreAsksBeforeItKeepsKeys(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, other := parameters(12, []int{38, 31}, []int{39})
-	if _, err := store.Find(digest(messages), other); !errors.Is(err, errOtherParameters) {
+	if _, err := store.Find(Digest(messages), other); !errors.Is(err, errOtherParameters) {
 		t.Errorf("under other parameters: %v", err)
 	}
 }

@@ -1,6 +1,7 @@
 package keyupload
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"runtime"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/argos/argos/fhe/internal/lattigocodec"
+	"github.com/argos/argos/transcript"
 )
 
 // Generate returns the messages that upload a secret's keys, seeded. The same secret and
@@ -55,6 +57,15 @@ func Pack(c *lattigocodec.Codec, keys *rlwe.MemEvaluationKeySet) ([][]byte, erro
 		}
 	}
 	return m.messages(func(dst []byte, r row) []byte { return c.AppendRow(dst, rows[r.key][r.index]) })
+}
+
+// Digest returns the digest under which an enclave stores the keys that the messages upload.
+func Digest(messages [][]byte) transcript.Digest {
+	digests := make([]transcript.Digest, len(messages))
+	for i, m := range messages {
+		digests[i] = sha256.Sum256(m)
+	}
+	return transcript.KeysDigest(digests)
 }
 
 // messages returns the manifest and then the pieces, which it encodes in parallel.

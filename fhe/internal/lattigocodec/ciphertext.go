@@ -28,6 +28,9 @@ func (c *Codec) CiphertextSize(degree, level int) int {
 	return headerSize + (degree+1)*c.PolySize(level)
 }
 
+// MaxCiphertextMemory returns the size of the largest decoded ciphertext.
+func (c *Codec) MaxCiphertextMemory() int64 { return (maxDegree + 1) * c.pairMemory(len(c.q)) / 2 }
+
 // CiphertextMemory returns the size of a decoded ciphertext of degree 1 at the top level.
 func (c *Codec) CiphertextMemory() int64 { return c.pairMemory(len(c.q)) }
 
