@@ -37,21 +37,33 @@ func (linux) serve(c *console, settings *appliance.Settings, eventLog []byte) er
 	}
 	go func() { ended <- run("the network's process", network, c) }()
 
-	if err := configureServer(c, settings.Server, eventLog); err != nil {
+	enclaves, err := appliance.Enclaves(os.DirFS("/"))
+	if err != nil {
+		return err
+	}
+	if err := configureServer(c, settings.Server, eventLog, enclaves); err != nil {
 		return err
 	}
 	monitorEnd, serverEnd, err := link.Pair()
 	if err != nil {
 		return err
 	}
-	monitor := exec.Command(appliance.MonitorPath,
-		"--strict", "--tpm", tpmDevice, "--program", "argos-enclave="+appliance.EnclavePath)
+	monitor := monitorCommand(enclaves)
 	monitor.ExtraFiles = []*os.File{monitorEnd}
 	server := confined(sandbox.HTTPSide, serverID, "serve", "--monitor-fd", "3", "--config", configPath)
 	server.ExtraFiles = []*os.File{serverEnd}
 	go func() { ended <- run("the monitor", monitor, c) }()
 	go func() { ended <- run("the HTTP side", server, c) }()
 	return <-ended
+}
+
+// monitorCommand may launch the image's enclaves, and no others.
+func monitorCommand(enclaves map[string]appliance.Enclave) *exec.Cmd {
+	args := []string{"--strict", "--tpm", tpmDevice, "--program", "argos-enclave=" + appliance.EnclavePath}
+	for name, enclave := range enclaves {
+		args = append(args, "--program", appliance.CustomProgram(name)+"="+enclave.Program)
+	}
+	return exec.Command(appliance.MonitorPath, args...)
 }
 
 // run runs a program whose every end is an error.
@@ -92,21 +104,23 @@ func networkCommand(static appliance.Network) (*exec.Cmd, error) {
 }
 
 // configureServer writes the HTTP side's files, without the settings if they are unusable.
-func configureServer(c *console, settings appliance.Server, eventLog []byte) error {
-	if err := writeConfig(settings, eventLog); err != nil {
+func configureServer(
+	c *console, settings appliance.Server, eventLog []byte, enclaves map[string]appliance.Enclave,
+) error {
+	if err := writeConfig(settings, eventLog, enclaves); err != nil {
 		return err
 	}
 	// Certificates and limits are decoded only by the program that uses them.
 	complaint, err := confined(sandbox.HTTPSide, serverID, "image", "check-config", configPath).CombinedOutput()
 	if err != nil {
 		reason := fmt.Errorf("%w: %s", err, strings.TrimSpace(string(complaint)))
-		return writeConfig(withoutSettings(c, reason).Server, eventLog)
+		return writeConfig(withoutSettings(c, reason).Server, eventLog, enclaves)
 	}
 	return nil
 }
 
-func writeConfig(settings appliance.Server, eventLog []byte) error {
-	files, err := settings.Files(eventLog)
+func writeConfig(settings appliance.Server, eventLog []byte, enclaves map[string]appliance.Enclave) error {
+	files, err := settings.Files(eventLog, enclaves)
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,9 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/argos/argos/internal/attest/policyfile"
@@ -86,10 +88,14 @@ func FromImage(path string) (policyfile.Reference, error) {
 	for index, value := range measured.PCRs {
 		predicted.PCRs[index] = value[:]
 	}
+	accepted := builtIn(measured.Enclave)
+	for _, name := range slices.Sorted(maps.Keys(measured.Custom)) {
+		accepted = append(accepted, policyfile.Program{Application: name, Digest: measured.Custom[name]})
+	}
 	return policyfile.Reference{
 		Name:     fmt.Sprintf("image-%.8s", measured.Applications[0]),
 		Image:    predicted,
-		Programs: builtIn(measured.Enclave),
+		Programs: accepted,
 	}, nil
 }
 

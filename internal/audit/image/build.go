@@ -29,6 +29,9 @@ type Inputs struct {
 	EarlyDMA bool
 
 	Init, Monitor, Enclave, Server string // static x86-64 programs
+
+	// Custom has users' own enclaves by name, and CustomDatasets the files that some of them load.
+	Custom, CustomDatasets map[string]string
 }
 
 // Build returns the image. It holds no time, path or owner from this machine.
@@ -56,6 +59,9 @@ func Build(in Inputs) ([]byte, error) {
 		return nil, err
 	}
 	if err := addPrograms(files, in); err != nil {
+		return nil, err
+	}
+	if err := addCustom(files, in); err != nil {
 		return nil, err
 	}
 	initrd, err := pack(files)
@@ -177,8 +183,12 @@ func pack(files map[string][]byte) ([]byte, error) {
 	}
 	archive := cpio.NewWriter(compressor)
 
-	for _, folder := range []string{"bin", "dev", "etc", "modules", "proc", "run", "sys", "tmp"} {
-		if err := archive.WriteHeader(&cpio.Header{Name: folder, Mode: cpio.TypeDir | 0o555}); err != nil {
+	folders := []string{
+		"/bin", "/dev", "/etc", "/modules", "/proc", "/run", "/sys", "/tmp",
+		appliance.CustomPrograms, appliance.CustomDatasets,
+	}
+	for _, folder := range folders {
+		if err := archive.WriteHeader(&cpio.Header{Name: folder[1:], Mode: cpio.TypeDir | 0o555}); err != nil {
 			return nil, err
 		}
 	}

@@ -189,6 +189,49 @@ func TestEachInputIsMeasured(t *testing.T) {
 	}
 }
 
+func TestUsersProgramsAndTheirDatasetsAreMeasured(t *testing.T) {
+	program := fakeELF(elf.PT_LOAD, "score")
+	build := func(program, data []byte) *Measurements {
+		in := inputs(t, map[string][]byte{"score": program, "data": data})
+		in.Custom = map[string]string{"score": filepath.Join(filepath.Dir(in.Init), "score")}
+		in.CustomDatasets = map[string]string{"score": filepath.Join(filepath.Dir(in.Init), "data")}
+		return must(Measure(must(Build(in))))
+	}
+	m := build(program, []byte("1"))
+	if len(m.Custom) != 1 || m.Custom["score"] != hash(program) {
+		t.Errorf("the programs are %v", m.Custom)
+	}
+	if build(fakeELF(elf.PT_LOAD, "other"), []byte("1")).PCRs[9] == m.PCRs[9] {
+		t.Error("another program leaves PCR 9 alone")
+	}
+	if build(program, []byte("2")).PCRs[9] == m.PCRs[9] {
+		t.Error("another dataset leaves PCR 9 alone")
+	}
+}
+
+func TestUsersProgramsThatAreRefused(t *testing.T) {
+	in := inputs(t, nil)
+	for want, c := range map[string]struct{ programs, datasets map[string]string }{
+		"built-in application":    {programs: map[string]string{"pir": in.Init}},
+		"not a valid name":        {programs: map[string]string{"../init": in.Init}},
+		"not a program for Linux": {programs: map[string]string{"score": in.Stub}},
+		"no program of that name": {datasets: map[string]string{"../init": in.Init}},
+	} {
+		in.Custom, in.CustomDatasets = c.programs, c.datasets
+		if _, err := Build(in); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+
+	initrd := must(pack(map[string][]byte{
+		appliance.MonitorPath: nil, appliance.EnclavePath: nil, appliance.CustomPrograms + "/pir": nil,
+	}))
+	_, err := assemble(must(parseStub(fakeStub("252.1"))), appliance.CommandLine, initrd, fakeKernel(release))
+	if err == nil || !strings.Contains(err.Error(), "built-in application") {
+		t.Errorf("measuring an image whose own program is named pir: %v", err)
+	}
+}
+
 func TestSigningKeepsTheMeasurements(t *testing.T) {
 	plain := must(Build(inputs(t, nil)))
 	signed := append(bytes.Clone(plain), "a signature....."...)

@@ -41,6 +41,8 @@ type Measurements struct {
 	Applications []transcript.Digest
 	// Monitor and Enclave are the digests of the programs in the image.
 	Monitor, Enclave transcript.Digest
+	// Custom has the digests of users' own enclaves, by name.
+	Custom map[string]transcript.Digest
 	// EarlyDMA says that the image has [appliance.EarlyDMACommandLine], which an auditor should know.
 	EarlyDMA bool
 }
@@ -81,6 +83,10 @@ func Measure(data []byte) (*Measurements, error) {
 	if err != nil {
 		return nil, fmt.Errorf("its file system: %w", err)
 	}
+	custom, err := customDigests(files)
+	if err != nil {
+		return nil, fmt.Errorf("its programs: %w", err)
+	}
 
 	action := hash([]byte("Calling EFI Application from Boot Option"))
 	separator := hash(make([]byte, 4))
@@ -103,6 +109,7 @@ func Measure(data []byte) (*Measurements, error) {
 		Applications:   []transcript.Digest{imageDigest, kernelDigest},
 		Monitor:        files[appliance.MonitorPath],
 		Enclave:        files[appliance.EnclavePath],
+		Custom:         custom,
 	}, nil
 }
 

@@ -72,7 +72,7 @@ func checkSupported(c config.Config) error {
 	case len(c.Datasets) > 0:
 		return ErrDatasets
 	case len(c.Enclaves) > 0:
-		return errors.New(`an appliance runs only the programs in its image: remove "enclaves"`)
+		return errors.New(`an appliance runs only the programs in its image: remove "enclaves", and build them in`)
 	case c.Limits.EnclaveMemory != 0:
 		return errors.New(`settings cannot change an appliance's sandbox: remove the limit "enclave-memory"`)
 	case c.BatchLog != config.Default().BatchLog:

@@ -29,6 +29,8 @@ func Commands() []*cobra.Command {
 type buildFlags struct {
 	inputs image.Inputs
 	output string
+	// custom and customDatasets hold NAME=FILE.
+	custom, customDatasets []string
 }
 
 // A programFlag names one of the programs in an image.
@@ -65,6 +67,10 @@ no secret and no site's settings: see "argos image settings".`,
 	flags.StringSliceVar(&f.inputs.Drivers, "driver", nil, "a `MODULE` to carry besides the usual network drivers")
 	flags.BoolVar(&f.inputs.EarlyDMA, "allow-early-dma", false,
 		"for boards that hang at boot: let PCI devices write to memory until the kernel's IOMMU is on")
+	flags.StringArrayVar(&f.custom, "program", nil,
+		"serve a static enclave program of your own, as `NAME=FILE`, where NAME is its application; repeats")
+	flags.StringArrayVar(&f.customDatasets, "program-dataset", nil,
+		"put the dataset that such a program loads in the image too, as `NAME=FILE`; repeats")
 	flags.StringVarP(&f.output, "output", "o", "argos.efi", "the image `FILE` to write")
 	for _, p := range f.programs() {
 		flags.StringVar(p.path, p.flag, "",
@@ -76,7 +82,8 @@ no secret and no site's settings: see "argos image settings".`,
 	return cmd
 }
 
-func (f *buildFlags) run(cmd *cobra.Command, _ []string) error {
+// findInputs completes the inputs from the other flags, and from this installation.
+func (f *buildFlags) findInputs() (err error) {
 	for _, p := range f.programs() {
 		if *p.path != "" {
 			continue
@@ -87,7 +94,17 @@ func (f *buildFlags) run(cmd *cobra.Command, _ []string) error {
 		}
 		*p.path = path
 	}
+	if f.inputs.Custom, err = cmdenv.NamedFiles("program", f.custom); err != nil {
+		return err
+	}
+	f.inputs.CustomDatasets, err = cmdenv.NamedFiles("program-dataset", f.customDatasets)
+	return err
+}
 
+func (f *buildFlags) run(cmd *cobra.Command, _ []string) error {
+	if err := f.findInputs(); err != nil {
+		return err
+	}
 	data, err := image.Build(f.inputs)
 	if err != nil {
 		return err

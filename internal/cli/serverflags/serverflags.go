@@ -6,6 +6,7 @@ package serverflags
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"strings"
 
@@ -133,21 +134,14 @@ func (f *Flags) overrides() map[string]string {
 
 func (f *Flags) addDatasets() error {
 	c := &f.config
-	given := map[string]bool{}
-	for _, d := range f.datasets {
-		name, file, ok := strings.Cut(d, "=")
-		if !ok {
-			return fmt.Errorf("--dataset takes NAME=FILE, not %q", d)
-		}
-		if given[name] {
-			return fmt.Errorf("--dataset %s is given twice", name)
-		}
-		if c.Datasets == nil {
-			c.Datasets = map[string]string{}
-		}
-		c.Datasets[name] = file
-		given[name] = true
+	given, err := cmdenv.NamedFiles("dataset", f.datasets)
+	if err != nil {
+		return err
 	}
+	if c.Datasets == nil && len(given) > 0 {
+		c.Datasets = map[string]string{}
+	}
+	maps.Copy(c.Datasets, given)
 	return nil
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/argos/argos/internal/serve/host"
 	"github.com/argos/argos/internal/serve/softtpm"
 	"github.com/argos/argos/internal/serve/store"
+	"github.com/argos/argos/internal/trusted/appliance"
 	"github.com/argos/argos/internal/web/access"
 	"github.com/argos/argos/internal/web/config"
 )
@@ -135,12 +136,11 @@ func specs(c config.Config) []host.Spec {
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Enclaves)) {
 		e := c.Enclaves[name]
-		all = append(all, host.Spec{Name: name, Program: customProgram(name), Args: e.Args, Dataset: e.Dataset})
+		program := appliance.CustomProgram(name)
+		all = append(all, host.Spec{Name: name, Program: program, Args: e.Args, Dataset: e.Dataset})
 	}
 	return all
 }
-
-func customProgram(service string) string { return "custom:" + service }
 
 // lockState locks the state folder, or a temporary one if dir is empty, and returns its path.
 func (m *Machine) lockState(dir string) (string, error) {

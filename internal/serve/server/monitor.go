@@ -11,6 +11,7 @@ import (
 	"github.com/argos/argos/internal/base/programs"
 	"github.com/argos/argos/internal/serve/host"
 	"github.com/argos/argos/internal/serve/softtpm"
+	"github.com/argos/argos/internal/trusted/appliance"
 	"github.com/argos/argos/internal/trusted/link"
 	"github.com/argos/argos/internal/trusted/sandbox"
 	"github.com/argos/argos/internal/web/config"
@@ -86,7 +87,7 @@ func newMonitorCommand(c config.Config) (*monitorCommand, error) {
 		"--program=" + host.BuiltIn + "=" + enclave,
 	}
 	for name, e := range c.Enclaves {
-		args = append(args, "--program="+customProgram(name)+"="+e.Program)
+		args = append(args, "--program="+appliance.CustomProgram(name)+"="+e.Program)
 	}
 	return &monitorCommand{path: path, args: args, tpm: c.TPM}, nil
 }

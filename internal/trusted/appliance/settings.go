@@ -81,7 +81,8 @@ const ConfigFile = "argos.yaml"
 
 // Files returns the contents of a folder that configures `argos serve`. The
 // settings fill fields of one fixed document, and choose none of its file names.
-func (s Server) Files(eventLog []byte) (map[string][]byte, error) {
+// The enclaves are the image's.
+func (s Server) Files(eventLog []byte, enclaves map[string]Enclave) (map[string][]byte, error) {
 	files := map[string][]byte{}
 	// file adds a file, unless it would be empty, and returns what the configuration says for it.
 	file := func(name, content string) string {
@@ -110,6 +111,7 @@ func (s Server) Files(eventLog []byte) (map[string][]byte, error) {
 		Limits:       s.Limits,
 		Log:          s.Log,
 		NATS:         nats,
+		Enclaves:     enclaves,
 	})
 	if err != nil {
 		return nil, err
@@ -120,14 +122,15 @@ func (s Server) Files(eventLog []byte) (map[string][]byte, error) {
 
 // A config is the content of [ConfigFile]. It is written as JSON, which is YAML too.
 type config struct {
-	Listen       string            `json:"listen"`
-	TLS          map[string]string `json:"tls"`
-	SignedPolicy string            `json:"signed-policy"`
-	EventLog     string            `json:"event-log"`
-	Tokens       []Token           `json:"tokens,omitempty"`
-	Limits       json.RawMessage   `json:"limits,omitempty"`
-	Log          Log               `json:"log"`
-	NATS         NATS              `json:"nats"`
+	Listen       string             `json:"listen"`
+	TLS          map[string]string  `json:"tls"`
+	SignedPolicy string             `json:"signed-policy"`
+	EventLog     string             `json:"event-log"`
+	Tokens       []Token            `json:"tokens,omitempty"`
+	Limits       json.RawMessage    `json:"limits,omitempty"`
+	Log          Log                `json:"log"`
+	NATS         NATS               `json:"nats"`
+	Enclaves     map[string]Enclave `json:"enclaves,omitempty"`
 }
 
 // Marshal encodes the settings as the variable's value.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -68,6 +69,19 @@ func TestSettingsNameNoProgram(t *testing.T) {
 	}
 }
 
+func TestTheImagesEnclavesAreConfigured(t *testing.T) {
+	enclaves, err := Enclaves(fstest.MapFS{"programs/score": {}, "programs/count": {}, "datasets/count": {}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	files, err := Server{}.Files(nil, enclaves)
+	const want = `"enclaves":{"count":{"program":"/programs/count","dataset":"/datasets/count"},` +
+		`"score":{"program":"/programs/score"}}`
+	if err != nil || !strings.Contains(string(files[ConfigFile]), want) {
+		t.Errorf("got %s, %v", files[ConfigFile], err)
+	}
+}
+
 // FuzzSettings checks that no settings add a field or a file to the configuration.
 func FuzzSettings(f *testing.F) {
 	f.Add(`{"network":{"address":"192.0.2.7/24"},` +
@@ -85,7 +99,7 @@ func FuzzSettings(f *testing.F) {
 		if err != nil {
 			return
 		}
-		files, err := settings.Server.Files([]byte("log"))
+		files, err := settings.Server.Files([]byte("log"), nil)
 		if err != nil {
 			t.Fatal(err)
 		}
