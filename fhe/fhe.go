@@ -5,6 +5,8 @@
 // evidence, and only then decrypts. [Plain] gives the same result with no encryption,
 // and [Explain] says what a run would cost. docs/reference/circuit-language.md describes the language.
 //
+// [Predict] has the server's private model answer rows, in the same way.
+//
 // A result is exact, or comes with a bound on its error. A circuit for which neither
 // can be promised is refused before anything is sent.
 //
@@ -153,10 +155,14 @@ func exchange(ctx context.Context, target *client.Target, j *job.Job, seeds seed
 	if err != nil {
 		return nil, err
 	}
+	return send(ctx, target, j.Messages(secret, keys, seeds.Coins))
+}
 
+// send makes one exchange of the messages, and returns its outputs once they are verified.
+func send(ctx context.Context, target *client.Target, messages iter.Seq[program.Message]) (*client.Result, error) {
 	x := target.Open()
 	var last []byte
-	for m := range prefetch(j.Messages(secret, keys, seeds.Coins)) {
+	for m := range prefetch(messages) {
 		if m.Last {
 			last = m.Input
 			break
@@ -188,9 +194,9 @@ func useKeys(ctx context.Context, target *client.Target, j *job.Job, secret *sch
 }
 
 // prefetch encrypts each message while the one before it is being sent.
-func prefetch(messages iter.Seq[job.Message]) iter.Seq[job.Message] {
-	return func(yield func(job.Message) bool) {
-		next := make(chan job.Message)
+func prefetch(messages iter.Seq[program.Message]) iter.Seq[program.Message] {
+	return func(yield func(program.Message) bool) {
+		next := make(chan program.Message)
 		stop := make(chan struct{})
 		go func() {
 			defer close(next)

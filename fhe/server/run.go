@@ -137,6 +137,19 @@ func (r *run) takeJobs(jobs int, input []byte) []byte {
 func (r *run) runJobs(ctx context.Context, jobs int, keys scheme.Keys, input []byte) ([]byte, error) {
 	inputSize, replySize := int(r.cost.JobInput), int(r.cost.JobReply)
 	reply := make([]byte, jobs*replySize)
+	err := inParallel(ctx, jobs, r.cost.JobMemory, func(ctx context.Context, k int) error {
+		lane := (r.done + k) % r.Lanes
+		start := k * replySize
+		return r.job(ctx, lane, keys, input[k*inputSize:][:inputSize], reply[start:start:start+replySize])
+	})
+	if err != nil {
+		return nil, err
+	}
+	return reply, nil
+}
+
+// inParallel runs jobs on all cores. Each waits until it has that much of jobMemory.
+func inParallel(ctx context.Context, jobs int, memory int64, job func(ctx context.Context, k int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for k := range jobs {
@@ -147,24 +160,18 @@ func (r *run) runJobs(ctx context.Context, jobs int, keys scheme.Keys, input []b
 					err = fmt.Errorf("the program failed: %v", p)
 				}
 			}()
-			lane := (r.done + k) % r.Lanes
-			start := k * replySize
-			return r.job(ctx, lane, keys, input[k*inputSize:][:inputSize], reply[start:start:start+replySize])
+			if err := jobMemory.Acquire(ctx, memory); err != nil {
+				return err
+			}
+			defer jobMemory.Release(memory)
+			return job(ctx, k)
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	return reply, nil
+	return group.Wait()
 }
 
 // job evaluates one chunk in one lane, and fills the capacity of reply.
 func (r *run) job(ctx context.Context, lane int, keys scheme.Keys, input, reply []byte) error {
-	if err := jobMemory.Acquire(ctx, r.cost.JobMemory); err != nil {
-		return err
-	}
-	defer jobMemory.Release(r.cost.JobMemory)
-
 	m := machine{run: r, index: lane, lane: r.Set.Lane(r.Moduli()[lane]), keys: keys, input: input}
 	table := r.version.size
 	totals := &r.totals[lane]

@@ -4,6 +4,8 @@
 // and, if it has one, on a table of numbers. It works out a circuit's cost, and
 // refuses one past its limits, before it computes. The table is authenticated, but
 // not hidden: a client can ask for any column.
+//
+// Given a model instead, it answers encrypted rows with the model's scores and nothing else.
 package server
 
 import (
@@ -33,7 +35,9 @@ var (
 )
 
 // loaders has the kinds of dataset that are not tables.
-var loaders = map[dataset.Kind]func(*dataset.Reader) (enclave.Version, error){}
+var loaders = map[dataset.Kind]func(*dataset.Reader) (enclave.Version, error){
+	dataset.Model: loadModel,
+}
 
 // Load returns the service for a dataset from "argos dataset build" or, if file is
 // empty, for clients' inputs alone.

@@ -32,13 +32,6 @@ func (j *Job) KeyMessages(secret *scheme.Secret) (messages [][]byte) {
 	return messages
 }
 
-// A Message is the input of one call.
-type Message struct {
-	Input []byte
-	Reply int // the size of the output
-	Last  bool
-}
-
 // Calls carry as many whole jobs as fit in these sizes. A larger job takes several.
 const (
 	callSize    = 4 << 20
@@ -48,8 +41,8 @@ const (
 
 // Messages encrypts the data, a call at a time. Every size depends on the plan alone.
 // The coins must be fresh and secret.
-func (j *Job) Messages(secret *scheme.Secret, keys transcript.Digest, coins lattice.Seed) iter.Seq[Message] {
-	return func(yield func(Message) bool) {
+func (j *Job) Messages(secret *scheme.Secret, keys transcript.Digest, coins lattice.Seed) iter.Seq[program.Message] {
+	return func(yield func(program.Message) bool) {
 		batch := j.batchSize()
 		head := program.Request{Keys: keys, Chunks: j.Chunks, Program: j.Encoded}.Append(nil)
 		for first := 0; first < j.Cost.Jobs; first += batch {
@@ -58,12 +51,12 @@ func (j *Job) Messages(secret *scheme.Secret, keys transcript.Digest, coins latt
 			head = nil // only the first call has the request
 
 			for len(stream) > maxCallSize {
-				if !yield(Message{Input: stream[:maxCallSize]}) {
+				if !yield(program.Message{Input: stream[:maxCallSize]}) {
 					return
 				}
 				stream = stream[maxCallSize:]
 			}
-			m := Message{Input: stream, Reply: jobs * int(j.Cost.JobReply), Last: first+jobs == j.Cost.Jobs}
+			m := program.Message{Input: stream, Reply: jobs * int(j.Cost.JobReply), Last: first+jobs == j.Cost.Jobs}
 			if m.Last {
 				m.Reply += int(j.Cost.FinalReply)
 			}

@@ -248,3 +248,10 @@ func Parse(data []byte) (*Program, error) {
 	}
 	return p, nil
 }
+
+// A Message is the input of one call.
+type Message struct {
+	Input []byte
+	Reply int // the size of the output
+	Last  bool
+}
