@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/argos/argos/fhe/internal/compile"
 	"github.com/argos/argos/fhe/internal/finish"
 	"github.com/argos/argos/fhe/internal/graph"
+	"github.com/argos/argos/fhe/internal/inference"
 	"github.com/argos/argos/fhe/internal/program"
 	"github.com/argos/argos/fhe/internal/syntax"
 	"github.com/argos/argos/internal/attest/evidence"
@@ -23,7 +25,8 @@ func init() { evidence.Register(program.Application, openByScheme) }
 
 // openers reads the evidence of each scheme.
 var openers = map[string]evidence.Opener{
-	program.Scheme: openEvidence,
+	program.Scheme:   openEvidence,
+	inference.Scheme: openPrediction,
 }
 
 func openByScheme(exchanges []evidence.Exchange) (evidence.Account, error) {
@@ -158,17 +161,20 @@ func (t *task) checkSent(seeds seeds, inputs [][]byte) error {
 	if request.Keys != keysDigest(t.KeyMessages(secret)) {
 		return errNotSent
 	}
-
-	for m := range t.Messages(secret, request.Keys, seeds.Coins) {
-		if len(inputs) == 0 || !bytes.Equal(m.Input, inputs[0]) {
-			return errNotSent
-		}
-		inputs = inputs[1:]
-	}
-	if len(inputs) > 0 {
+	if !sameInputs(t.Messages(secret, request.Keys, seeds.Coins), inputs) {
 		return errNotSent
 	}
 	return nil
+}
+
+func sameInputs(messages iter.Seq[program.Message], inputs [][]byte) bool {
+	for m := range messages {
+		if len(inputs) == 0 || !bytes.Equal(m.Input, inputs[0]) {
+			return false
+		}
+		inputs = inputs[1:]
+	}
+	return len(inputs) == 0
 }
 
 // keysDigest returns what a request calls these key messages, which is zero for none.

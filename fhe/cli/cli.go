@@ -22,6 +22,7 @@ func init() {
 		},
 		Routes: []proxy.Route{
 			proxy.NewRoute("/v1/fhe", `{"expr": ["total=sum(x)"], "inputs": {"x": [1, 2.5]}}`, compute),
+			proxy.NewRoute("/v1/fhe/predict/{dataset}", `{"inputs": {"age": [41, 29], "income": [52000, 31000]}}`, predict),
 		},
 	})
 }
@@ -29,6 +30,7 @@ func init() {
 func command() *cobra.Command {
 	group := &cobra.Command{Use: "fhe", Short: "Compute on your encrypted data"}
 	group.AddCommand(
+		predictCommand(),
 		runCommand(),
 	)
 	cmdenv.Advise(group, advice)

@@ -73,6 +73,8 @@ func requestAdvice(err error) string {
 	return ""
 }
 
+var errInputsOrCSV = errors.New(`give either "inputs", such as {"x": [1, 2.5]}, or "csv", the text of a file`)
+
 func given(value json.RawMessage) bool { return len(value) > 0 && string(value) != "null" }
 
 func (r computeRequest) circuit() (fhe.Circuit, error) {
@@ -126,7 +128,7 @@ func (r computeRequest) data(circuit fhe.Circuit) (data fhe.Data, notes []string
 	hasCSV := r.CSV != ""
 	switch {
 	case given(r.Inputs) == hasCSV:
-		return data, nil, errors.New(`give either "inputs", such as {"x": [1, 2.5]}, or "csv", the text of a file`)
+		return data, nil, errInputsOrCSV
 	case hasCSV:
 		return r.dataFromCSV(circuit)
 	case r.DateOrder != "":
@@ -136,27 +138,37 @@ func (r computeRequest) data(circuit fhe.Circuit) (data fhe.Data, notes []string
 	return data, nil, err
 }
 
-// dataFromCSV refuses a file that deserves a warning, since a program may not look at notes.
+// csvWarnings refuses a file that deserves a warning, since a program may not look at notes.
 // Only a row that equals the others' total is a note, as that also happens by chance.
-func (r computeRequest) dataFromCSV(circuit fhe.Circuit) (data fhe.Data, notes []string, err error) {
-	var refusal error
-	sortWarning := func(warning error) (advice string) {
-		if errors.Is(warning, table.ErrTotalRow) || errors.Is(warning, table.ErrBorrowedComma) {
-			notes = append(notes, warning.Error())
-		} else {
-			refusal = warning
-		}
-		return ""
+type csvWarnings struct {
+	notes   []string
+	refusal error
+}
+
+func (w *csvWarnings) reader(text, dateOrder string) (*table.Reader, error) {
+	options := table.Options{Warn: func(string) {}, Advice: w.add, DateOrder: dateOrder}
+	return table.NewReader(strings.NewReader(text), "csv", options)
+}
+
+func (w *csvWarnings) add(warning error) (advice string) {
+	if errors.Is(warning, table.ErrTotalRow) || errors.Is(warning, table.ErrBorrowedComma) {
+		w.notes = append(w.notes, warning.Error())
+	} else {
+		w.refusal = warning
 	}
-	options := table.Options{Warn: func(string) {}, Advice: sortWarning, DateOrder: r.DateOrder}
-	rows, err := table.NewReader(strings.NewReader(r.CSV), "csv", options)
+	return ""
+}
+
+func (r computeRequest) dataFromCSV(circuit fhe.Circuit) (data fhe.Data, notes []string, err error) {
+	var warnings csvWarnings
+	rows, err := warnings.reader(r.CSV, r.DateOrder)
 	if err != nil {
 		return data, nil, err
 	}
 	if data, err = fhedata.Read(rows, circuit, r.SkipMissing); err != nil {
 		return data, nil, err
 	}
-	return data, notes, refusal
+	return data, warnings.notes, warnings.refusal
 }
 
 func (r computeRequest) dataFromInputs(circuit fhe.Circuit) (fhe.Data, error) {
