@@ -42,8 +42,8 @@ func Load(file io.Reader) (enclave.Version, error) {
 }
 
 // Memory estimates the most bytes that an enclave needs to load a dataset file and answer a full pass
-// of queries. Under rlwe-fold/1, each client's cached keys add 0.7 MB, up to 512 clients. It reads all
-// of a keyed file and only the start of an indexed one, and fails if one enclave cannot serve the dataset.
+// of queries. Under rlwe-fold/1, each client's cached keys add 0.7 MB, up to 512 clients. It reads only
+// the start of an indexed file and all of any other, and fails if one enclave cannot serve the dataset.
 func Memory(file io.Reader) (uint64, error) {
 	r, err := open(file)
 	if err != nil {

@@ -1,6 +1,6 @@
 // Package layout says where rlwe-scan/1 puts a dataset's records among the rows of its tables, and what
-// a row and a call look like. The enclave chooses a layout with [Indexed] or [Keyed], and the client
-// checks it with [Parse].
+// a row and a call look like. The enclave chooses a layout with [Indexed], [Keyed] or [Hashes], and
+// the client checks it with [Parse].
 package layout
 
 import (
@@ -17,7 +17,7 @@ import (
 	"github.com/argos/argos/transcript"
 )
 
-// A Layout is the shapes of one shard's tables. An Indexed dataset has only the main table.
+// A Layout is the shapes of one shard's tables. Only a Keyed dataset has a side table.
 type Layout []scheme.Shape
 
 // The tables of a layout.
@@ -146,8 +146,11 @@ func Parse(s transcript.Statement) (dataset.Header, Layout, error) {
 }
 
 func (l Layout) suits(h dataset.Header, shard, shards uint32) bool {
-	if h.Kind == dataset.Keyed {
+	switch h.Kind {
+	case dataset.Keyed:
 		return l.suitsKeyed(h, shards == 1)
+	case dataset.Hashes:
+		return l.suitsHashes(h, shard, shards)
 	}
 	first, end := h.Span(shard, shards)
 	want, err := Indexed(end-first, int(h.MaxValue))

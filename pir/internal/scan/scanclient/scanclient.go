@@ -5,6 +5,7 @@ package scanclient
 
 import (
 	"bytes"
+	"crypto/subtle"
 	"fmt"
 
 	"github.com/argos/argos/internal/data/dataset"
@@ -67,8 +68,13 @@ func (q *querier) Input(_ transcript.Digest, shard int, lookups []request.Lookup
 
 // rows returns the row of each table that may hold what is looked up.
 func (s *source) rows(shard int, lookup request.Lookup) []int {
-	if s.header.Kind == dataset.Indexed {
+	switch s.header.Kind {
+	case dataset.Indexed:
 		row, _ := s.slots(shard).Locate(lookup.Offset)
+		return []int{row}
+	case dataset.Hashes:
+		bucket, _ := dataset.SplitHash(dataset.KeyHash(lookup.Key))
+		row, _ := s.filters(shard).Locate(bucket)
 		return []int{row}
 	}
 	l := s.shards[shard]
@@ -81,6 +87,10 @@ func (s *source) slots(shard int) layout.Slots {
 	return layout.NewSlots(s.shards[shard][layout.Main], int(s.header.MaxValue))
 }
 
+func (s *source) filters(shard int) layout.Filters {
+	return layout.NewFilters(s.header, uint32(shard), uint32(len(s.shards)), s.shards[shard][layout.Main])
+}
+
 func (q *querier) Value(shard int, lookup request.Lookup, reply []byte) []byte {
 	secret := q.secret(shard, lookup)
 	var contents [][]byte
@@ -89,8 +99,11 @@ func (q *querier) Value(shard int, lookup request.Lookup, reply []byte) []byte {
 		contents = append(contents, secret.Decrypt(reply[:size], row))
 		reply = reply[size:]
 	}
-	if q.header.Kind == dataset.Keyed {
+	switch q.header.Kind {
+	case dataset.Keyed:
 		return find(lookup.Key, contents)
+	case dataset.Hashes:
+		return findHash(lookup.Key, q.filters(shard), contents[layout.Main])
 	}
 	_, start := q.slots(shard).Locate(lookup.Offset)
 	return bytes.Clone(contents[layout.Main][start:][:q.header.MaxValue])
@@ -111,4 +124,20 @@ func find(key []byte, rows [][]byte) (found []byte) {
 		}
 	}
 	return bytes.Clone(found)
+}
+
+// findHash returns an empty value if a key's own filter has it. It searches all the row's filters alike.
+func findHash(key []byte, filters layout.Filters, row []byte) []byte {
+	bucket, tail := dataset.SplitHash(dataset.KeyHash(key))
+	_, position := filters.Locate(bucket)
+	found := 0
+	for i := range filters.PerRow() {
+		var filter layout.Filter
+		filter, row = layout.CutFilter(row)
+		found |= filter.Match(tail) & subtle.ConstantTimeEq(int32(i), int32(position))
+	}
+	if found == 0 {
+		return nil
+	}
+	return []byte{}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // Memory estimates the most bytes that [Load] and a full pass of queries take. It reads the records
-// only of a Keyed dataset.
+// unless the dataset is Indexed.
 func Memory(r *dataset.Reader) (uint64, error) {
 	const process = 32 << 20 // the runtime and the commitment's hashes
 	l, items, err := plan(r)
@@ -25,8 +25,12 @@ func Memory(r *dataset.Reader) (uint64, error) {
 
 // plan returns the layout that loading would choose, and the number of items that it would stage.
 func plan(r *dataset.Reader) (layout.Layout, int, error) {
-	if r.Header.Kind == dataset.Indexed {
+	switch r.Header.Kind {
+	case dataset.Indexed:
 		l, err := layout.Indexed(r.Shard.Records, int(r.Header.MaxValue))
+		return l, 0, err
+	case dataset.Hashes:
+		l, err := planHashes(r)
 		return l, 0, err
 	}
 

@@ -1,5 +1,5 @@
 // Package scanserver is the enclave's half of the scheme rlwe-scan/1. Package pir/server calls [Load]
-// and [Memory], with a Keyed or an Indexed dataset.
+// and [Memory], with a Keyed, an Indexed or a Hashes dataset.
 package scanserver
 
 import (
@@ -19,8 +19,11 @@ import (
 // must be closed to release its memory.
 func Load(r *dataset.Reader) (enclave.Version, error) {
 	load := loadIndexed
-	if r.Header.Kind == dataset.Keyed {
+	switch r.Header.Kind {
+	case dataset.Keyed:
 		load = loadKeyed
+	case dataset.Hashes:
+		load = loadHashes
 	}
 	c, err := load(r)
 	if err != nil {
@@ -64,20 +67,26 @@ func (v *version) Statement() transcript.Statement {
 }
 
 func (v *version) Update(delta io.Reader) (enclave.Version, error) {
-	state, changes, err := v.state.Update(delta)
-	if err != nil {
-		return nil, err
-	}
-	update := v.updateIndexed
-	if state.Header.Kind == dataset.Keyed {
-		update = v.updateKeyed
-	}
-	c, err := update(state, changes)
+	c, err := v.update(delta)
 	if err != nil {
 		return nil, err
 	}
 	debug.FreeOSMemory()
 	return &version{contents: c, queue: v.queue}, nil
+}
+
+func (c *contents) update(delta io.Reader) (*contents, error) {
+	if c.state.Header.Kind == dataset.Hashes {
+		return c.updateHashes(delta)
+	}
+	state, changes, err := c.state.Update(delta)
+	if err != nil {
+		return nil, err
+	}
+	if state.Header.Kind == dataset.Keyed {
+		return c.updateKeyed(state, changes)
+	}
+	return c.updateIndexed(state, changes)
 }
 
 func (v *version) Close() error {

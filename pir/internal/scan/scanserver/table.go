@@ -19,27 +19,51 @@ func (t *table) close() {
 
 // eachRow reads the rows back, in order. The content is valid only during the call.
 func (t *table) eachRow(visit func(row int, content []byte) error) error {
-	band, err := newDraft(scheme.Shape{Bands: 1, Blocks: t.shape.Blocks})
+	r, err := t.newRowReader()
 	if err != nil {
 		return err
 	}
-	defer band.close()
+	defer r.close()
 
-	var content []byte
 	for row := range t.shape.Rows() {
-		if row%scheme.N == 0 {
-			parallel.For(len(t.blocks), func(i int) { t.blocks[i].CopyBand(band.blocks[i], 0, row/scheme.N) })
-		}
-		content = content[:0]
-		for _, block := range band.blocks {
-			content = append(content, block.Row(row%scheme.N)...)
-		}
-		if err := visit(row, content); err != nil {
+		if err := visit(row, r.row(row)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+// A rowReader reads a table's rows back. It unmasks a band at a time, so ask for rows in order. It must
+// be closed.
+type rowReader struct {
+	table   *table
+	band    *draft
+	held    int // the band's number, or -1
+	content []byte
+}
+
+func (t *table) newRowReader() (*rowReader, error) {
+	band, err := newDraft(scheme.Shape{Bands: 1, Blocks: t.shape.Blocks})
+	if err != nil {
+		return nil, err
+	}
+	return &rowReader{table: t, band: band, held: -1}, nil
+}
+
+// row returns content that is valid until the next call.
+func (r *rowReader) row(row int) []byte {
+	if r.held != row/scheme.N {
+		r.held = row / scheme.N
+		parallel.For(len(r.table.blocks), func(i int) { r.table.blocks[i].CopyBand(r.band.blocks[i], 0, r.held) })
+	}
+	r.content = r.content[:0]
+	for _, block := range r.band.blocks {
+		r.content = append(r.content, block.Row(row%scheme.N)...)
+	}
+	return r.content
+}
+
+func (r *rowReader) close() { r.band.close() }
 
 // A draft is a table that is being written. Close it, whether or not it is sealed.
 type draft struct {
