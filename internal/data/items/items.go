@@ -38,6 +38,8 @@ type Options struct {
 	Rule, Region string
 	// SkipInvalid warns of an item that cannot be normalised, instead of failing.
 	SkipInvalid bool
+
+	exactLines bool // set by [ReadPasswords]
 }
 
 func (o *Options) choosesColumns() bool {

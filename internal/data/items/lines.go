@@ -16,6 +16,9 @@ func isLines(*Reader) bool { return true }
 
 func startLines(r *Reader) error {
 	r.read = r.readLines
+	if r.options.exactLines {
+		r.read = r.readExactLines
+	}
 	return r.checkNoColumns(Lines)
 }
 
