@@ -83,6 +83,9 @@ func describeQuestion(h dataset.Header, question []byte) string {
 	if h.Kind == dataset.Indexed {
 		return fmt.Sprint("index ", binary.BigEndian.Uint64(question))
 	}
+	if h.Kind == dataset.Hashes {
+		return fmt.Sprintf("password hash %X", question)
+	}
 	return fmt.Sprintf("key %q", question)
 }
 
@@ -93,6 +96,9 @@ func describeAnswer(h dataset.Header, question string, value []byte) (string, er
 	}
 	if h.Kind == dataset.Indexed {
 		return fmt.Sprintf("%s: %x", question, value), nil
+	}
+	if h.Kind == dataset.Hashes {
+		return question + ": breached", nil
 	}
 	rows, err := h.Rows(value)
 	if err != nil {

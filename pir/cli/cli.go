@@ -8,6 +8,7 @@ import (
 	"github.com/argos/argos/internal/cli/datasetcmd"
 	"github.com/argos/argos/internal/cli/proxy"
 	"github.com/argos/argos/internal/cli/registry"
+	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/pir/server"
 )
 
@@ -21,15 +22,17 @@ func init() {
 			Rebuild:     rebuild,
 			ShardMemory: server.Memory,
 			Describe:    describeList,
+			Others:      map[dataset.Kind]*datasetcmd.Builder{dataset.Hashes: passwordsBuilder},
 		},
 		Routes: []proxy.Route{
 			proxy.NewRoute("/v1/pir/{dataset}", `{"keys": ["002272"]} or {"indexes": [5]}`, lookUp),
+			proxy.NewRoute("/v1/pir/{dataset}/check", `{"passwords": ["hunter2"]} or {"hashes": [HEX]}`, checkRoute),
 		},
 	})
 }
 
 func command() *cobra.Command {
 	group := &cobra.Command{Use: "pir", Short: "Look records up without telling the server which"}
-	group.AddCommand(getCommand())
+	group.AddCommand(getCommand(), checkCommand())
 	return group
 }

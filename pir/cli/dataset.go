@@ -1,13 +1,12 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/argos/argos/internal/cli/datasetcmd"
 	"github.com/argos/argos/internal/cli/inputflags"
 	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/hibp"
 	"github.com/argos/argos/internal/data/importer"
 	"github.com/argos/argos/internal/data/match"
 	"github.com/argos/argos/pir/internal/choice"
@@ -24,6 +23,8 @@ type buildOptions struct {
 	keyed      importer.KeyedOptions
 	recordSize int
 	scheme     schemeFlag
+	format     string
+	hibp       hibp.Options
 }
 
 func buildCommand(output *datasetcmd.Output) *cobra.Command {
@@ -40,10 +41,14 @@ be a plain list or a hosts file, which needs no --key.
 
 The scheme fold moves the fewest bytes, and every client knows it. From a few megabytes
 on, scan answers many times faster and takes a fraction of the memory, and a lookup
-moves a few hundred kilobytes. The commitment covers the scheme.`,
+moves a few hundred kilobytes. The commitment covers the scheme.
+
+--format hibp builds a list of breached passwords for "argos pir check". FILE is then the
+folder or the one file that Have I Been Pwned's downloader wrote, or - for standard input.`,
 		Example: `  argos dataset build pir oui.csv --key Assignment --duplicates first -o oui.argos
   argos dataset build pir blocks.csv --key network --match ip -o blocks.argos
-  argos dataset build pir records.bin --record-size 128 --scheme auto -o records.argos`,
+  argos dataset build pir records.bin --record-size 128 --scheme auto -o records.argos
+  argos dataset build pir pwned/ --format hibp -o breached.argos`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
 	}
@@ -56,11 +61,20 @@ moves a few hundred kilobytes. The commitment covers the scheme.`,
 		"report rows whose key is empty or cannot be normalised, and go on without them")
 	flags.Var(&o.scheme, "scheme", "the `scheme` that serves it: fold (the default), scan, or auto to pick one")
 	datasetcmd.AddKeyFlags(cmd, &o.keyed.Rule, &o.keyed.Region, &o.keyed.Duplicates)
+	flags.StringVar(&o.format, "format", "", "the source's `format`, if it is not a table: hibp")
+	addHIBPFlags(cmd, &o.hibp)
 	inputflags.AddTable(cmd, &o.keyed.Table)
 	return cmd
 }
 
 func (o *buildOptions) run(cmd *cobra.Command, input string) error {
+	isHIBP, err := o.wantsHIBP(cmd, input)
+	if err != nil {
+		return err
+	}
+	if isHIBP {
+		return o.buildPasswords(cmd, input)
+	}
 	hasRecords := cmd.Flags().Changed("record-size")
 	if !hasRecords && o.keyed.Match != "" {
 		return o.buildList(cmd, input)
@@ -68,10 +82,9 @@ func (o *buildOptions) run(cmd *cobra.Command, input string) error {
 	if !hasRecords {
 		return o.build(cmd, input, dataset.Keyed)
 	}
-	for _, flag := range keyedFlags {
-		if cmd.Flags().Changed(flag) {
-			return fmt.Errorf("--record-size reads binary records, which have no use for --%s", flag)
-		}
+	err = refuseFlags(cmd, keyedFlags, "--record-size reads binary records, which have no use for --%s")
+	if err != nil {
+		return err
 	}
 	return o.build(cmd, input, dataset.Indexed)
 }

@@ -32,7 +32,7 @@ type summary struct {
 func summarize(state *dataset.State) summary {
 	h := state.Header
 	s := summary{Commitment: state.Commitment(), Kind: h.Kind.String(), Records: h.Records}
-	if h.Kind == dataset.Keyed || h.Kind == dataset.Indexed {
+	if h.Kind == dataset.Keyed || h.Kind == dataset.Indexed || h.Kind == dataset.Hashes {
 		s.Scheme = h.Scheme.String()
 	}
 	if list, err := match.Open(h); err == nil { // its header counts pages

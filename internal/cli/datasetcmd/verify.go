@@ -147,6 +147,8 @@ func (o *verifyOptions) describeDifference(kind dataset.Kind, d *datasetbuild.Di
 	switch kind {
 	case dataset.Set:
 		return counts // the items are private
+	case dataset.Hashes:
+		return counts // the keys are not kept
 	case dataset.Model:
 		return "their weights differ"
 	case dataset.Keyed:
