@@ -40,13 +40,12 @@ func (r *Reader) ReadFolder(folder *os.File, progress func(done, total int64) er
 	}
 
 	r.seen = make([]bool, ranges)
-	var buffer bytes.Buffer
 	var done int64
 	for _, file := range files {
 		if file == "" {
 			continue
 		}
-		if err := r.readRange(filepath.Join(folder.Name(), file), &buffer); err != nil {
+		if err := r.readRange(filepath.Join(folder.Name(), file)); err != nil {
 			return passwords.Details{}, err
 		}
 		done++
@@ -89,8 +88,8 @@ func listRanges(folder *os.File) ([]string, error) {
 
 // readRange reads the service's reply for one range. That has no line end after its last line, so only
 // the content can show that it is cut off.
-func (r *Reader) readRange(path string, buffer *bytes.Buffer) error {
-	text, err := readText(path, buffer)
+func (r *Reader) readRange(path string) error {
+	text, err := readText(path, &r.buffer)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@
 package hibp
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/hex"
 	"errors"
@@ -53,6 +54,7 @@ type Reader struct {
 	cutOff    int                 // files
 	digits    []byte              // of the last line's hash
 	hash      [20]byte
+	buffer    bytes.Buffer // of the last range's file
 }
 
 // A lineError is the fault of one line, and not of [Reader.Visit].
