@@ -1,16 +1,15 @@
 package cli
 
 import (
-	"crypto/rand"
 	"errors"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/argos/argos/internal/cli/datasetcmd"
 	"github.com/argos/argos/internal/cli/inputflags"
 	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/data/datasetbuild"
 	"github.com/argos/argos/internal/data/importer"
 	"github.com/argos/argos/internal/data/items"
 	"github.com/argos/argos/internal/data/normalize"
@@ -45,25 +44,15 @@ commitment, unless --previous keeps the old one.`,
 }
 
 func (o *buildOptions) run(cmd *cobra.Command, input string) error {
-	hashFormat := strings.EqualFold(o.set.Items.Format, items.HIBP)
-	if hashFormat && o.set.Items.Rule == normalize.None {
-		o.set.Items.Rule = normalize.HIBP
-	}
-	hashRule := o.set.Items.Rule == normalize.HIBP
-	if hashFormat != hashRule {
+	o.set.Check = o.checkWhileReading
+	importSet, err := datasetbuild.ImportSet(o.set)
+	if errors.Is(err, datasetbuild.ErrHashRule) {
 		return errors.New("a list of password hashes takes --format hibp, and no --normalize")
 	}
-	return o.output.Build(cmd, input, dataset.Set, o.importSet)
-}
-
-func (o *buildOptions) importSet(job *importer.Job, previous dataset.Summary) (*dataset.State, error) {
-	options := o.set
-	options.Check = o.checkWhileReading
-	options.Salt = previous.Salt
-	if options.Salt == (dataset.Salt{}) {
-		rand.Read(options.Salt[:])
+	if err != nil {
+		return err
 	}
-	return job.Set(options)
+	return o.output.Build(cmd, input, dataset.Set, importSet)
 }
 
 // checkWhileReading refuses a set that is too large before all of it has been read.

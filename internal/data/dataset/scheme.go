@@ -16,6 +16,16 @@ func (s Scheme) String() string {
 	return "fold"
 }
 
+// SchemeNamed is the inverse of [Scheme.String].
+func SchemeNamed(name string) (scheme Scheme, known bool) {
+	for _, scheme := range []Scheme{Fold, Scan} {
+		if scheme.String() == name {
+			return scheme, true
+		}
+	}
+	return Fold, false
+}
+
 // A SchemeChooser picks the scheme once all records are written. It gets the header with its counts,
 // and the bytes that the records take with their keys and lengths.
 type SchemeChooser func(h Header, size uint64) Scheme

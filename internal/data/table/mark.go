@@ -98,6 +98,8 @@ func (r *Reader) decimalMark(columns []marks, used []int, chosen byte) (byte, er
 			comma.cell, point.cell, point.line)
 	case r.delimiter == 0 && comma.found:
 		return 0, r.Errorf(comma.line, "%.40q %w", comma.cell, ErrNativeComma)
+	case r.options.Rows != nil:
+		return '.', nil
 	case r.IsWorkbook():
 		return '.', r.checkTypedNumbers(used)
 	case r.delimiter == 0 && inFile.point.certain.found:

@@ -43,17 +43,18 @@ type Job struct {
 
 // An Outcome says what was published.
 type Outcome struct {
-	name       string
-	mode       httpwire.Mode
-	bytes      int64
-	shards     uint32 // as the server has it
-	commitment transcript.Digest
-	signed     publication.Publication
+	Mode       httpwire.Mode
+	Bytes      int64
+	Commitment transcript.Digest
+	Signed     publication.Publication // zero if it is not
+
+	name   string
+	shards uint32 // as the server has it
 }
 
 func (o Outcome) String() string {
 	var sent string
-	switch o.mode {
+	switch o.Mode {
 	case httpwire.ModeFull:
 		sent = "the whole file"
 	case httpwire.ModeDelta:
@@ -61,13 +62,13 @@ func (o Outcome) String() string {
 	case httpwire.ModeRenew:
 		sent = "only a signature"
 	}
-	size := humanize.IBytes(uint64(o.bytes))
-	s := fmt.Sprintf("published %s: sent %s (%s), commitment %s", o.name, sent, size, o.commitment)
+	size := humanize.IBytes(uint64(o.Bytes))
+	s := fmt.Sprintf("published %s: sent %s (%s), commitment %s", o.name, sent, size, o.Commitment)
 	if o.shards > 1 {
 		s += fmt.Sprintf(", in %d shards", o.shards)
 	}
-	if o.signed.Version > 0 {
-		s += fmt.Sprintf(", version %d, signed until %s", o.signed.Version, o.signed.Expires.Format(time.RFC3339))
+	if o.Signed.Version > 0 {
+		s += fmt.Sprintf(", version %d, signed until %s", o.Signed.Version, o.Signed.Expires.Format(time.RFC3339))
 	}
 	return s
 }
@@ -123,7 +124,7 @@ func (j *Job) Publish(ctx context.Context) (Outcome, error) {
 		return Outcome{}, err
 	}
 
-	o := Outcome{name: j.Name, commitment: whole.Commitment, signed: signed}
+	o := Outcome{name: j.Name, Commitment: whole.Commitment, Signed: signed}
 	request := httpwire.Publish{
 		Name:        j.Name,
 		Commitment:  whole.Commitment,
@@ -131,7 +132,7 @@ func (j *Job) Publish(ctx context.Context) (Outcome, error) {
 		Publication: notes,
 		Shards:      shards,
 	}
-	if o.mode, o.bytes, err = j.sendLeast(ctx, request, whole); err != nil {
+	if o.Mode, o.Bytes, err = j.sendLeast(ctx, request, whole); err != nil {
 		return o, err
 	}
 	if max(shards, before.shards) > 1 {

@@ -104,8 +104,8 @@ func TestPublishSendsTheLeast(t *testing.T) {
 		for len(modes) > 0 {
 			got = append(got, <-modes)
 		}
-		if !slices.Equal(got, c.want) || string(outcome.mode) != c.want[len(c.want)-1] {
-			t.Errorf("%s: sent %q and reported %q, want %q", c.name, got, outcome.mode, c.want)
+		if !slices.Equal(got, c.want) || string(outcome.Mode) != c.want[len(c.want)-1] {
+			t.Errorf("%s: sent %q and reported %q, want %q", c.name, got, outcome.Mode, c.want)
 		}
 	}
 }
