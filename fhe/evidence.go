@@ -17,6 +17,7 @@ import (
 	"github.com/argos/argos/fhe/internal/inference"
 	"github.com/argos/argos/fhe/internal/program"
 	"github.com/argos/argos/fhe/internal/syntax"
+	"github.com/argos/argos/fhe/internal/vectors"
 	"github.com/argos/argos/internal/attest/evidence"
 	"github.com/argos/argos/transcript"
 )
@@ -27,6 +28,7 @@ func init() { evidence.Register(program.Application, openByScheme) }
 var openers = map[string]evidence.Opener{
 	program.Scheme:   openEvidence,
 	inference.Scheme: openPrediction,
+	vectors.Scheme:   openSearch,
 }
 
 func openByScheme(exchanges []evidence.Exchange) (evidence.Account, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/argos/argos/internal/cli/datasetcmd"
 	"github.com/argos/argos/internal/cli/proxy"
 	"github.com/argos/argos/internal/cli/registry"
+	"github.com/argos/argos/internal/data/dataset"
 )
 
 func init() {
@@ -19,10 +20,14 @@ func init() {
 			Command: buildCommand,
 			Rebuild: rebuild,
 			Check:   checkTable,
+			Others: map[dataset.Kind]*datasetcmd.Builder{
+				dataset.Vectors: vectorsBuilder(),
+			},
 		},
 		Routes: []proxy.Route{
 			proxy.NewRoute("/v1/fhe", `{"expr": ["total=sum(x)"], "inputs": {"x": [1, 2.5]}}`, compute),
 			proxy.NewRoute("/v1/fhe/predict/{dataset}", `{"inputs": {"age": [41, 29], "income": [52000, 31000]}}`, predict),
+			proxy.NewRoute("/v1/fhe/search/{dataset}", `{"queries": [[0.5, -1]], "top": 3}`, searchRoute),
 		},
 	})
 }
@@ -32,6 +37,7 @@ func command() *cobra.Command {
 	group.AddCommand(
 		predictCommand(),
 		runCommand(),
+		searchCommand(),
 	)
 	cmdenv.Advise(group, advice)
 	return group

@@ -21,6 +21,7 @@ import (
 	"github.com/argos/argos/fhe/internal/budget"
 	"github.com/argos/argos/fhe/internal/program"
 	"github.com/argos/argos/fhe/internal/scheme"
+	"github.com/argos/argos/fhe/internal/vectors/vectorserver"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice/keycache"
 	"github.com/argos/argos/transcript"
@@ -36,7 +37,8 @@ var (
 
 // loaders has the kinds of dataset that are not tables.
 var loaders = map[dataset.Kind]func(*dataset.Reader) (enclave.Version, error){
-	dataset.Model: loadModel,
+	dataset.Model:   loadModel,
+	dataset.Vectors: vectorserver.Load,
 }
 
 // Load returns the service for a dataset from "argos dataset build" or, if file is

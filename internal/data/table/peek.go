@@ -16,7 +16,7 @@ func (r *Reader) Guess(columns []int) (choice Choice) {
 	if len(columns) == 0 {
 		return choice
 	}
-	rows := r.peek()
+	rows := r.Peek()
 	for _, column := range columns {
 		var hasNumber, hasDate, hasValue bool
 		for _, row := range rows {
@@ -52,8 +52,8 @@ type peeked struct {
 	emptyRows int
 }
 
-// peek returns the next rows, and has the reader give them again.
-func (r *Reader) peek() (rows [][]string) {
+// Peek returns the next rows, and has the reader give them again.
+func (r *Reader) Peek() (rows [][]string) {
 	var ahead []peeked
 	for len(ahead) < peekRows {
 		cells, err := r.Next()
