@@ -78,9 +78,19 @@ func names(r *table.Reader, columns []int) (names []string) {
 	return names
 }
 
+// notFinite is how programs write the values that a table's reader takes for text.
+var notFinite = regexp.MustCompile(`(?i)^\s*[-+]?(inf|infinity|nan)\s*$`)
+
 // numberColumns leaves out text and dates, such as a title beside each vector.
 func numberColumns(r *table.Reader, columns []int) ([]int, error) {
 	numbers := r.Guess(columns).Numbers
+	if rows := r.Peek(); len(rows) > 0 {
+		for _, column := range columns {
+			if notFinite.MatchString(rows[0][column]) {
+				numbers = append(numbers, column) // so that reading it fails
+			}
+		}
+	}
 	if len(numbers) == 0 {
 		return nil, fmt.Errorf("%s has no column of numbers or of lists of numbers; %s", r.Name, r.Listing())
 	}
