@@ -26,19 +26,17 @@ func openTable(file io.Reader, name string, o table.Options) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
-	lists := listColumns(r, columns)
-	chosen := len(o.Columns) > 0
-	switch {
-	case len(lists) == 1 && (!chosen || len(columns) == 1):
-		noteLeftOut(r, columns, lists)
+	if len(o.Columns) == 0 {
+		if columns, err = chooseColumns(r, columns); err != nil {
+			return nil, err
+		}
+	}
+	switch lists := listColumns(r, columns); {
+	case len(lists) == 1 && len(columns) == 1:
 		return readLists(r, lists[0])
 	case len(lists) > 0:
 		return nil, fmt.Errorf("%s: column %q holds lists, which cannot be joined to other columns: %w",
 			r.Name, r.Names[lists[0]], ErrChooseColumns)
-	case !chosen:
-		if columns, err = numberColumns(r, columns); err != nil {
-			return nil, err
-		}
 	}
 
 	rows, err := readNumbers(r, columns)
@@ -46,7 +44,7 @@ func openTable(file io.Reader, name string, o table.Options) (*source, error) {
 		return nil, err
 	}
 	s := fromRows(r.Name, rows)
-	if !chosen {
+	if len(o.Columns) == 0 {
 		s.doubt = func() { noteLabels(r, columns, rows) }
 	}
 	if !o.NoHeader {
@@ -78,24 +76,47 @@ func names(r *table.Reader, columns []int) (names []string) {
 	return names
 }
 
-// notFinite is how programs write the values that a table's reader takes for text.
-var notFinite = regexp.MustCompile(`(?i)^\s*[-+]?(inf|infinity|nan)\s*$`)
-
-// numberColumns leaves out text and dates, such as a title beside each vector.
-func numberColumns(r *table.Reader, columns []int) ([]int, error) {
-	numbers := r.Guess(columns).Numbers
-	if rows := r.Peek(); len(rows) > 0 {
-		for _, column := range columns {
-			if notFinite.MatchString(rows[0][column]) {
-				numbers = append(numbers, column) // so that reading it fails
-			}
-		}
+// chooseColumns takes the lists if there are any, and otherwise the numbers. It leaves out the rest,
+// such as a title beside each vector.
+func chooseColumns(r *table.Reader, all []int) ([]int, error) {
+	columns := listColumns(r, all)
+	if len(columns) == 0 {
+		columns = numberColumns(r, all)
 	}
-	if len(numbers) == 0 {
+	if len(columns) == 0 {
 		return nil, fmt.Errorf("%s has no column of numbers or of lists of numbers; %s", r.Name, r.Listing())
 	}
-	noteLeftOut(r, columns, numbers)
-	return numbers, nil
+	if isVector(names(r, columns)) { // to take it for a header would change every index
+		return nil, r.Errorf(0, "%w", table.ErrNumericHeader)
+	}
+	noteLeftOut(r, all, columns)
+	return columns, nil
+}
+
+var (
+	numeric  = regexp.MustCompile(`^[-+]?[.,]?\d[\d.,eE+-]*$`)
+	infinite = regexp.MustCompile(`(?i)^\s*[-+]?inf(inity)?\s*$`)
+)
+
+// isVector reports whether names are values, other than the 0, 1, 2, ... of a data frame.
+func isVector(names []string) bool {
+	counting := true
+	for i, name := range names {
+		if !numeric.MatchString(name) && !isList(name) {
+			return false
+		}
+		counting = counting && name == strconv.Itoa(i)
+	}
+	return !counting
+}
+
+// numberColumns includes one that starts with an infinite value, so that reading it fails.
+func numberColumns(r *table.Reader, all []int) []int {
+	rows := r.Peek()
+	numbers := r.Guess(all).Numbers // all, if there are no rows
+	return slices.DeleteFunc(slices.Clone(all), func(column int) bool {
+		return !slices.Contains(numbers, column) && !infinite.MatchString(rows[0][column])
+	})
 }
 
 func noteLeftOut(r *table.Reader, columns, kept []int) {
@@ -150,13 +171,18 @@ func countsUp(rows [][]float64, column int) bool {
 	return len(rows) >= fewest
 }
 
-var listStart = regexp.MustCompile(`^\s*\[\s*[-+]?\.?\d[\d.eE+-]*\s*[,\s]\s*[-+]?\.?\d`)
+var twoNumbers = regexp.MustCompile(`[\[,\s]"?[-+.]*\d[\d.eE+-]*"?[,\s]+"?[-+.]*\d`)
 
-// listColumns returns the columns whose first cell is a list of several numbers.
+func isList(cell string) bool {
+	cell = strings.TrimSpace(cell)
+	return strings.HasPrefix(cell, "[") && strings.HasSuffix(cell, "]") && twoNumbers.MatchString(cell)
+}
+
+// listColumns returns the columns that have a list of numbers in one of their first rows.
 func listColumns(r *table.Reader, columns []int) (lists []int) {
 	rows := r.Peek()
 	for _, column := range columns {
-		if len(rows) > 0 && listStart.MatchString(rows[0][column]) {
+		if slices.ContainsFunc(rows, func(row []string) bool { return isList(row[column]) }) {
 			lists = append(lists, column)
 		}
 	}
@@ -198,7 +224,7 @@ func parseList(cell string) ([]float64, error) {
 
 	vector := make([]float64, len(texts))
 	for i, text := range texts {
-		x, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+		x, err := strconv.ParseFloat(strings.Trim(text, "\" \t\r\n"), 64)
 		if err != nil {
 			return nil, fmt.Errorf("has %.40q in its list, which is not a number", text)
 		}
