@@ -1,9 +1,9 @@
-// Package api is the HTTP side of an Argos server. [New] returns the handler, with
-// its routes, limits and access control. It moves bytes between clients and a
-// [Backend], and is untrusted.
+// Package api is the HTTP side of an Argos server: its routes, limits and access
+// control. It moves bytes between clients and the monitor, and is untrusted.
+// openapi.yaml describes the routes.
 //
-// The routes, which openapi.yaml describes, are the interface for other
-// programs. The Go names here join the parts of the argos command.
+// To serve them from a router of your own, call [Start] and mount the [Server].
+// [New] and [Backend] join the parts of the argos command.
 package api
 
 import (

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
 	"net/http"
@@ -148,10 +149,11 @@ func (x *request) refuse(r *wire.Refusal) {
 }
 
 func (x *request) wrongMethod(routes chi.Routes) error {
+	path := cmp.Or(chi.RouteContext(x.Context()).RoutePath, x.URL.Path) // the first is set under chi's Mount
 	var allowed []string
 	methods := []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodDelete}
 	for _, method := range methods {
-		if routes.Match(chi.NewRouteContext(), method, x.URL.Path) {
+		if routes.Match(chi.NewRouteContext(), method, path) {
 			allowed = append(allowed, method)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/argos/argos/internal/cli/serverflags"
 	"github.com/argos/argos/internal/serve/fleet"
 	"github.com/argos/argos/internal/serve/server"
+	"github.com/argos/argos/internal/serve/standalone"
 )
 
 // Commands returns this package's top-level commands.
@@ -54,7 +55,7 @@ With --nats the server is a worker of a fleet, and serves HTTP only if --listen 
 		if err != nil {
 			return err
 		}
-		return server.Run(cmd.Context(), listener, *monitorFD)
+		return standalone.Run(cmd.Context(), listener, c, log, *monitorFD)
 	}
 	return cmd
 }

@@ -3,7 +3,8 @@
 // [Await] it, and enrol it in a development policy with [References.Enrol].
 //
 // [Start] takes all three for a server inside this process. A [Process] is one
-// outside it, which can be killed and started again.
+// outside it, which can be killed and started again. Tests, ours and those of package
+// argostest, [Build] the programs and launch a [Daemon].
 package local
 
 import (
@@ -12,6 +13,7 @@ import (
 
 	"github.com/argos/argos/internal/base/programs"
 	"github.com/argos/argos/internal/serve/server"
+	"github.com/argos/argos/internal/serve/standalone"
 	"github.com/argos/argos/internal/web/config"
 	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
@@ -38,7 +40,7 @@ func Start(ctx context.Context, c config.Config, log *slog.Logger, pins map[stri
 	s := &Server{URL: listener.URL(), ended: make(chan struct{})}
 	ctx, s.stop = context.WithCancel(ctx)
 	go func() {
-		s.err = server.Run(ctx, listener, 0)
+		s.err = standalone.Run(ctx, listener, c, log, 0)
 		s.stop()
 		close(s.ended)
 	}()

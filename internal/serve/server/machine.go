@@ -1,16 +1,18 @@
-// Package server puts a running server together. [Listen] opens the HTTP port, and
-// [Run] serves one machine on it until it is told to stop. A fleet uses the halves
-// apart: [StartMachine] for a host with its TPM, monitor and state folder, and
-// [Listener.Serve] for the port.
+// Package server has the two halves of a running server. [StartMachine] returns a
+// host with its TPM, monitor and state folder. [Listen] opens the HTTP port, and
+// [Listener.Serve] answers on it. Packages standalone and fleet join them.
 package server
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -22,6 +24,7 @@ import (
 	"github.com/argos/argos/internal/trusted/appliance"
 	"github.com/argos/argos/internal/web/access"
 	"github.com/argos/argos/internal/web/config"
+	"github.com/argos/argos/internal/web/httpwire"
 )
 
 // memoryLog is the size of the batch log of a server with no state folder.
@@ -36,6 +39,10 @@ type Options struct {
 	Metrics *prometheus.Registry
 	// MonitorFD is the socket of a monitor that someone else started, or 0.
 	MonitorFD int
+	// Programs is the folder of the monitor and the enclave, or "" for this installation's.
+	Programs string
+	// Embedded means that the main function is not ours, so it cannot try the sandbox out.
+	Embedded bool
 	// Adjust may change the host's configuration before it starts.
 	Adjust func(*host.Config)
 }
@@ -62,6 +69,39 @@ func (m *Machine) Close() {
 		undo()
 	}
 	m.cleanup = nil
+}
+
+// AwaitLoaded returns once every service is loaded or known to be damaged.
+func (m *Machine) AwaitLoaded(ctx context.Context) error {
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	go func() { giveUp(m.Wait()) }()
+	for {
+		status, err := m.Status(ctx)
+		if err != nil || status.Ready || status.Degraded {
+			return err
+		}
+		if err := loadFailure(status.Workers[0]); err != nil {
+			return err
+		}
+		select {
+		case <-time.After(10 * time.Millisecond):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func loadFailure(status httpwire.WorkerStatus) error {
+	if status.Problem != "" {
+		return errors.New(status.Problem)
+	}
+	for _, service := range status.Services {
+		if service.Problem != "" && !service.Damaged {
+			return fmt.Errorf("loading %s: %s", service.Name, service.Problem)
+		}
+	}
+	return nil
 }
 
 func (m *Machine) onClose(undo func()) { m.cleanup = append(m.cleanup, undo) }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -26,7 +27,7 @@ func (m *Machine) monitorConnector(c config.Config, o Options) (connector, error
 		return inherited(o.MonitorFD), nil
 	}
 
-	monitor, err := newMonitorCommand(c)
+	monitor, err := newMonitorCommand(c, o.Programs)
 	if err != nil {
 		return nil, err
 	}
@@ -42,8 +43,10 @@ func (m *Machine) monitorConnector(c config.Config, o Options) (connector, error
 		return nil, ErrDelayedChip
 	}
 
-	for _, lack := range sandbox.Lacks() {
-		o.Log.Warn("enclaves run without a protection that this system lacks", "lacks", lack)
+	if !o.Embedded {
+		for _, lack := range sandbox.Lacks() {
+			o.Log.Warn("enclaves run without a protection that this system lacks", "lacks", lack)
+		}
 	}
 	m.onClose(monitor.stop)
 	return monitor.start, nil
@@ -72,12 +75,12 @@ type monitorCommand struct {
 	ended   chan struct{}
 }
 
-func newMonitorCommand(c config.Config) (*monitorCommand, error) {
-	path, err := programs.Find(programs.Monitor)
+func newMonitorCommand(c config.Config, dir string) (*monitorCommand, error) {
+	path, err := findProgram(dir, programs.Monitor)
 	if err != nil {
 		return nil, err
 	}
-	enclave, err := programs.Find(programs.Enclave)
+	enclave, err := findProgram(dir, programs.Enclave)
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +93,17 @@ func newMonitorCommand(c config.Config) (*monitorCommand, error) {
 		args = append(args, "--program="+appliance.CustomProgram(name)+"="+e.Program)
 	}
 	return &monitorCommand{path: path, args: args, tpm: c.TPM}, nil
+}
+
+func findProgram(dir, name string) (string, error) {
+	if dir == "" {
+		return programs.Find(name)
+	}
+	path, err := filepath.Abs(filepath.Join(dir, name))
+	if err != nil {
+		return "", err
+	}
+	return exec.LookPath(path)
 }
 
 func (m *monitorCommand) start() (io.ReadWriteCloser, error) {

@@ -11,6 +11,9 @@ import (
 	"github.com/argos/argos/internal/base/filelock"
 )
 
+// ErrInUse means that [Lock] has been taken already.
+var ErrInUse = errors.New("another server is using the state folder")
+
 // Lock makes the state folder and keeps other servers out of it until the lock
 // is closed or the process ends.
 func Lock(stateDir string) (io.Closer, error) {
@@ -22,7 +25,7 @@ func Lock(stateDir string) (io.Closer, error) {
 	}
 	lock, err := filelock.TryFile(filepath.Join(stateDir, "lock"))
 	if errors.Is(err, filelock.ErrHeld) {
-		return nil, fmt.Errorf("another server is using the state folder %s", stateDir)
+		return nil, fmt.Errorf("%w %s", ErrInUse, stateDir)
 	}
 	return lock, err
 }
