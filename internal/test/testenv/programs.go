@@ -5,7 +5,6 @@ package testenv
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +13,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
+
+	"github.com/argos/argos/internal/serve/local"
 )
 
 var root = sync.OnceValues(func() (string, error) {
@@ -84,17 +85,7 @@ func build(dir, pkg, path string) error {
 		return err
 	}
 	defer unlock()
-	cgo := "CGO_ENABLED=0"
-	if pkg == "./cmd/argos" {
-		cgo = "CGO_ENABLED=1"
-	}
-	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", path, pkg)
-	cmd.Dir = dir
-	cmd.Env = append(os.Environ(), cgo)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("building %s: %w\n%s", pkg, err, out)
-	}
-	return nil
+	return local.Build(dir, pkg, path)
 }
 
 // Bin returns the folder that holds argos, argos-monitor and argos-enclave.

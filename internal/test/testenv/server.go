@@ -4,14 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -52,10 +48,9 @@ type Server struct {
 	// Program, if set, is the argos that [Server.Restart] runs.
 	Program string
 
-	t       testing.TB
-	args    []string
-	home    string
-	process *local.Process
+	t      testing.TB
+	home   string
+	daemon local.Daemon
 }
 
 // Start returns a server that is ready and enrolled.
@@ -67,8 +62,8 @@ func Start(t testing.TB, o Options) *Server {
 		PolicyPath: filepath.Join(dir, "policy.yaml"),
 		t:          t,
 		home:       filepath.Join(dir, "home"),
-		process:    &local.Process{Name: "the server", Dir: o.Dir, Log: filepath.Join(dir, "server.log")},
 	}
+	s.daemon.Process = local.Process{Name: "the server", Dir: o.Dir, Log: filepath.Join(dir, "server.log")}
 	references := local.ProgramsIn(Bin(t))
 	if o.Echo {
 		echo := Program(t, "./internal/test/testenv/testenclave")
@@ -76,23 +71,23 @@ func Start(t testing.TB, o Options) *Server {
 		o.Config = fmt.Sprintf("enclaves:\n  echo: {program: %q}\n", echo) + o.Config
 	}
 
-	s.args = []string{"serve", "--state", s.State}
+	flags := []string{"--state", s.State}
 	if o.Config != "" {
 		path := filepath.Join(dir, "argos.yaml")
 		s.must(os.WriteFile(path, []byte(o.Config), 0o600))
-		s.args = append(s.args, "--config", path)
+		flags = append(flags, "--config", path)
 	}
 	for name, path := range o.Datasets {
-		s.args = append(s.args, "--dataset", name+"="+path)
+		flags = append(flags, "--dataset", name+"="+path)
 	}
-	s.args = append(s.args, o.Args...)
+	s.daemon.Flags = append(flags, o.Args...)
 	t.Cleanup(func() {
 		s.Stop()
 		if t.Failed() {
 			t.Logf("the server's log:\n%s", s.Log())
 		}
 	})
-	s.launch("127.0.0.1:0", s.Ready)
+	s.Restart()
 
 	references.Datasets = s.commitments()
 	policy, err := references.Enrol(t.Context(), s.URL)
@@ -105,13 +100,13 @@ func Start(t testing.TB, o Options) *Server {
 func (s *Server) commitments() map[string]transcript.Digest {
 	s.t.Helper()
 	commitments := map[string]transcript.Digest{}
-	for i, arg := range s.args {
+	for i, arg := range s.daemon.Flags {
 		if arg != "--dataset" {
 			continue
 		}
-		name, path, _ := strings.Cut(s.args[i+1], "=")
+		name, path, _ := strings.Cut(s.daemon.Flags[i+1], "=")
 		if !filepath.IsAbs(path) {
-			path = filepath.Join(s.process.Dir, path)
+			path = filepath.Join(s.daemon.Dir, path)
 		}
 		commitments[name] = Commitment(s.t, path)
 	}
@@ -125,62 +120,28 @@ func (s *Server) must(err error) {
 	}
 }
 
-var listening = regexp.MustCompile(`url=(http\S+)`)
-
-func (s *Server) launch(address string, up func() bool) {
-	s.t.Helper()
-	program := cmp.Or(s.Program, filepath.Join(Bin(s.t), "argos"))
-	s.process.Command = slices.Concat([]string{program}, s.args, []string{"--listen", address})
-	logged := len(s.Log())
-	s.must(s.process.Start())
-
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
-	defer cancel()
-	s.must(local.Await(ctx, func() error {
-		match := listening.FindStringSubmatch(s.Log()[logged:])
-		if match == nil {
-			return errors.New("the server is not listening")
-		}
-		if s.URL == "" {
-			s.URL = match[1]
-		}
-		if !up() {
-			return errors.New("the server is not ready")
-		}
-		return nil
-	}, s.process))
-}
-
 // Ready reports whether /readyz answers 200.
-func (s *Server) Ready() bool {
-	resp, err := http.Get(s.URL + "/readyz")
-	if err != nil {
-		return false
-	}
-	defer resp.Body.Close()
-	return resp.StatusCode == http.StatusOK
-}
+func (s *Server) Ready() bool { return local.Ready(context.Background(), s.URL) == nil }
 
 // Pid returns the process ID of `argos serve`.
-func (s *Server) Pid() int { return s.process.OS().Pid }
+func (s *Server) Pid() int { return s.daemon.OS().Pid }
 
 // Log returns what the server has written to standard error.
-func (s *Server) Log() string {
-	text, _ := os.ReadFile(s.process.Log) // there is none before the first start
-	return string(text)
-}
+func (s *Server) Log() string { return s.daemon.ReadLog() }
 
 // Signal sends a signal, waits for the server to end, and returns its exit status.
-func (s *Server) Signal(signal os.Signal) int { return s.process.Signal(signal) }
+func (s *Server) Signal(signal os.Signal) int { return s.daemon.Signal(signal) }
 
 // Stop shuts the server down.
-func (s *Server) Stop() { local.Stop(s.process) }
+func (s *Server) Stop() { s.daemon.Stop() }
 
 // Restart starts the server again, with the same address, state and flags.
 func (s *Server) Restart() {
 	s.t.Helper()
-	s.Stop()
-	s.launch(strings.TrimPrefix(s.URL, "http://"), s.Ready)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	s.must(s.daemon.Launch(ctx, cmp.Or(s.Program, filepath.Join(Bin(s.t), "argos"))))
+	s.URL = s.daemon.URL
 }
 
 // Pin pins a dataset's commitment in the policy.
