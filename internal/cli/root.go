@@ -31,6 +31,7 @@ import (
 	"github.com/argos/argos/internal/cli/proxycmd"
 	"github.com/argos/argos/internal/cli/registry"
 	"github.com/argos/argos/internal/cli/servecmd"
+	"github.com/argos/argos/internal/cli/sitecmd"
 	"github.com/argos/argos/internal/serve/softtpm"
 )
 
@@ -56,7 +57,8 @@ func NewRoot() *cobra.Command {
 		Use:   "argos",
 		Short: "Verifiable FHE, authenticated PIR and authenticated PSI",
 		Long: `Argos computes on encrypted data, looks up keys and matches sets at a server that
-you do not trust, and verifies a TPM's evidence before it decrypts. Try "argos demo".
+you do not trust, and verifies a TPM's evidence before it decrypts. Try "argos demo",
+and then "argos init" to serve a file of your own.
 
 Exit status: 0 done; 1 verified, and a key was absent or nothing matched;
 2 bad usage or input; 3 verification failed; 4 server unreachable, busy or refusing.`,
@@ -104,6 +106,7 @@ func commands() []*cobra.Command {
 		proxycmd.Commands(routes),
 		datasetcmd.Commands(builders),
 		keycmd.Commands(),
+		sitecmd.Commands(builders),
 		servecmd.Commands(),
 		imagecmd.Commands(),
 		policycmd.Commands(),

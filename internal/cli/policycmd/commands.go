@@ -5,7 +5,6 @@ package policycmd
 import (
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -40,16 +39,6 @@ trust. Start with "policy init", add a machine with "argos enroll" and a dataset
 // notef writes one line for the user to standard error.
 func notef(cmd *cobra.Command, format string, args ...any) {
 	fmt.Fprintln(cmd.ErrOrStderr(), safetext.Line(fmt.Sprintf(format, args...)))
-}
-
-var plainWord = regexp.MustCompile(`^[\w./+-]+$`)
-
-// shellWord quotes a word for a command that the user may paste.
-func shellWord(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
 // maxKeyFileSize bounds a file that holds a public key.

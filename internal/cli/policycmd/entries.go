@@ -10,6 +10,7 @@ import (
 	"github.com/argos/argos/internal/attest/policyfile"
 	"github.com/argos/argos/internal/audit/enroll"
 	"github.com/argos/argos/internal/audit/policyedit"
+	"github.com/argos/argos/internal/cli/cmdenv"
 	"github.com/argos/argos/internal/web/httpwire"
 )
 
@@ -109,7 +110,7 @@ earlier date. If it may have been compromised, revoke it instead.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if at.isNever() {
 			return fmt.Errorf("--at never is no date to retire on; to take an end date away, run "+
-				"`argos policy set %s --expires never`", shellWord(args[0]))
+				"`argos policy set %s --expires never`", cmdenv.ShellWord(args[0]))
 		}
 		return changeEntry(cmd, d, args[0], func(v *policyfile.Validity) {
 			// Only --at moves the end of an entry that has expired already.

@@ -13,6 +13,7 @@ import (
 	"github.com/argos/argos/internal/attest/policyfile"
 	"github.com/argos/argos/internal/audit/policyedit"
 	"github.com/argos/argos/internal/base/atomicfile"
+	"github.com/argos/argos/internal/cli/cmdenv"
 	"github.com/argos/argos/internal/data/publisher"
 )
 
@@ -87,7 +88,7 @@ func (f *signFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 	notef(cmd, "Signed serial %d, which expires on %v. Serve it with --signed-policy; clients run:",
 		signed.Serial, signed.Expires)
-	notef(cmd, "  argos connect URL --auditor %s", shellWord(key.Public))
+	notef(cmd, "  argos connect URL --auditor %s", cmdenv.ShellWord(key.Public))
 	return nil
 }
 

@@ -186,7 +186,7 @@ func (r *verifyResult) write(w io.Writer) {
 	for _, args := range r.Checkquote {
 		fmt.Fprint(w, "Check the quote with: tpm2_checkquote")
 		for _, arg := range args {
-			fmt.Fprint(w, " ", safetext.Line(shellWord(arg)))
+			fmt.Fprint(w, " ", safetext.Line(cmdenv.ShellWord(arg)))
 		}
 		fmt.Fprintln(w)
 	}
