@@ -21,7 +21,7 @@ func init() {
 			Check:     checkSet,
 		},
 		Routes: []proxy.Route{
-			proxy.NewRoute("/v1/psi/{dataset}", `{"items": ["password", "letmein"]}`, match),
+			proxy.NewRoute("/v1/psi/{dataset}", `{"items": ["letmein"]} or {"hashes": [SHA1]}`, match),
 		},
 	})
 }

@@ -14,6 +14,8 @@ import (
 
 type matchRequest struct {
 	Items []*string `json:"items"`
+	// Hashes are SHA-1 hashes of passwords, so that those need not reach the proxy.
+	Hashes []*string `json:"hashes"`
 }
 
 // A matchedItem is an item of the request that is in the set.
@@ -25,17 +27,21 @@ type matchedItem struct {
 
 // match is the proxy's route.
 func match(ctx context.Context, c *client.Client, name string, request matchRequest) ([]matchedItem, error) {
-	if request.Items == nil {
-		return nil, errors.New(`give "items", a list of strings`)
+	if (request.Items == nil) == (request.Hashes == nil) {
+		return nil, errors.New(`give either "items" or "hashes", a list of strings`)
 	}
-	items, err := proxy.Values("items", request.Items)
+	field, given, ask := "items", request.Items, psi.Match
+	if request.Hashes != nil {
+		field, given, ask = "hashes", request.Hashes, psi.MatchHashes
+	}
+	items, err := proxy.Values(field, given)
 	if err != nil {
 		return nil, err
 	}
 
-	result, err := psi.Match(ctx, c, name, items)
+	result, err := ask(ctx, c, name, items)
 	if bad, ok := errors.AsType[*psi.ItemError](err); ok {
-		return nil, fmt.Errorf("items[%d]: %w", bad.Index, bad.Err)
+		return nil, fmt.Errorf("%s[%d]: %w", field, bad.Index, bad.Err)
 	}
 	if err != nil {
 		return nil, err

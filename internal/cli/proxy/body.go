@@ -70,6 +70,9 @@ func fail(w http.ResponseWriter, err error) {
 		// Not a 5xx status, which many HTTP libraries would try again.
 		refuse(w, http.StatusFailedDependency, "verification-failed", err.Error())
 	case errors.Is(err, client.ErrUnavailable), errors.Is(err, context.Canceled):
+		if wait, said := client.RetryAfter(err); said {
+			w.Header().Set("Retry-After", fmt.Sprintf("%.0f", wait.Seconds()))
+		}
 		refuse(w, http.StatusServiceUnavailable, "unavailable", err.Error())
 	case setup:
 		refuse(w, http.StatusInternalServerError, "misconfigured", err.Error())

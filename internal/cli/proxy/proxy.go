@@ -2,7 +2,7 @@
 // machine. Each application makes its routes with [NewRoute], and [New] serves them.
 //
 // The proxy is a client: it holds the keys, encrypts, verifies and decrypts. It
-// answers only requests that bear its token, and bounds how many run and wait.
+// answers only questions that bear its token, and bounds how many run and wait.
 package proxy
 
 import (
@@ -17,6 +17,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/argos/argos/client"
+	"github.com/argos/argos/internal/web/httpwire"
 )
 
 const (
@@ -59,7 +60,19 @@ func New(connect Connect, token string, routes []Route) http.Handler {
 		w.Header().Set("Allow", http.MethodPost)
 		refuse(w, http.StatusMethodNotAllowed, "no-route", known)
 	})
-	return router
+	return withHealth(router)
+}
+
+// withHealth answers GET /healthz without a token or a session. It tells nothing
+// that a refusal would not, and neither load nor the server makes it fail.
+func withHealth(routes http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/healthz" || r.Method != http.MethodGet && r.Method != http.MethodHead {
+			routes.ServeHTTP(w, r)
+			return
+		}
+		write(w, http.StatusOK, httpwire.TypeJSON, map[string]string{"status": "ok"})
+	})
 }
 
 func listRoutes(routes []Route) string {

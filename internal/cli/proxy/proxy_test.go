@@ -9,8 +9,11 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/argos/argos/client"
+	"github.com/argos/argos/internal/trusted/wire"
+	"github.com/argos/argos/internal/web/transport"
 )
 
 type echoRequest struct {
@@ -49,6 +52,32 @@ func TestRoutes(t *testing.T) {
 		if !strings.Contains(got, want) {
 			t.Errorf("%s: want %s in %s", path, want, got)
 		}
+	}
+}
+
+func TestOnlyHealthNeedsNoToken(t *testing.T) {
+	h := New(nil, "secret", routes)
+	for request, want := range map[string]int{
+		"GET /healthz":         http.StatusOK,
+		"HEAD /healthz":        http.StatusOK,
+		"POST /healthz":        http.StatusUnauthorized,
+		"GET /healthz/../v1/a": http.StatusUnauthorized,
+		"GET /v1/a":            http.StatusUnauthorized,
+	} {
+		method, path, _ := strings.Cut(request, " ")
+		w := httptest.NewRecorder()
+		h.ServeHTTP(w, httptest.NewRequest(method, path, nil))
+		if w.Code != want {
+			t.Errorf("%s: status %d, want %d", request, w.Code, want)
+		}
+	}
+}
+
+func TestTheServersWaitIsPassedOn(t *testing.T) {
+	w := httptest.NewRecorder()
+	fail(w, transport.Refused(&wire.Refusal{Code: wire.QuotaExceeded, RetryAfter: time.Hour}))
+	if wait := w.Header().Get("Retry-After"); w.Code != http.StatusServiceUnavailable || wait != "3600" {
+		t.Errorf("status %d, with a wait of %q", w.Code, wait)
 	}
 }
 

@@ -39,7 +39,7 @@ question, verifies the server's evidence and decrypts the answer.
 
 ` + describeRoutes(routes) + `
 Each request needs "Authorization: Bearer TOKEN". The token is in a file, which is
-made on first use.`,
+made on first use. GET /healthz needs none, and answers 200 while the proxy runs.`,
 		Example: `  argos proxy --listen 127.0.0.1:8081 --proxy-token-file proxy.token
   curl -H "Authorization: Bearer $(cat proxy.token)" -d '{"keys": ["002272"]}' http://127.0.0.1:8081/v1/pir/oui`,
 		Args: cobra.NoArgs,

@@ -1,5 +1,6 @@
 """Uses every route of the proxy with Python's standard library alone."""
 import base64
+import hashlib
 import json
 import sys
 import urllib.error
@@ -46,6 +47,13 @@ check(ask("/v1/psi/members", items=["x", "ann", "ANN"]), [
     {"item": "ANN", "index": 2, "labels": [{"Town": "Leeds"}]},
 ])
 check(ask("/v1/psi/members", items=[]), [])
+
+hashes = [hashlib.sha1(word).hexdigest() for word in (b"unguessable", b"password")]
+check(ask("/v1/psi/leaked", hashes=hashes), [{"item": hashes[1], "index": 1, "labels": [{"count": "7"}]}])
+refused(400, "hashes[1]", "/v1/psi/leaked", hashes=[hashes[0], "password"])
+refused(400, "either", "/v1/psi/leaked", hashes=hashes, items=[])
+refused(400, "hashes", "/v1/psi/members", hashes=hashes)
+check(json.load(opener.open(url + "/healthz")), {"status": "ok"})
 
 check(ask("/v1/fhe", expr=["total=sum(x)", "y=2*x"], skip_missing=True,
           inputs={"name": ["a", "b", "c"], "x": [1, None, 2.125]}),
