@@ -26,13 +26,22 @@ import (
 //	text            The last commands must have printed these lines, in this order.
 //	                They may print others between, and … stands for any text.
 //
+// A server that the reader leaves running in a terminal of its own, with "argos serve
+// --config FILE", goes to the background, and the next command waits until it is ready.
+//
 // A guide that links to the practice server has that page followed first.
 
-const practicePage = "docs/guide/practice-server.md"
+const (
+	practicePage = "docs/guide/practice-server.md"
+	inBackground = `$1 2>> serve.log &
+server=$$!
+until curl -ksf --noproxy '*' -o /dev/null https://127.0.0.1:8080/readyz; do kill -0 $$server; sleep 0.1; done`
+)
 
 var (
 	fence      = regexp.MustCompile("(?ms)^ *```(\\w*) ?(\\S*)\n(.*?)^ *```")
 	cannotRun  = regexp.MustCompile(`(?m)\A *# Needs |^make `)
+	foreground = regexp.MustCompile(`(?m)^(argos serve --config \S+) *(#.*)?$`)
 	headings   = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	notInSlug  = regexp.MustCompile(`[^\pL\pN _-]`)
 	localLinks = regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`)
@@ -49,7 +58,7 @@ func TestTheReadmeWorks(t *testing.T) {
 	printed := follow(t, "README.md")
 
 	// The README gives these results in comments.
-	for _, want := range []string{"16200", "grace,compilers,6100", "\nalan\n"} {
+	for _, want := range []string{"16200", "grace,compilers,6100", "edsger,theory,5800"} {
 		if !strings.Contains(printed, want) {
 			t.Errorf("no %q in:\n%s", want, printed)
 		}
@@ -76,6 +85,8 @@ func follow(t *testing.T, page string) string {
 	if strings.Contains(text, filepath.Base(practicePage)+")") && page != "README.md" {
 		text = readPage(t, practicePage) + text
 	}
+
+	text = foreground.ReplaceAllString(text, inBackground)
 
 	dir := t.TempDir()
 	steps := prepareSteps(t, dir, onFreePorts(t, text))
@@ -161,6 +172,7 @@ func readerEnv(t *testing.T) []string {
 		"GOFLAGS=-trimpath "+os.Getenv("GOFLAGS"),
 		"CHECKOUT="+testenv.Root(t),
 		"ARGOS_HOME="+t.TempDir(),
+		"ARGOS_TPM=simulator", // whatever this machine has
 	)
 }
 
