@@ -85,6 +85,21 @@ func TestRecords(t *testing.T) {
 	}
 }
 
+func TestPasswords(t *testing.T) {
+	t.Parallel()
+	const list = "5BAA61E4C9B93F3F0682250B6CF8331B7EE68FD8:42\r\n7C4A8D09CA3762AF61E59520943DC26494F8941B:1\r\n"
+	file := writeFile(t, "pwned.txt", list)
+	for _, least := range []uint64{0, 2} {
+		want := testenv.Run(t, nil, "dataset", "build", "pir", file, "--format=hibp", "-o", file+".argos",
+			fmt.Sprint("--min-count=", max(least, 1))).Must(t)
+		kind := dataset.Passwords{MinCount: least}
+		built, err := dataset.Build(t.Context(), filepath.Join(t.TempDir(), "d"), textOf(list), kind)
+		if err != nil || built.Commitment.String() != want {
+			t.Errorf("%+v: got %+v, %v", kind, built, err)
+		}
+	}
+}
+
 func TestALaterVersionKeepsTheSchemeAndTheSalt(t *testing.T) {
 	build := func(path string, kind dataset.Kind) string {
 		return Must(dataset.Build(t.Context(), path, rowsOf("name\nada\n", nil), kind)).Commitment.String()

@@ -6,6 +6,7 @@ import (
 
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/data/datasetbuild"
+	"github.com/argos/argos/internal/data/hibp"
 	"github.com/argos/argos/internal/data/importer"
 	"github.com/argos/argos/internal/data/items"
 	"github.com/argos/argos/internal/data/table"
@@ -93,6 +94,24 @@ func planPIR(
 		return read(job)
 	}
 	return &datasetbuild.Build{Kind: kind, Import: run}, nil
+}
+
+// Passwords is the list of Have I Been Pwned, for private checks of passwords. Its source
+// is one file of hashes, or the Path of a folder of range files.
+type Passwords struct {
+	// MinCount leaves out the hashes that were seen fewer times.
+	MinCount uint64
+	// Partial accepts files that are missing or cut off, whose passwords then seem not to be breached.
+	Partial bool
+}
+
+func (p Passwords) plan(reading table.Options) (*datasetbuild.Build, error) {
+	if reading.Rows != nil {
+		return nil, errors.New("a list of passwords comes from a file, a folder or a Reader, not from Rows")
+	}
+	options := hibp.Options{MinCount: p.MinCount, Partial: p.Partial, Text: reading}
+	run := func(job *importer.Job, _ dataset.Summary) (*dataset.State, error) { return job.Hashes(options) }
+	return &datasetbuild.Build{Kind: dataset.Hashes, Import: run}, nil
 }
 
 // A Set is a private set for psi.Match. Its files hold the items and the salt that hides
