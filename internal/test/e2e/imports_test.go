@@ -134,6 +134,8 @@ func forbiddenImports() map[string][]string {
 		"api":               append(ours("tpm", "monitor"), lattigo),
 		"verifier":          append(ours("monitor", "tpm"), "net/http", cgo, lattigo, attestation),
 		"client":            clientHalf,
+		"receipt":           clientHalf,
+		"dataset":           clientHalf,
 		"cmd/argos-enclave": enclaveHalf,
 	}
 	for _, app := range apps.All {
