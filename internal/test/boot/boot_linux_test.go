@@ -16,12 +16,14 @@ import (
 	"github.com/argos/argos/internal/attest/receiptfile"
 	"github.com/argos/argos/internal/serve/fleet/loopback"
 	"github.com/argos/argos/internal/test/swtpmtest"
+	"github.com/argos/argos/internal/test/testenv"
 	"github.com/argos/argos/internal/trusted/appliance"
 )
 
 const (
-	query  = "argos fhe run --input rows.csv --expr 'total=sum(a*b)'"
-	enroll = "argos enroll --roots $VM/ek-roots.pem"
+	query   = "argos fhe run --input rows.csv --expr 'total=sum(a*b)'"
+	enroll  = "argos enroll --roots $VM/ek-roots.pem"
+	goBuild = "CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags='-s -w' -o "
 )
 
 var builder = builderWith("guest/argos-monitor", "guest/argos")
@@ -54,6 +56,7 @@ func TestBoot(t *testing.T) {
 	}
 	for name, test := range map[string]func(*testing.T){
 		"changed monitor":       s.testChangedMonitor,
+		"changed program":       s.testChangedProgram,
 		"replaced command line": s.testReplacedCommandLine,
 		"extra file":            s.testExtraFile,
 		"another program first": s.testAnotherProgram,
@@ -88,12 +91,13 @@ func build(t *testing.T) *site {
 		"VM_CORES=1", "VM_MEMORY=1G", // the same for every boot, or OVMF's PCR 0 differs
 	}}
 	s.run(t, scripts+"/fetch-kernel.sh $KERNEL")
-	const goBuild = "CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags='-s -w' -o "
 	source := shell{dir: root}
 	source.run(t, goBuild+dir+"/bin/ ./cmd/argos ./cmd/argos-monitor ./cmd/argos-enclave")
 	source.with("GOARCH=amd64").run(t, goBuild+dir+"/guest/ "+
 		"./cmd/argos ./cmd/argos-monitor ./cmd/argos-enclave ./cmd/argos-init ./internal/test/boot/testdata/inspector")
-	s.run(t, `printf 'a,b\n2,3\n4,5\n' >rows.csv; `+builder+" -o argos.efi")
+	buildOutside(t, testenv.Source(t, example), dir+"/bin/score")
+	buildOutside(t, testenv.Source(t, example), dir+"/guest/score", "GOARCH=amd64")
+	s.run(t, `printf 'a,b\n2,3\n4,5\n' >rows.csv; `+builder+" --program score=guest/score -o argos.efi")
 	if size := must(os.Stat(dir + "/argos.efi")).Size(); size > 40e6 {
 		t.Errorf("the image takes %d bytes, over 40 MB", size)
 	}
@@ -115,6 +119,7 @@ func (s *site) testHonest(t *testing.T) {
 
 	s.run(t, query+" --receipt receipt.json", "26", "measured")
 	s.checkPrediction(t, "argos.efi", s.dir+"/receipt.json")
+	s.run(t, score, scored, "level measured")
 	matches := s.run(t, `printf 'pear\nplum\nfig\n' >words.txt
 		argos policy pin words "$(argos dataset build psi words.txt -o words.argos)" >&2
 		argos dataset publish words words.argos --token-file $VM/admin.token >&2
@@ -297,6 +302,7 @@ func (s *site) testFleetWorker(t *testing.T) {
 		return status == 0
 	})
 	s.with("ARGOS_SERVER=http://"+gateway).run(t, query, "26", "level measured")
+	s.with("ARGOS_SERVER=http://"+gateway).run(t, score, scored, "level measured")
 	if strings.Contains(vm.output(), listening) {
 		t.Error("the worker opened a port of its own")
 	}
