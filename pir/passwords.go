@@ -78,3 +78,7 @@ func hashAll(algorithm passwords.Algorithm, texts []string, hash hasher) ([][]by
 	}
 	return hashes, nil
 }
+
+func errPasswordList(name string) error {
+	return fmt.Errorf("%s is a list of breached passwords, which are checked and not fetched", name)
+}

@@ -111,6 +111,9 @@ func newKeyLookup(name string, h dataset.Header, keys []string) (*keyLookup, err
 	if match.IsList(h) {
 		return newListLookup(h, keys)
 	}
+	if h.Kind == dataset.Hashes {
+		return nil, errPasswordList(name)
+	}
 	if h.Kind != dataset.Keyed {
 		return nil, fmt.Errorf("%s is looked up by index, not by key", name)
 	}
@@ -195,6 +198,9 @@ func GetIndex(ctx context.Context, c *client.Client, name string, indexes ...uin
 		return &IndexAnswer{}, nil
 	}
 	result, err := lookUp(ctx, c, name, func(h dataset.Header) ([][]byte, error) {
+		if h.Kind == dataset.Hashes {
+			return nil, errPasswordList(name)
+		}
 		if h.Kind != dataset.Indexed || match.IsList(h) {
 			return nil, fmt.Errorf("%s is looked up by key, not by index", name)
 		}

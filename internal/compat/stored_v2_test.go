@@ -18,6 +18,7 @@ func openV2(f folder) {
 	openClientComparisons(f)
 	openExceptions(f)
 	openScanDatasets(f)
+	openPasswords(f)
 	openRotatedState(f)
 	openMetricsSettings(f)
 }

@@ -36,6 +36,7 @@ func startServer(t *testing.T) *testenv.Server {
 		"records": build(t, "abcd", "pir", "--record-size", "2"),
 		"members": build(t, people, "psi", "--key", "name", "--label", "town", "--normalize", "lower"),
 		"leaked":  build(t, "5BAA61E4C9B93F3F0682250B6CF8331B7EE68FD8:7\n", "psi", "--format", "hibp"),
+		"pwned":   build(t, "5BAA61E4C9B93F3F0682250B6CF8331B7EE68FD8:3\n", "pir", "--format", "hibp"),
 		"points":  build(t, "z,a\n1,2\n3,4\n", "table"),
 	}})
 	s.Pin("swapped", transcript.Digest{1})

@@ -42,6 +42,13 @@ check(ask("/v1/pir/records", indexes=[1, 9]), [
     {"index": 1, "found": True, "value": base64.b64encode(b"cd").decode()},
     {"index": 9, "found": False, "value": None},
 ])
+checked = post("/v1/pir/pwned/check", passwords=["password ", "password"])
+check(checked["result"], [{"breached": False}, {"breached": True}])
+assert "gaps" in checked["notes"][0], checked
+check(ask("/v1/pir/pwned/check", hashes=["5baa61e4c9b93f3f0682250b6cf8331b7ee68fd8"]), [{"breached": True}])
+refused(400, "hashes[0]: want 40", "/v1/pir/pwned/check", hashes=["password"])
+refused(400, "passwords[0] is null", "/v1/pir/pwned/check", passwords=[None])
+refused(400, "either", "/v1/pir/pwned/check", passwords=["a"], hashes=["b"])
 check(ask("/v1/psi/members", items=["x", "ann", "ANN"]), [
     {"item": "ann", "index": 1, "labels": [{"Town": "Leeds"}]},
     {"item": "ANN", "index": 2, "labels": [{"Town": "Leeds"}]},
