@@ -1,0 +1,36 @@
+package fleet_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+// testSearch publishes signed vectors in two shards, and then a delta that changes the second.
+func (h *harness) testSearch(t *testing.T) {
+	source, path, query := h.path("points.csv"), h.path("points.argos"), h.path("query.csv")
+	check(t, os.WriteFile(query, []byte("x,y\n0,1\n"), 0o600))
+	key := h.path("points.key")
+	public := h.argos(t, "key", "create", "-o", key).Must(t)
+	h.argos(t, "policy", "trust", "points", public).Must(t)
+
+	for _, version := range []struct {
+		last, sent, want string
+		flags            []string
+	}{
+		{last: "0,-1", sent: "in 2 shards", want: "0,0,"},
+		{last: "0,9", sent: "delta", want: "0,99,", flags: []string{"--previous", path}},
+	} {
+		text := "x,y\n0,2\n" + strings.Repeat("1,0\n", 98) + version.last
+		check(t, os.WriteFile(source, []byte(text), 0o600))
+		build := []string{"dataset", "build", "vectors", source, "--shards", "2", "-o", path}
+		h.argos(t, append(build, version.flags...)...).Must(t)
+		expect(t, h.publish(t, "points", "--sign", key), 0, version.sent)
+
+		got := h.argos(t, "fhe", "search", "points", "--input", query, "--top", "1").Must(t)
+		if !strings.Contains(got, "score\n"+version.want) {
+			t.Errorf("got %q, want %q", got, version.want)
+		}
+	}
+	h.argos(t, "dataset", "remove", "points", "--token-file", h.Token).Must(t)
+}
