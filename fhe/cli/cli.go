@@ -38,6 +38,7 @@ func command() *cobra.Command {
 		predictCommand(),
 		runCommand(),
 		searchCommand(),
+		commitCommand(),
 	)
 	cmdenv.Advise(group, advice)
 	return group
