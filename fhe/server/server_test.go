@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -49,8 +50,8 @@ func encrypt(x uint64) []byte {
 }
 
 func call(v enclave.Version, inputs ...[]byte) (reply []byte, err error) {
-	x := v.Open().(*exchange)
-	defer x.Close()
+	x := v.Open()
+	defer x.(io.Closer).Close()
 	for _, in := range inputs {
 		output, err := x.Call(context.Background(), slices.Clone(in))
 		if err != nil {
