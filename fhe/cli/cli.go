@@ -22,6 +22,7 @@ func init() {
 			Check:   checkTable,
 			Others: map[dataset.Kind]*datasetcmd.Builder{
 				dataset.Vectors: vectorsBuilder(),
+				dataset.Model:   modelBuilder(),
 			},
 		},
 		Routes: []proxy.Route{

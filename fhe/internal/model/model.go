@@ -44,6 +44,18 @@ const (
 	Trees                     // one hidden layer, with a neuron for each leaf
 )
 
+func (f Family) String() string {
+	switch f {
+	case Linear:
+		return "linear"
+	case Network:
+		return "network"
+	case Trees:
+		return "trees"
+	}
+	return fmt.Sprintf("family %d", uint8(f))
+}
+
 // A Link is the client's last step, from scores to an answer.
 type Link uint8
 

@@ -190,6 +190,6 @@ func (d *decoder) numbers(count int) []float64 {
 
 func (d *decoder) activation() Activation {
 	a := Activation{Function: Function(d.uint8()), Gain: d.number()}
-	d.require(ReLU <= a.Function && a.Function <= Sigmoid && 0 < a.Gain && a.Gain <= maxGain)
+	d.require(ReLU <= a.Function && a.Function <= Sigmoid && 0 < a.Gain && a.Gain <= MaxGain)
 	return a
 }

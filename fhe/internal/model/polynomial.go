@@ -11,8 +11,8 @@ const (
 	Sigmoid
 )
 
-// maxGain keeps an activation smooth enough for the grid that bounds it.
-const maxGain = 1 << 16
+// MaxGain keeps an activation smooth enough for the grid that bounds it.
+const MaxGain = 1 << 16
 
 // An Activation is the function t ↦ Function(Gain·t), on [-1, 1].
 type Activation struct {

@@ -59,21 +59,39 @@ func (r Range) feature(x float64) (feature float64, inside bool) {
 }
 
 // Run evaluates the plan in the clear.
-func (p *Plan) Run(features []float64) (outputs []float64) {
-	values := features
+func (p *Plan) Run(features []float64) (outputs []float64) { return p.RunAll([][]float64{features})[0] }
+
+// RunAll is [Plan.Run] for the features of many rows. It is much faster for trees, whose
+// zero weights it passes only once.
+func (p *Plan) RunAll(rows [][]float64) [][]float64 {
 	for _, layer := range p.Layers {
-		results := slices.Clone(layer.Bias)
-		for j, row := range layer.Weights {
-			for i, weight := range row {
-				results[j] += weight * values[i]
-			}
-			if layer.Polynomial != nil {
-				results[j] = evaluate(layer.Polynomial, results[j])
+		rows = layer.apply(rows)
+	}
+	return rows
+}
+
+func (l Layer) apply(rows [][]float64) [][]float64 {
+	results := make([][]float64, len(rows))
+	var used []int
+	for j, weights := range l.Weights {
+		used = used[:0]
+		for i, weight := range weights {
+			if weight != 0 {
+				used = append(used, i)
 			}
 		}
-		values = results
+		for r, values := range rows {
+			sum := l.Bias[j]
+			for _, i := range used {
+				sum += weights[i] * values[i]
+			}
+			if l.Polynomial != nil {
+				sum = evaluate(l.Polynomial, sum)
+			}
+			results[r] = append(results[r], sum)
+		}
 	}
-	return values
+	return results
 }
 
 // Unscale turns a plan's outputs into scores.

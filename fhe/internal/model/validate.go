@@ -31,7 +31,7 @@ func (s *Spec) checkInputs() error {
 			return invalid("the input name %q is empty or repeated", input.Name)
 		case s.Family == Trees && !inOrder(input.Cuts):
 			return invalid("the cut points of %q are not finite and in order", input.Name)
-		case s.Family != Trees && !input.Range.valid():
+		case s.Family != Trees && !input.Range.Valid():
 			return invalid("the range of %q is empty or not finite", input.Name)
 		}
 		seen[input.Name] = true
@@ -39,7 +39,8 @@ func (s *Spec) checkInputs() error {
 	return nil
 }
 
-func (r Range) valid() bool {
+// Valid reports whether the range is finite, and holds more than one number.
+func (r Range) Valid() bool {
 	return math.Abs(r.Low) <= maxMagnitude && math.Abs(r.High) <= maxMagnitude && r.Radius() >= 1/maxMagnitude
 }
 
@@ -75,7 +76,7 @@ func (s *Spec) checkHidden() error {
 		suits = layers == 1 && s.Trees >= 1 && s.Trees < s.Hidden[0].Width
 	}
 	if !suits {
-		return invalid("its layers do not suit family %d", s.Family)
+		return invalid("its layers do not suit its family (%v)", s.Family)
 	}
 	return nil
 }
@@ -112,7 +113,7 @@ func (s *Spec) checkScores() error {
 		return invalid("it has %d scores; the limit is %d", len(s.Scores), MaxOutputs)
 	}
 	for i, r := range s.Scores {
-		if !r.valid() {
+		if !r.Valid() {
 			return invalid("the range of score %d is empty or not finite", i)
 		}
 	}

@@ -1,6 +1,7 @@
 package datasetcmd
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -20,11 +21,19 @@ type Output struct {
 	// Servers are those that the dataset is meant for. They are known once
 	// [Output.Build] has been called.
 	Servers Servers
+	// Report may be set by the import.
+	Report Report
 
 	builders builders
 	path     string
 	previous string
 	asJSON   bool
+}
+
+// A Report is what an import found out, beyond what the dataset's header says.
+type Report struct {
+	Lines []string
+	JSON  json.RawMessage
 }
 
 func buildCommand(all builders, builder *Builder) *cobra.Command {
@@ -86,6 +95,9 @@ func (o *Output) Build(cmd *cobra.Command, input string, kind dataset.Kind, run 
 		return err
 	}
 
+	for _, line := range o.Report.Lines {
+		say(cmd, "%s", line)
+	}
 	o.reportDelta(cmd, result.DeltaSize)
 	if builder.ShardMemory != nil {
 		memory = largestShardMemory(cmd, build.ShardPaths(), builder.ShardMemory)
@@ -94,6 +106,7 @@ func (o *Output) Build(cmd *cobra.Command, input string, kind dataset.Kind, run 
 
 	built := summarize(result.State)
 	built.Memory = memory
+	built.Report = o.Report.JSON
 	return built.print(cmd, o.asJSON)
 }
 

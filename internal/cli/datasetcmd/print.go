@@ -1,6 +1,7 @@
 package datasetcmd
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -27,6 +28,7 @@ type summary struct {
 	Match      string            `json:"match,omitempty"`
 	Records    uint64            `json:"records"`
 	Memory     uint64            `json:"serving_memory_bytes,omitempty"`
+	Report     json.RawMessage   `json:"report,omitempty"`
 }
 
 func summarize(state *dataset.State) summary {
