@@ -19,6 +19,13 @@ type folder struct {
 	dir string
 }
 
+// copyOf returns a copy of a recorded folder, which a test may change.
+func copyOf(t *testing.T, recorded string) folder {
+	f := folder{t, t.TempDir()}
+	f.check(os.CopyFS(f.dir, os.DirFS(recorded)))
+	return f
+}
+
 func (f folder) path(name string) string { return filepath.Join(f.dir, name) }
 
 func (f folder) read(name string) string {
@@ -77,9 +84,7 @@ func TestWhatAReleaseStoredOpens(t *testing.T) {
 			if open == nil {
 				t.Fatal("no test opens this folder")
 			}
-			f := folder{t, t.TempDir()}
-			f.check(os.CopyFS(f.dir, os.DirFS(release)))
-			open(f)
+			open(copyOf(t, release))
 		})
 	}
 }

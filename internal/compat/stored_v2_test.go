@@ -25,9 +25,8 @@ func openV2(f folder) {
 
 // openClientComparisons opens FHE evidence of version 2.
 func openClientComparisons(f folder) {
-	const verify = "verify receipt.json --policy policy.yaml --evidence evidence.json"
-	f.run(nil, `{"n":1}`, verify)
-	f.run(nil, "evaluated by the client: salary > 5000", verify)
+	f.run(nil, `{"n":1}`, verifyEvidence)
+	f.run(nil, "evaluated by the client: salary > 5000", verifyEvidence)
 }
 
 // openExceptions opens a policy of version 2, and one of version 1 with a twin reference.

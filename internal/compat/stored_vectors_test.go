@@ -15,13 +15,11 @@ import (
 // TestStoredVectorsOpen opens a dataset of vectors, a delta from it, and the evidence of a search.
 func TestStoredVectorsOpen(t *testing.T) {
 	t.Parallel()
-	f := folder{t, t.TempDir()}
-	f.check(os.CopyFS(f.dir, os.DirFS("testdata/v2/vectors")))
+	f := copyOf(t, "testdata/v2/vectors")
 
 	f.run(nil, "3 vectors of 2 numbers, searched by cosine", "dataset verify points.argos --source points.csv")
-	const verify = "verify receipt.json --policy policy.yaml --evidence evidence.json"
-	f.run(nil, "query 0: the top 2 by cosine for [2 1]", verify)
-	f.run(nil, "query 0: index 1, score 0.9838", verify)
+	f.run(nil, "query 0: the top 2 by cosine for [2 1]", verifyEvidence)
+	f.run(nil, "query 0: index 1, score 0.9838", verifyEvidence)
 
 	file, err := os.ReadFile(f.path("points.argos"))
 	f.check(err)

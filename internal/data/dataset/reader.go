@@ -2,8 +2,10 @@ package dataset
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"math"
+	"os"
 
 	"github.com/argos/argos/transcript"
 )
@@ -114,6 +116,25 @@ type Summary struct {
 	// Delta says that the file is a delta, from the version committed as Base.
 	Delta bool
 	Base  transcript.Digest
+}
+
+// ClaimedCommitment returns the commitment that [Stat] finds in the file at path.
+func ClaimedCommitment(path string) (transcript.Digest, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return transcript.Digest{}, err
+	}
+	defer file.Close()
+
+	info, err := file.Stat()
+	if err != nil {
+		return transcript.Digest{}, err
+	}
+	summary, err := Stat(file, info.Size())
+	if err != nil {
+		return transcript.Digest{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return summary.Commitment, nil
 }
 
 // Stat reads only the two ends of a file or a delta. It checks the checksum but

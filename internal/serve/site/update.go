@@ -128,7 +128,7 @@ func (s *Site) publish(ctx context.Context, server *session, name string, expire
 
 // checkServed keeps a renewal from undoing a removal, or publishing what an update that failed had built.
 func (s *Site) checkServed(ctx context.Context, server *session, name string) error {
-	built, err := commitmentOf(s.path(datasetFile(name)))
+	built, err := dataset.ClaimedCommitment(s.path(datasetFile(name)))
 	if err != nil {
 		return err
 	}
@@ -148,22 +148,4 @@ func (s *Site) checkServed(ctx context.Context, server *session, name string) er
 		return ErrNotServed
 	}
 	return nil
-}
-
-func commitmentOf(path string) (transcript.Digest, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return transcript.Digest{}, err
-	}
-	defer file.Close()
-
-	info, err := file.Stat()
-	if err != nil {
-		return transcript.Digest{}, err
-	}
-	summary, err := dataset.Stat(file, info.Size())
-	if err != nil {
-		return transcript.Digest{}, fmt.Errorf("%s: %w", path, err)
-	}
-	return summary.Commitment, nil
 }

@@ -1,7 +1,6 @@
 package testenv
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -190,15 +189,11 @@ func (s *Server) Argos(args ...string) Outcome {
 // Commitment returns a dataset file's commitment.
 func Commitment(t testing.TB, path string) transcript.Digest {
 	t.Helper()
-	data, err := os.ReadFile(path)
+	commitment, err := dataset.ClaimedCommitment(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	summary, err := dataset.Stat(bytes.NewReader(data), int64(len(data)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return summary.Commitment
+	return commitment
 }
 
 // Echo runs one exchange with the test enclave, with a call for each input.
