@@ -102,7 +102,7 @@ func commands() []*cobra.Command {
 	}
 	return slices.Concat(
 		applications,
-		democmd.Commands(),
+		democmd.Commands(builders),
 		proxycmd.Commands(routes),
 		datasetcmd.Commands(builders),
 		keycmd.Commands(),

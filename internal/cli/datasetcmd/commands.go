@@ -5,6 +5,7 @@ package datasetcmd
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -99,4 +100,16 @@ func Commands(applications map[string]*Builder) []*cobra.Command {
 	group := &cobra.Command{Use: "dataset", Short: "Build, check, sign and publish datasets"}
 	group.AddCommand(build, inspectCommand(all), verifyCommand(all), signCommand(all))
 	return []*cobra.Command{group}
+}
+
+// RunBuild runs "argos dataset build" with args, for another command. Its notes and
+// progress go to stderr.
+func RunBuild(ctx context.Context, applications map[string]*Builder, stderr io.Writer, args ...string) error {
+	root := Commands(applications)[0]
+	root.SilenceErrors = true
+	root.SilenceUsage = true
+	root.SetOut(io.Discard)
+	root.SetErr(stderr)
+	root.SetArgs(append([]string{"build"}, args...))
+	return root.ExecuteContext(ctx)
 }

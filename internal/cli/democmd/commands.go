@@ -10,12 +10,14 @@ import (
 	"log/slog"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/argos/argos/client"
 	"github.com/argos/argos/fhe"
+	"github.com/argos/argos/internal/cli/datasetcmd"
 	"github.com/argos/argos/internal/serve/cheat"
 	"github.com/argos/argos/internal/serve/local"
 	"github.com/argos/argos/pir"
@@ -24,16 +26,16 @@ import (
 )
 
 // Commands returns this package's top-level commands.
-func Commands() []*cobra.Command {
+func Commands(builders map[string]*datasetcmd.Builder) []*cobra.Command {
 	return []*cobra.Command{{
 		Use:   "demo",
-		Short: "Run verified FHE, PIR and PSI on this machine, then catch a cheating server",
+		Short: "Run verified FHE, PIR, PSI and a prediction on this machine, then catch a cheating server",
 		Args:  cobra.NoArgs,
-		RunE:  run,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return run(cmd, builders) },
 	}}
 }
 
-func run(cmd *cobra.Command, _ []string) error {
+func run(cmd *cobra.Command, builders map[string]*datasetcmd.Builder) error {
 	dir, err := os.MkdirTemp("", "argos-demo-")
 	if err != nil {
 		return err
@@ -41,7 +43,7 @@ func run(cmd *cobra.Command, _ []string) error {
 	defer os.RemoveAll(dir)
 
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	server, err := startServer(cmd.Context(), dir, log)
+	server, err := startServer(cmd.Context(), builders, dir, log)
 	if err != nil {
 		return err
 	}
@@ -70,11 +72,16 @@ var queries = []query{
 		title: "PSI: check three passwords against the server's private list",
 		ask:   match,
 	},
+	{
+		title: "A model: the server's own predicts whether a loan is repaid, from an encrypted row\n" +
+			"   income = 52000   debt = 18000   years = 6",
+		ask: predict,
+	},
 }
 
 func show(ctx context.Context, out io.Writer, server *local.Server) error {
 	fmt.Fprintf(out, "A server is running at %s, with a simulated TPM.\n", server.URL)
-	fmt.Fprintln(out, "The client's policy pins its programs, its TPM and two datasets.")
+	fmt.Fprintln(out, "The client's policy pins its programs, its TPM, two datasets and a model.")
 	if err := showQueries(ctx, out, server); err != nil {
 		return err
 	}
@@ -162,4 +169,14 @@ func match(ctx context.Context, c *client.Client) (string, error) {
 		found = append(found, m.Item)
 	}
 	return "on the list: " + strings.Join(found, ", "), nil
+}
+
+func predict(ctx context.Context, c *client.Client) (string, error) {
+	rows := fhe.Rows{Names: []string{"income", "debt", "years"}, Values: [][]float64{{52000, 18000, 6}}}
+	result, err := fhe.Predict(ctx, c, "loans", rows)
+	if err != nil {
+		return "", err
+	}
+	answer := result.Rows[0]
+	return fmt.Sprintf("%v, with probability %.2f", answer.Label, slices.Max(answer.Probabilities)), nil
 }

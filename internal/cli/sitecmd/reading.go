@@ -3,7 +3,6 @@ package sitecmd
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -99,19 +98,12 @@ func (b builders) check(d site.Dataset) error {
 // builder returns a builder whose notes and progress go to cmd's standard error.
 func (b builders) builder(cmd *cobra.Command) site.Builder {
 	return func(ctx context.Context, d site.Dataset, output, previous string) error {
-		build := b.command(d.Application)
-		args := []string{"build", d.Application, "--output=" + output, "--previous=" + previous}
-		if build.Flags().Lookup("scheme") != nil {
+		args := []string{d.Application, "--output=" + output, "--previous=" + previous}
+		if b.command(d.Application).Flags().Lookup("scheme") != nil {
 			args = append(args, "--scheme=auto")
 		}
-
-		root := build.Root()
-		root.SilenceErrors = true
-		root.SilenceUsage = true
-		root.SetOut(io.Discard)
-		root.SetErr(cmd.ErrOrStderr())
-		root.SetArgs(slices.Concat(args, d.Options, []string{"--", d.Source}))
-		return root.ExecuteContext(ctx)
+		args = slices.Concat(args, d.Options, []string{"--", d.Source})
+		return datasetcmd.RunBuild(ctx, b, cmd.ErrOrStderr(), args...)
 	}
 }
 

@@ -16,6 +16,7 @@ func TestDemo(t *testing.T) {
 		"total = 1730",
 		"Fe is iron, number 26; Xx is not there",
 		"on the list: letmein, qwerty\n",
+		"repays, with probability 0.",
 		"verified at level development",
 		"caught: verification failed",
 	} {
