@@ -29,6 +29,8 @@ func build(t *testing.T, source, kind string, flags ...string) string {
 
 func startServer(t *testing.T) *testenv.Server {
 	const people = "Name,Town\nAnn,Leeds\nZoë,Bern\n"
+	const model = "fhe/testdata/models/logistic"
+	sample := filepath.Join(testenv.Root(t), model+".input.csv")
 	directory := build(t, people, "pir", "--key", "name", "--normalize", "lower")
 	s := testenv.Start(t, testenv.Options{Datasets: map[string]string{
 		"people":  directory,
@@ -38,6 +40,8 @@ func startServer(t *testing.T) *testenv.Server {
 		"leaked":  build(t, "5BAA61E4C9B93F3F0682250B6CF8331B7EE68FD8:7\n", "psi", "--format", "hibp"),
 		"pwned":   build(t, "5BAA61E4C9B93F3F0682250B6CF8331B7EE68FD8:3\n", "pir", "--format", "hibp"),
 		"points":  build(t, "z,a\n1,2\n3,4\n", "table"),
+		"vectors": build(t, "x,y\n1,0\n0,2\n", "vectors"),
+		"risk":    build(t, testenv.Source(t, model+".onnx"), "model", "--sample", sample),
 	}})
 	s.Pin("swapped", transcript.Digest{1})
 	return s

@@ -47,6 +47,8 @@ func TestFleet(t *testing.T) {
 		{"commands", h.testCommands},
 		{"keys go up once", h.testKeys},
 		{"quota", h.testQuota},
+		{"search", h.testSearch},
+		{"model", h.testModel},
 		{"rolling updates", h.testUpdates},
 		{"bad publishes", h.testBadPublishes},
 		{"gateway dies in a publish", h.testInterruptedPublish},

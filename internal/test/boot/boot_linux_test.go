@@ -120,6 +120,10 @@ func (s *site) testHonest(t *testing.T) {
 	s.run(t, query+" --receipt receipt.json", "26", "measured")
 	s.checkPrediction(t, "argos.efi", s.dir+"/receipt.json")
 	s.run(t, score, scored, "level measured")
+	s.with("MODEL="+root+"/fhe/testdata/models/logistic").run(t, `
+		argos policy pin risk "$(argos dataset build model $MODEL.onnx --sample $MODEL.input.csv -o risk.argos)"
+		argos dataset publish risk risk.argos --token-file $VM/admin.token
+		argos fhe predict risk --input $MODEL.input.csv`, "low,0.01708", "level measured")
 	matches := s.run(t, `printf 'pear\nplum\nfig\n' >words.txt
 		argos policy pin words "$(argos dataset build psi words.txt -o words.argos)" >&2
 		argos dataset publish words words.argos --token-file $VM/admin.token >&2

@@ -60,6 +60,13 @@ check(ask("/v1/psi/leaked", hashes=hashes), [{"item": hashes[1], "index": 1, "la
 refused(400, "hashes[1]", "/v1/psi/leaked", hashes=[hashes[0], "password"])
 refused(400, "either", "/v1/psi/leaked", hashes=hashes, items=[])
 refused(400, "hashes", "/v1/psi/members", hashes=hashes)
+row = {"x0": [-0.0603], "x1": [0.342], "x2": [10.1444], "x3": [-188.9253]}
+[answer] = ask("/v1/fhe/predict/risk", inputs=row)
+check((answer["label"], round(answer["probabilities"][1], 4)), ("low", 0.9829))
+refused(400, '"clip": true', "/v1/fhe/predict/risk", inputs=row | {"x0": [1e9]})
+assert "clipped 1" in post("/v1/fhe/predict/risk", inputs=row | {"x0": [1e9]}, clip=True)["notes"][0]
+[[hit]] = ask("/v1/fhe/search/vectors", queries=[[1, 3]], top=1)
+check((hit["index"], round(hit["score"], 3)), (1, 6))
 check(json.load(opener.open(url + "/healthz")), {"status": "ok"})
 
 check(ask("/v1/fhe", expr=["total=sum(x)", "y=2*x"], skip_missing=True,

@@ -2,8 +2,11 @@ package fleet_test
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/argos/argos/internal/test/testenv"
 )
 
 // testSearch publishes signed vectors in two shards, and then a delta that changes the second.
@@ -33,4 +36,22 @@ func (h *harness) testSearch(t *testing.T) {
 		}
 	}
 	h.argos(t, "dataset", "remove", "points", "--token-file", h.Token).Must(t)
+}
+
+// testModel meets several workers with one upload of a model's keys.
+func (h *harness) testModel(t *testing.T) {
+	model := filepath.Join(testenv.Root(t), "fhe/testdata/models/forest3")
+	row := h.path("row.csv")
+	check(t, os.WriteFile(row, []byte("x0,x1,x2,x3\n-0.0603,0.342,10.1444,-188.9253\n"), 0o600))
+	build := []string{"dataset", "build", "model", model + ".onnx", "--sample", model + ".input.csv"}
+	commitment := h.argos(t, append(build, "-o", h.path("risk.argos"))...).Must(t)
+	h.argos(t, "policy", "pin", "risk", strings.TrimSpace(commitment)).Must(t)
+	h.publish(t, "risk").Must(t)
+
+	for range 3 {
+		if got := h.argos(t, "fhe", "predict", "risk", "--input", row).Must(t); !strings.Contains(got, "\nlow,") {
+			t.Errorf("got %q", got)
+		}
+	}
+	h.argos(t, "dataset", "remove", "risk", "--token-file", h.Token).Must(t)
 }
