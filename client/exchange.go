@@ -135,7 +135,9 @@ func (x *Exchange) send(ctx context.Context, input []byte, more bool) (httpwire.
 	}
 
 	x.receipt.Calls = append(x.receipt.Calls, transcript.Call{Input: sent, Output: sha256.Sum256(reply.Output)})
-	x.outputs = append(x.outputs, reply.Output)
+	if !x.upload { // nobody reads an upload's, and a server could fill the memory with them
+		x.outputs = append(x.outputs, reply.Output)
+	}
 	if r.client.keepInputs {
 		x.inputs = append(x.inputs, append([]byte{}, input...))
 	}

@@ -41,7 +41,7 @@ func (x *exchange) Call(_ context.Context, message []byte) ([]byte, error) {
 	case x.request != nil:
 		return x.addInputs(message)
 	case keyupload.Begins(message):
-		x.upload = x.keys.Receive(x.codec, onlyEvaluationKeys, x.lease.Reserve)
+		x.upload = x.keys.Receive(x.codec, x.checkKeys, x.lease.Reserve)
 		return nil, x.upload.Add(message)
 	}
 
@@ -53,13 +53,15 @@ func (x *exchange) Call(_ context.Context, message []byte) ([]byte, error) {
 	return x.addInputs(rest)
 }
 
-func onlyEvaluationKeys(specs []lattigocodec.KeySpec) error {
+func (s *server) checkKeys(specs []lattigocodec.KeySpec) error {
+	var memory int64
 	for _, k := range specs {
 		if k.Kind != lattigocodec.Relinearization && k.Kind != lattigocodec.Galois {
 			return fmt.Errorf("%v is neither a relinearisation key nor a Galois key", k)
 		}
+		memory += s.codec.KeyMemory(k)
 	}
-	return nil
+	return checkMemory("keys", memory, s.limit)
 }
 
 // addInputs takes a message's ciphertexts and, if they are the last, evaluates the request.
@@ -80,12 +82,12 @@ func (x *exchange) addInputs(message []byte) ([]byte, error) {
 	r.inputs = append(r.inputs, inputs...)
 	r.missing -= len(inputs)
 	r.memory += memory(inputs)
-	if r.memory > maxInputMemory {
-		return nil, errInputMemory
+	if err := checkMemory("inputs", r.memory, x.limit); err != nil {
+		return nil, err
 	}
 	if r.missing > 0 {
 		peak := r.memory + int64(r.missing)*x.codec.MaxCiphertextMemory()
-		return nil, x.lease.Reserve(r.memory, min(peak, maxInputMemory))
+		return nil, x.lease.Reserve(r.memory, min(peak, x.limit))
 	}
 
 	// The last inputs were never reserved, so the exchange must not keep them past this call.

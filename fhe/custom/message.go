@@ -27,7 +27,12 @@ const (
 	messageSize = 16 << 20
 )
 
-var errInputMemory = fmt.Errorf("the inputs take more than %d MiB of memory, which is the limit", maxInputMemory>>20)
+func checkMemory(what string, bytes, limit int64) error {
+	if bytes > limit {
+		return fmt.Errorf("the %s take more than %d MiB of memory, which is the limit", what, limit>>20)
+	}
+	return nil
+}
 
 // A header is encoded as the magic, the keys' digest and the count.
 type header struct {
@@ -85,8 +90,8 @@ func encodeRequest(c *lattigocodec.Codec, keys transcript.Digest, inputs []*rlwe
 	if err != nil {
 		return nil, err
 	}
-	if memory(inputs) > maxInputMemory {
-		return nil, errInputMemory
+	if err := checkMemory("inputs", memory(inputs), maxInputMemory); err != nil {
+		return nil, err
 	}
 
 	var messages [][]byte

@@ -32,11 +32,21 @@ type Evaluator[E Evaluator[E]] interface {
 // the operator see an error's text.
 type Func[E Evaluator[E]] func(eval E, inputs []*rlwe.Ciphertext) (outputs []*rlwe.Ciphertext, err error)
 
+// An Option changes a default of [Serve] or [ServeDataset].
+type Option func(*server)
+
+// MemoryLimit bounds the bytes that one client's keys may take once decoded, and so too one
+// request's inputs. The default and the most is 1 GiB. Any client can make the enclave keep
+// four times the limit, so set it to what the program needs.
+func MemoryLimit(bytes int64) Option {
+	return func(s *server) { s.limit = min(bytes, s.limit) }
+}
+
 // Serve runs f as an enclave, until the monitor stops it. The name is the program's in
 // policies. The evaluator fixes the scheme and the parameters, and needs no keys.
 // Build the program with CGO_ENABLED=0.
-func Serve[E Evaluator[E]](name string, eval E, f Func[E]) error {
-	s, err := newServer(name, eval)
+func Serve[E Evaluator[E]](name string, eval E, f Func[E], options ...Option) error {
+	s, err := newServer(name, eval, options...)
 	if err != nil {
 		return err
 	}
@@ -48,8 +58,10 @@ func Serve[E Evaluator[E]](name string, eval E, f Func[E]) error {
 // ServeDataset is [Serve] for a function that load makes of the operator's file, which it
 // must treat as hostile. The package commits to the whole file, as [Commit] does, however
 // much of it load reads. That authenticates the dataset, and does not hide it from clients.
-func ServeDataset[E Evaluator[E]](name string, eval E, load func(dataset io.Reader) (Func[E], error)) error {
-	s, err := newServer(name, eval)
+func ServeDataset[E Evaluator[E]](
+	name string, eval E, load func(dataset io.Reader) (Func[E], error), options ...Option,
+) error {
+	s, err := newServer(name, eval, options...)
 	if err != nil {
 		return err
 	}
@@ -76,21 +88,23 @@ func bind[E Evaluator[E]](eval E, f Func[E]) computation {
 type server struct {
 	name  string
 	codec *lattigocodec.Codec
+	limit int64 // of one set of keys, and of one request
 	keys  *keyupload.Store
 	held  *budget.Budget // what exchanges keep between calls
 }
 
-func newServer(name string, params rlwe.ParameterProvider) (*server, error) {
+func newServer(name string, params rlwe.ParameterProvider, options ...Option) (*server, error) {
 	codec, err := lattigocodec.New(params)
 	if err != nil {
 		return nil, err
 	}
-	return &server{
-		name:  name,
-		codec: codec,
-		keys:  keyupload.NewStore(2 * keyupload.MaxMemory),
-		held:  budget.New(2 * keyupload.MaxMemory),
-	}, nil
+	s := &server{name: name, codec: codec, limit: keyupload.MaxMemory}
+	for _, option := range options {
+		option(s)
+	}
+	s.keys = keyupload.NewStore(2 * s.limit)
+	s.held = budget.New(2 * s.limit)
+	return s, nil
 }
 
 func (s *server) loadNone(dataset io.Reader, compute computation) (enclave.Version, error) {

@@ -18,7 +18,7 @@ import (
 type Program struct {
 	// Name is the one that the enclave gives to [Serve], and under which the policy lists it.
 	Name string
-	// Dataset is the name that the policy pins, for an enclave of [ServeDataset].
+	// Dataset is the name that the policy pins and the server serves, for an enclave of [ServeDataset].
 	Dataset string
 	// Parameters must come from the client's own code, and never from the server.
 	Parameters rlwe.ParameterProvider
@@ -70,7 +70,7 @@ func (s *Session) Evaluate(ctx context.Context, inputs ...*rlwe.Ciphertext) (*Re
 
 	var verified *client.Result
 	err = s.client.Run(ctx, s.program.Name, s.program.Dataset, func(shards []*client.Target) (err error) {
-		if err := s.checkOffer(shards); err != nil {
+		if err := s.checkOffer(shards[0].Statement()); err != nil {
 			return err
 		}
 		verified, err = s.send(ctx, shards[0], request)
@@ -88,9 +88,8 @@ func (s *Session) Evaluate(ctx context.Context, inputs ...*rlwe.Ciphertext) (*Re
 }
 
 // checkOffer makes sure that the enclave will read the ciphertexts as the client means them.
-func (s *Session) checkOffer(shards []*client.Target) error {
-	statement := shards[0].Statement()
-	if len(shards) != 1 || statement.Scheme != scheme {
+func (s *Session) checkOffer(statement transcript.Statement) error {
+	if statement.Shards > 1 || statement.Scheme != scheme {
 		return fmt.Errorf("%w: the server's %s is not a lattigo program that this client can call",
 			verifier.ErrFailed, s.program.Name)
 	}
@@ -111,8 +110,12 @@ func (s *Session) send(ctx context.Context, target *client.Target, request [][]b
 	x := target.Open()
 	last := len(request) - 1
 	for _, message := range request[:last] {
-		if _, err := x.Call(ctx, message); err != nil {
+		reply, err := x.Call(ctx, message)
+		if err != nil {
 			return nil, err
+		}
+		if len(reply) > 0 { // it would be kept until the quote
+			return nil, fmt.Errorf("%w: the server answered a request before its end", verifier.ErrFailed)
 		}
 	}
 	return x.Finish(ctx, request[last])

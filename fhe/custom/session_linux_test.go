@@ -1,6 +1,7 @@
 package custom
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"math"
@@ -143,7 +144,20 @@ func TestAnIntegerProgram(t *testing.T) {
 		_, err := other.session(s, "product").Evaluate(t.Context(), x, y)
 		expectError(t, err, "verification failed: the server's product has other parameters")
 
-		s.Argos("policy", "program", "product", s.PolicyPath, "--arg", "product").Must(t) // any other file
+		padded := s.Dishonest(func(r cheat.Request, honest func(cheat.Request) cheat.Response) cheat.Response {
+			response := honest(r)
+			if r.URL.Query().Has("more") && !r.URL.Query().Has("upload") {
+				response.Body = append(response.Body, 0)
+			}
+			return response
+		})
+		_, err = u.session(padded, "product").Evaluate(t.Context(), slices.Repeat(ciphertexts{x}, 60)...)
+		expectError(t, err, "verification failed: the server answered a request before its end")
+
+		// The auditor has another build in the program's place.
+		served := sha256.Sum256(must(os.ReadFile(testenv.Program(t, "./fhe/custom/testdata/customenclave"))))
+		policy := strings.Replace(string(s.Policy().Bytes()), fmt.Sprintf("%x", served), strings.Repeat("ab", 32), 1)
+		must(policy, os.WriteFile(s.PolicyPath, []byte(policy), 0o600))
 		expectFailure(t, verifier.ErrProgram, u.session(s, "product"), x, y)
 	})
 }
