@@ -22,6 +22,9 @@ const (
 	foldExpansion = 6
 	// longEntry is the mean size from which keyed records make scan's rows, and so its replies, wide.
 	longEntry = 2 << 10
+	// longestEntry is the size from which even a few records can do so: they overflow their main rows,
+	// and a side row must hold all those that meet in it.
+	longestEntry = 8 << 10
 )
 
 // Best returns scan if a lookup then reads less memory, unless keyed records are long.
@@ -30,7 +33,7 @@ func (d Data) Best() dataset.Scheme {
 	if err != nil || l.Memory() > foldExpansion*(d.Size/d.Shards) {
 		return dataset.Fold
 	}
-	if d.Header.Kind == dataset.Keyed && d.meanSize() >= longEntry {
+	if d.Header.Kind == dataset.Keyed && (d.meanSize() >= longEntry || d.longestEntry() >= longestEntry) {
 		return dataset.Fold
 	}
 	return dataset.Scan
