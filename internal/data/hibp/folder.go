@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -40,12 +41,14 @@ func (r *Reader) ReadFolder(folder *os.File, progress func(done, total int64) er
 	}
 
 	r.seen = make([]bool, ranges)
+	lines := make([]int, ranges) // by range, of the files that seem whole
 	var done int64
-	for _, file := range files {
+	for i, file := range files {
 		if file == "" {
 			continue
 		}
-		if err := r.readRange(filepath.Join(folder.Name(), file)); err != nil {
+		lines[i], err = r.readRange(filepath.Join(folder.Name(), file))
+		if err != nil {
 			return passwords.Details{}, err
 		}
 		done++
@@ -53,7 +56,31 @@ func (r *Reader) ReadFolder(folder *os.File, progress func(done, total int64) er
 			return passwords.Details{}, err
 		}
 	}
+	if err := r.checkLengths(folder.Name(), files, lines); err != nil {
+		return passwords.Details{}, err
+	}
 	return r.finish(name)
+}
+
+// checkLengths finds the files that were cut after too few lines for a [reach] to tell. All ranges have
+// about equally many hashes: where most have 200, one has a quarter of that with a chance below 2^-100.
+func (r *Reader) checkLengths(folder string, files []string, lines []int) error {
+	const leastUsual = 200
+	sorted := slices.DeleteFunc(slices.Sorted(slices.Values(lines)), func(n int) bool { return n == 0 })
+	if len(sorted) == 0 || sorted[len(sorted)/2] < leastUsual {
+		return nil
+	}
+	usual := sorted[len(sorted)/2]
+	for i, n := range lines {
+		if n == 0 || n >= usual/4 {
+			continue
+		}
+		why := fmt.Sprintf("it has %d of the %s or so hashes that the others have", n, comma(usual))
+		if err := r.noteCutOff(safetext.Line(filepath.Join(folder, files[i])), why); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func missingError(folder string, first, missing int) error {
@@ -87,11 +114,11 @@ func listRanges(folder *os.File) ([]string, error) {
 }
 
 // readRange reads the service's reply for one range. That has no line end after its last line, so only
-// the content can show that it is cut off.
-func (r *Reader) readRange(path string) error {
+// the content can show that it is cut off. The count of lines is then zero.
+func (r *Reader) readRange(path string) (lines int, err error) {
 	text, err := readText(path, &r.buffer)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	prefix := filepath.Base(path)[:prefixDigits]
 	var reach reach
@@ -107,18 +134,18 @@ func (r *Reader) readRange(path string) error {
 		_, bad := errors.AsType[lineError](err)
 		switch {
 		case bad && strings.TrimSpace(text) == "" && isUnfinished(line):
-			return r.noteCutOff(safetext.Line(path), "it ends inside a line")
+			return 0, r.noteCutOff(safetext.Line(path), "it ends inside a line")
 		case bad:
-			return fmt.Errorf("%s, line %d: %w", safetext.Line(path), number, err)
+			return 0, fmt.Errorf("%s, line %d: %w", safetext.Line(path), number, err)
 		case err != nil:
-			return err
+			return 0, err
 		}
 		reach.add(r.hash)
 	}
 	if why := reach.shortfall(); why != "" {
-		return r.noteCutOff(safetext.Line(path), why)
+		return 0, r.noteCutOff(safetext.Line(path), why)
 	}
-	return nil
+	return reach.lines, nil
 }
 
 func readText(path string, buffer *bytes.Buffer) (string, error) {

@@ -155,6 +155,17 @@ func TestFoldersThatAreRefused(t *testing.T) {
 	}
 }
 
+func TestAFileCutAfterAFewLinesIsShorterThanTheOthers(t *testing.T) {
+	whole := rangeReply(1000)
+	for _, kept := range []int{1, 15} {
+		cut := strings.Join(strings.SplitAfter(whole, "\n")[:kept], "")
+		got := readFolder(t, map[string]string{"00001": whole, "00002": cut, "00003": whole}, Options{Partial: true})
+		if want := fmt.Sprintf("00002 is cut off: it has %d of the 1,000", kept); !strings.Contains(got.notes, want) {
+			t.Errorf("got the notes %q", got.notes)
+		}
+	}
+}
+
 // rangeReply returns what the service would send for a range of so many hashes.
 func rangeReply(count int) string {
 	var lines []string
@@ -174,7 +185,8 @@ func TestARangeFileThatIsCutOff(t *testing.T) {
 		}
 		r := new(result).reader(Options{})
 		r.seen = make([]bool, ranges)
-		return r.readRange(path)
+		_, err := r.readRange(path)
+		return err
 	}
 	whole := rangeReply(1000)
 	if err := read(whole); err != nil {

@@ -2,6 +2,7 @@ package items
 
 import (
 	"io"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -14,10 +15,17 @@ import (
 func ReadPasswords(src io.Reader, name string, o Options) ([]Item, error) {
 	o.Rule = normalize.HIBP // under which a cell keeps its spaces
 	o.exactLines = true
+	o.Table.SecretNames = true
 	return Read(src, name, o)
 }
 
+// exportHeader is the first line of what password managers export.
+var exportHeader = regexp.MustCompile(`(?i)\A[\w "-]*(?:[,;\t][\w "-]*)*[,;\t]"?\w*password"?(?:[,;\t]|\r?\n)`)
+
 func (r *Reader) readExactLines() error {
+	if exportHeader.Match(r.Sample) {
+		return r.Errorf(r.Line()+1, "%w", ErrLooksLikeTable)
+	}
 	if r.looksLikeTable() {
 		r.Warnf(r.Line()+1, "%w", ErrLooksLikeTable)
 	}
