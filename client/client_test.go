@@ -246,6 +246,14 @@ func keysOnce(t *testing.T, s *testenv.Server) {
 }
 
 func scopedSeeds(t *testing.T, s *testenv.Server) {
+	checkScope(t, s, (*client.Target).Seed)
+	checkScope(t, s, func(target *client.Target, parameters string) [32]byte {
+		seed, _ := target.WearSeed(parameters, 0.01)
+		return seed
+	})
+}
+
+func checkScope(t *testing.T, s *testenv.Server, derive func(*client.Target, string) [32]byte) {
 	dir := t.TempDir()
 	seed := func(policy *verifier.Policy, application, parameters string, options ...client.Option) (seed [32]byte) {
 		c, err := client.New(s.URL, policy, append(options, client.WithStateDir(dir))...)
@@ -253,7 +261,7 @@ func scopedSeeds(t *testing.T, s *testenv.Server) {
 			t.Fatal(err)
 		}
 		err = c.Run(t.Context(), application, "", func(shards []*client.Target) error {
-			seed = shards[0].Seed(parameters)
+			seed = derive(shards[0], parameters)
 			return nil
 		})
 		if err != nil {

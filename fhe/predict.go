@@ -141,10 +141,7 @@ func (p *predictor) attempt(ctx context.Context, target *client.Target) error {
 }
 
 func (p *predictor) selectRows(spec *model.Spec) (err error) {
-	var inputs []string
-	for _, input := range spec.Inputs {
-		inputs = append(inputs, input.Name)
-	}
+	inputs := model.Names(spec.Inputs)
 	if p.inputs == nil {
 		p.inputs = inputs
 		p.rows, err = p.source.Select(slices.Clone(inputs))

@@ -113,6 +113,7 @@ func TestPredict(t *testing.T) {
 		{"many rows take several calls under one receipt", testManyPredictions},
 		{"the server does not see a value outside its range", testOutsideRows},
 		{"keys go up once, and again when they are worn out", testModelKeys},
+		{"the results of a kept key are flooded", testFlooding},
 		{"one changed weight fails verification", testChangedWeight},
 		{"a changed reply is not decrypted", testChangedPrediction},
 		{"rows are rationed", testRowQuota},
@@ -172,6 +173,22 @@ func testModelKeys(t *testing.T, s modelServer) {
 				t.Errorf("%s, query %d: whether keys went up is %v", name, i+1, uploaded)
 			}
 		}
+	}
+}
+
+// Equal rows differ by the flood, which is far above the noise of their encryption.
+func testFlooding(t *testing.T, s modelServer) {
+	rows := s.rows("trees", 1)
+	rows.Values = slices.Repeat(rows.Values, 64)
+	distinct := func(options ...client.Option) int {
+		answers := map[float64]bool{}
+		for _, row := range must(Predict(t.Context(), s.Client(options...), "trees", rows)).Rows {
+			answers[row.Probabilities[0]] = true
+		}
+		return len(answers)
+	}
+	if kept, fresh := distinct(), distinct(client.WithFreshKeys()); kept < 3 || fresh > 2 {
+		t.Errorf("%d distinct answers under a kept key, and %d under a fresh one", kept, fresh)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/argos/argos/client"
 	"github.com/argos/argos/fhe/internal/program"
 	"github.com/argos/argos/fhe/internal/vectors"
+	"github.com/argos/argos/internal/base/safetext"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/lattice"
 	"github.com/argos/argos/transcript"
@@ -173,25 +174,33 @@ func (r SearchRequest) question(d vectors.Description) (vectors.Question, error)
 
 // matchDimensions returns the position among given of each wanted name, or nil if none is there.
 func matchDimensions(given, wanted []string) (positions []int, err error) {
-	found := map[string][]int{}
-	for i, name := range given {
-		name = strings.ToLower(name)
-		found[name] = append(found[name], i)
-	}
+	exactly, loosely := positionsBy(strings.ToLower, given), positionsBy(safetext.Loose, given)
 	var missing string
 	for _, name := range wanted {
-		if len(found[name]) > 1 {
+		found := exactly[name]
+		if found == nil {
+			found = loosely[safetext.Loose(name)]
+		}
+		if len(found) > 1 {
 			return nil, fmt.Errorf("the queries have several columns named %q", name)
 		}
-		if len(found[name]) == 0 {
+		if len(found) == 0 {
 			missing = cmp.Or(missing, name)
 		}
-		positions = append(positions, found[name]...)
+		positions = append(positions, found...)
 	}
 	if missing != "" && positions != nil {
 		return nil, fmt.Errorf("the queries have some of the dataset's columns, but no numbers in %q", missing)
 	}
 	return positions, nil
+}
+
+func positionsBy(form func(string) string, names []string) map[string][]int {
+	positions := map[string][]int{}
+	for i, name := range names {
+		positions[form(name)] = append(positions[form(name)], i)
+	}
+	return positions
 }
 
 // searchShards returns each shard's verified exchange. A refusal at one shard does not stop the

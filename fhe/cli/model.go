@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/argos/argos/internal/cli/inputflags"
 	"github.com/argos/argos/internal/data/dataset"
 	"github.com/argos/argos/internal/data/importer"
+	"github.com/argos/argos/internal/data/table"
 	"github.com/argos/argos/verifier"
 )
 
@@ -128,7 +130,7 @@ func (o *modelOptions) compile(job *importer.Job, rows io.Reader, salt dataset.S
 	return result.Plan.Write(job.Output, salt)
 }
 
-func rebuildModel(job *importer.Job, want *dataset.State, _ datasetcmd.SourceFlags) (*dataset.State, error) {
+func rebuildModel(job *importer.Job, want *dataset.State, flags datasetcmd.SourceFlags) (*dataset.State, error) {
 	spec, err := model.ParseSpec(want.Header)
 	if err != nil {
 		return nil, err
@@ -141,7 +143,51 @@ func rebuildModel(job *importer.Job, want *dataset.State, _ datasetcmd.SourceFla
 	if err != nil {
 		return nil, fmt.Errorf("%w: the dataset does not match %s: %w", verifier.ErrFailed, job.Name, err)
 	}
+	if err := reportAccuracy(m, plan, flags.Sample, flags.Items.Table); err != nil {
+		return nil, err
+	}
 	return plan.Write(job.Output, want.Salt)
+}
+
+// reportAccuracy tells an auditor how well a plan follows its model. For a network that rests on
+// ranges and degrees, which the publisher chose.
+func reportAccuracy(m *onnx.Model, plan *model.Plan, sample string, reading table.Options) error {
+	if reading.Warn == nil {
+		return nil
+	}
+	if sample == "" {
+		if plan.Family == model.Network {
+			reading.Warn("a network's accuracy depends on the ranges that it was built for: check it with --sample")
+		}
+		return nil
+	}
+	rows, err := readSample(sample, reading, plan.Inputs)
+	if err != nil {
+		return err
+	}
+	agreement, err := modelbuild.Compare(m, plan, rows)
+	if err != nil {
+		return err
+	}
+	reading.Warn(agreementLine(&plan.Spec, agreement))
+	if !agreement.Close {
+		reading.Warn("the dataset does not follow the model closely on these rows")
+	}
+	return nil
+}
+
+func readSample(path string, reading table.Options, inputs []model.Input) ([][]float64, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	reader, err := table.NewReader(file, path, reading)
+	if err != nil {
+		return nil, err
+	}
+	rows := &modelRows{reader: reader, chosen: len(reading.Columns) > 0}
+	return rows.Select(model.Names(inputs))
 }
 
 // checkModel refuses what the enclave would.

@@ -153,10 +153,7 @@ func reportModel(result *modelbuild.Result, hasRanges bool) (datasetcmd.Report, 
 // inputsLine lets the user see that the sample's columns are in the model's order, which nothing can check.
 func inputsLine(inputs []model.Input) string {
 	const most = 12
-	names := make([]string, len(inputs))
-	for i, input := range inputs {
-		names[i] = input.Name
-	}
+	names := model.Names(inputs)
 	if len(names) > most {
 		names = slices.Replace(names, most-2, len(names)-1, "...")
 	}
@@ -179,7 +176,11 @@ func agreementLine(spec *model.Spec, a modelbuild.Agreement) string {
 func costLine(cost inference.Cost) string {
 	keys := "It needs no keys."
 	if cost.Keys > 0 {
-		keys = fmt.Sprintf("A client first sends %s of keys.", humanize.IBytes(uint64(cost.Keys)))
+		again := "with every query"
+		if cost.KeyRows > 1 {
+			again = "first, and again after at most " + counted(cost.KeyRows, "row", "")
+		}
+		keys = fmt.Sprintf("A client sends %s of keys %s.", humanize.IBytes(uint64(cost.Keys)), again)
 	}
 	return fmt.Sprintf("A query of up to %s will send %s, get %s back, and take roughly %.1g s of one core. %s",
 		counted(cost.Rows, "row", ""), humanize.IBytes(uint64(cost.Query)), humanize.IBytes(uint64(cost.Reply)),

@@ -41,10 +41,11 @@ var loaders = map[dataset.Kind]func(*dataset.Reader) (enclave.Version, error){
 	dataset.Vectors: vectorserver.Load,
 }
 
-// Load returns the service for a dataset from "argos dataset build" or, if file is
+// Load returns the service for a dataset from "argos dataset build" or, if that is
 // empty, for clients' inputs alone.
-func Load(file io.Reader) (enclave.Version, error) {
-	buffered := bufio.NewReader(file)
+func Load(dataset io.Reader) (enclave.Version, error) { return load(bufio.NewReader(dataset)) }
+
+func load(buffered *bufio.Reader) (enclave.Version, error) {
 	if _, err := buffered.Peek(1); errors.Is(err, io.EOF) {
 		statement := transcript.Statement{Application: program.Application, Scheme: program.Scheme, Shards: 1}
 		return &version{statement: statement}, nil

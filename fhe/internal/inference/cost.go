@@ -14,6 +14,7 @@ import (
 type Cost struct {
 	Query, Reply, Keys int    // bytes
 	Rows               int    // that can share the query's one ciphertext
+	KeyRows            int    // that wear a key out
 	Memory             uint64 // at the server, for the model, one client's keys and one batch
 	// Time is a rough guess at the server's, on one core with AVX2.
 	Time time.Duration
@@ -35,6 +36,7 @@ func Estimate(spec *model.Spec) (Cost, error) {
 	}
 	if keys := s.Keys(); keys != nil {
 		cost.Keys = int(keyupload.Size(s.set.codec, keys))
+		cost.KeyRows = int(min(1/s.Wear(1), math.MaxInt32))
 	}
 	return cost, nil
 }

@@ -103,6 +103,15 @@ type Input struct {
 	Cuts  []Cut
 }
 
+// Names returns the names of some inputs.
+func Names(inputs []Input) []string {
+	names := make([]string, len(inputs))
+	for i, input := range inputs {
+		names[i] = input.Name
+	}
+	return names
+}
+
 // A Range is a closed interval.
 type Range struct{ Low, High float64 }
 

@@ -78,6 +78,15 @@ func isJudgedByLabels(plan *model.Plan) bool {
 	return len(plan.Labels) > 0 && slices.ContainsFunc(plan.Layers, hasCorner)
 }
 
+// Compare runs a plan beside its model on some rows.
+func Compare(m *onnx.Model, plan *model.Plan, rows [][]float64) (Agreement, error) {
+	trial, err := newTrial(m, &Sample{Inputs: plan.Inputs, Rows: rows})
+	if err != nil {
+		return Agreement{}, err
+	}
+	return trial.run(plan), nil
+}
+
 // A trial is rows of the sample, with the exact model's scores.
 type trial struct {
 	rows, scores [][]float64

@@ -11,11 +11,13 @@ package modelbuild
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/argos/argos/fhe/internal/inference"
 	"github.com/argos/argos/fhe/internal/model"
 	"github.com/argos/argos/fhe/internal/onnx"
+	"github.com/argos/argos/internal/base/safetext"
 )
 
 // A Result is a plan, and how it did on the sample.
@@ -97,6 +99,10 @@ func Recompile(m *onnx.Model, spec *model.Spec) (*model.Plan, error) {
 	if familyOf(m) != spec.Family || len(m.Inputs) != len(spec.Inputs) || len(m.Layers) != len(degrees)+1 {
 		return nil, errors.New("it has other inputs or layers")
 	}
+	isGiven := func(candidate []int) bool { return slices.Equal(candidate, degrees) }
+	if !slices.ContainsFunc(candidateDegrees[len(degrees)], isGiven) {
+		return nil, fmt.Errorf("its polynomials have the degrees %v, which no build chooses", degrees)
+	}
 
 	plan, err := lower(m, spec.Inputs, degrees)
 	if err != nil {
@@ -119,9 +125,28 @@ func familyOf(m *onnx.Model) model.Family {
 
 // lower returns a valid plan that lacks its MaxError and Deviation.
 func lower(m *onnx.Model, inputs []model.Input, degrees []int) (*model.Plan, error) {
+	if err := checkOrder(m, inputs); err != nil {
+		return nil, err
+	}
 	spec := model.Spec{Family: familyOf(m), Inputs: slices.Clone(inputs), Link: m.Link, Labels: m.Labels}
 	if spec.Family == model.Trees {
 		return lowerTrees(m, spec)
 	}
 	return lowerLayers(m, spec, degrees)
+}
+
+// checkOrder lets inputs be renamed, but not take each other's names.
+func checkOrder(m *onnx.Model, inputs []model.Input) error {
+	positions := map[string]int{}
+	for i, name := range m.Inputs {
+		positions[safetext.Loose(name)] = i
+	}
+	for i, input := range inputs {
+		name := safetext.Loose(input.Name)
+		if own, named := positions[name]; named && name != "" && safetext.Loose(m.Inputs[i]) != name {
+			return fmt.Errorf("%w: %q is given as input %d, and the model has it as input %d",
+				ErrColumns, input.Name, i+1, own+1)
+		}
+	}
+	return nil
 }

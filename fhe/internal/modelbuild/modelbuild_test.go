@@ -2,6 +2,7 @@ package modelbuild
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"math"
 	"path/filepath"
@@ -96,11 +97,20 @@ func TestOneChangedWeightGivesAnotherPlan(t *testing.T) {
 func TestConfidentRowsDoNotLowerTheDegree(t *testing.T) {
 	t.Parallel()
 	m, sample := load("torch")
-	sample.Rows = slices.DeleteFunc(sample.Rows, func(row []float64) bool {
-		return slices.Max(m.Predict(row).Probabilities) < 0.999
-	})
+	confidence := func(row []float64) float64 { return slices.Max(m.Predict(row).Probabilities) }
+	slices.SortFunc(sample.Rows, func(a, b []float64) int { return cmp.Compare(confidence(b), confidence(a)) })
+	sample.Rows = sample.Rows[:2]
 	if degree := must(Compile(m, sample)).Plan.Hidden[0].Degree; degree < cheapDegree {
 		t.Errorf("got degree %d", degree)
+	}
+}
+
+func TestAPlanOfAnyOtherDegreeIsNotTheModels(t *testing.T) {
+	t.Parallel()
+	m, sample := load("torch")
+	crude := must(lower(m, sample.Inputs, []int{1}))
+	if _, err := Recompile(m, &crude.Spec); err == nil || !strings.Contains(err.Error(), "no build chooses") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -38,6 +39,7 @@ const (
 	attributeFloats  = 7
 	attributeInts    = 8
 	attributeStrings = 9
+	attributeType    = 20
 
 	infoName       = 1
 	infoType       = 2
@@ -221,6 +223,24 @@ func (d *decoder) node(message []byte) node {
 	return n
 }
 
+// fillZero gives an attribute of one number the zero that a writer of proto3 leaves out.
+func (d *decoder) fillZero(t *tensor, attribute []byte) {
+	const typeFloat, typeInt = 1, 2
+	for f := range d.fields(attribute) {
+		if f.number != attributeType {
+			continue
+		}
+		switch kind := d.appendInts(nil, f); {
+		case slices.Equal(kind, []int64{typeFloat}):
+			t.element = float32Type
+			t.floats = []float64{0}
+		case slices.Equal(kind, []int64{typeInt}):
+			t.element = int64Type
+			t.ints = []int64{0}
+		}
+	}
+}
+
 func (d *decoder) attribute(message []byte, name string) *tensor {
 	if m := d.only(message, attributeTensor); m != nil {
 		t := d.tensor(m)
@@ -244,6 +264,9 @@ func (d *decoder) attribute(message []byte, name string) *tensor {
 			d.limit(len(t.texts), maxList, "values in a list")
 		}
 		isList = isList || attributeFloats <= f.number && f.number <= attributeStrings
+	}
+	if t.size() == 0 {
+		d.fillZero(t, message)
 	}
 	if isList || t.size() != 1 {
 		t.shape = []int{t.size()}

@@ -23,11 +23,12 @@ func (s *Search) Decrypt(outputs [][][]byte) ([][]Hit, error) {
 			return nil, err
 		}
 	}
-	hits := make([][]Hit, len(s.question.Queries))
+	// The padding is ranked too, since the server sees when a lookup of documents follows.
+	hits := make([][]Hit, len(replies))
 	for i := range hits {
 		hits[i] = s.rank(i, replies[i])
 	}
-	return hits, nil
+	return hits[:len(s.question.Queries)], nil
 }
 
 // A reply answers one query for one part of a shard.

@@ -1,6 +1,7 @@
 package datasetcmd
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -24,6 +25,8 @@ type SourceFlags struct {
 	// Rows has --skip-missing and --round. Its Table is not set.
 	Rows       importer.TableOptions
 	Duplicates importer.Duplicates
+	// Sample is the path of rows on which to compare a model with its source, or "".
+	Sample string
 }
 
 // ColumnNames returns the columns that a rebuild takes from the source.
@@ -60,6 +63,7 @@ other flag that the build needed to read the source.`,
 	flags.StringVar(&o.source, "source", "", "the `file` that the dataset should have been built from")
 	flags.StringVar((*string)(&o.flags.Duplicates), "duplicates", "",
 		"what the build chose to `keep` of rows that share a key (default: try each)")
+	flags.StringVar(&o.flags.Sample, "sample", "", "for a model, compare it with the source on this `file` of rows")
 	flags.BoolVar(&o.asJSON, "json", false, "print the commitment and the counts as JSON")
 	inputflags.AddItems(cmd, &o.flags.Items)
 	inputflags.AddNumbers(cmd, &o.flags.Items.Table)
@@ -68,6 +72,9 @@ other flag that the build needed to read the source.`,
 }
 
 func (o *verifyOptions) run(cmd *cobra.Command, path string) error {
+	if o.flags.Sample != "" && o.source == "" {
+		return errors.New("--sample compares a model with its source: give that with --source")
+	}
 	state, description, err := o.builders.load(cmd, path)
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -19,11 +20,12 @@ type Floats struct {
 // A cellNumber is one cell, until the file's decimal mark is known.
 type cellNumber struct {
 	decimal
-	missing bool
+	// special is NaN for a missing value, or a number too large for a decimal, or else zero.
+	special float64
 }
 
 // Floats reads the rest of the table as [Reader.Numbers] does, but gives each cell its
-// nearest float64, and keeps the rows that lack a value.
+// nearest float64, however large, and keeps the rows that lack a value.
 func (r *Reader) Floats(columns []int) (*Floats, error) {
 	chosenMark, err := r.options.decimal()
 	if err != nil {
@@ -65,24 +67,62 @@ func (c *collector) readCells() (cells [][]cellNumber, lines []int, err error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		if err := c.addRow(row); err != nil {
+		c.r.NoteEmptyRows()
+		numbers, err := c.readCellsOf(row)
+		if err != nil {
 			return nil, nil, err
-		}
-
-		numbers := make([]cellNumber, len(c.numbers))
-		for i, n := range c.numbers {
-			numbers[i] = cellNumber{decimal: n.current, missing: n.current.digits == 0 && isMissingCell(row[n.column])}
 		}
 		cells = append(cells, numbers)
 		lines = append(lines, c.r.line)
 	}
 }
 
-func isMissingCell(cell string) bool { return isMissing(strings.TrimSpace(cell)) }
+func (c *collector) readCellsOf(row []string) ([]cellNumber, error) {
+	row = slices.Clone(row)
+	numbers := make([]cellNumber, len(c.numbers))
+	for i, n := range c.numbers {
+		numbers[i].special = specialValue(row[n.column])
+	}
+	for i, n := range c.numbers {
+		if numbers[i].special != 0 {
+			row[n.column] = ""
+		}
+	}
+	if err := c.addRow(row); err != nil {
+		return nil, err
+	}
+	for i, n := range c.numbers {
+		numbers[i].decimal = n.current
+	}
+	return numbers, nil
+}
+
+func specialValue(cell string) float64 {
+	const huge = 9e18
+	cell = strings.TrimSpace(cell)
+	if isMissing(cell) {
+		return math.NaN()
+	}
+	// Text gives zero, and a number beyond the range of floats an infinity.
+	x, _ := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64)
+	if math.Abs(x) >= huge {
+		return x
+	}
+	return 0
+}
+
+// NoteEmptyRows warns, once, if a row of empty cells lies just above the row that was read last.
+// It is for a reader that tells rows apart by their positions.
+func (r *Reader) NoteEmptyRows() {
+	if r.emptyRows > 0 && !r.notedEmptyRows {
+		r.Warnf(r.line, "a row of empty cells above this one is left out, so the rows from here on move up")
+		r.notedEmptyRows = true
+	}
+}
 
 func (n cellNumber) float(mark byte) float64 {
-	if n.missing {
-		return math.NaN()
+	if n.special != 0 {
+		return n.special
 	}
 	exponent := n.exponent
 	if n.ambiguous {

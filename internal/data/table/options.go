@@ -18,6 +18,8 @@ import (
 
 // Options say how to read a file. An ordinary file needs none.
 type Options struct {
+	// SecretNames keeps the first row out of messages, since it may be passwords and no header.
+	SecretNames bool
 	// Columns chooses and orders columns. An entry is a name, or FIRST..LAST.
 	Columns   []string
 	NoHeader  bool

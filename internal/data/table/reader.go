@@ -5,7 +5,8 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/argos/argos/internal/base/safetext"
 )
 
 // A Reader streams the rows of a table. It skips rows whose cells are all blank.
@@ -20,7 +21,9 @@ type Reader struct {
 	header     int         // the line of a grid's header, if it has one
 	allColumns bool        // the caller wants every column, so one that Names lacks is an error
 	emptyRows  int         // rows of empty cells just above the last row
-	lastLabel  string      // the first cell of the last row
+
+	notedEmptyRows bool
+	lastLabel      string // the first cell of the last row
 }
 
 // NewReader reads the start of a table from src, whose name is a path or "-".
@@ -54,7 +57,7 @@ func (r *Reader) Next() ([]string, error) {
 // letter case, then one with other spaces and punctuation.
 func (r *Reader) Column(name string) (int, error) {
 	name = strings.TrimSpace(name)
-	for _, form := range []func(string) string{strings.TrimSpace, strings.ToLower, loose} {
+	for _, form := range []func(string) string{strings.TrimSpace, strings.ToLower, safetext.Loose} {
 		want := form(name)
 		same := func(other string) bool { return want != "" && form(other) == want }
 		i := slices.IndexFunc(r.Names, same)
@@ -85,7 +88,12 @@ func (r *Reader) noColumn(name string) error {
 }
 
 // Listing names the columns, for the end of a message.
-func (r *Reader) Listing() string { return "its columns are " + list(r.Names) }
+func (r *Reader) Listing() string {
+	if r.options.SecretNames {
+		return "its first row must name the columns"
+	}
+	return "its columns are " + list(r.Names)
+}
 
 func list(names []string) string {
 	const most = 20
@@ -97,17 +105,6 @@ func list(names []string) string {
 		quoted = append(quoted, fmt.Sprintf("and %d more", len(names)-most))
 	}
 	return strings.Join(quoted, ", ")
-}
-
-// loose drops what separates words, but keeps signs such as % and + that tell
-// two columns apart.
-func loose(name string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) || unicode.In(r, unicode.Pc, unicode.Pd, unicode.Ps, unicode.Pe) {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, name)
 }
 
 // Columns finds each name, or each run FIRST..LAST.

@@ -199,6 +199,7 @@ func readLists(r *table.Reader, column int) (*source, error) {
 		if err != nil {
 			return nil, err
 		}
+		r.NoteEmptyRows()
 		vector, err := parseList(cells[column])
 		if err != nil {
 			return nil, r.Errorf(r.Line(), "column %q %w", r.Names[column], err)
