@@ -46,12 +46,12 @@ func startServer(
 		if err := datasetcmd.RunBuild(ctx, builders, io.Discard, append(args, "-o", path)...); err != nil {
 			return nil, err
 		}
-		commitment, err := dataset.ClaimedCommitment(path)
+		summary, err := dataset.StatFile(path)
 		if err != nil {
 			return nil, err
 		}
 		c.Datasets[name] = path
-		pins[name] = commitment
+		pins[name] = summary.Commitment
 	}
 	return local.Start(ctx, c, log, pins)
 }

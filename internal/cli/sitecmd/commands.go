@@ -34,6 +34,8 @@ func advice(err error) string {
 		return "if it was started on another address, give that with --server"
 	case errors.Is(err, site.ErrNotServed):
 		return "`argos update` publishes it"
+	case errors.Is(err, site.ErrEmptied):
+		return "if that is meant, give --allow-empty"
 	case errors.Is(err, enroll.ErrNoCertificate):
 		return "leave --roots out to serve at level development"
 	}
@@ -46,15 +48,20 @@ type signingFlags struct {
 	server  string
 }
 
-func addSigningFlags(cmd *cobra.Command) *signingFlags {
+func addSigningFlags(cmd *cobra.Command, byDefault string) *signingFlags {
 	f := new(signingFlags)
-	cmd.Flags().StringVar(&f.expires, "expires", "90d", "`when` the signatures expire: a span such as 30d, or a date")
+	cmd.Flags().StringVar(&f.expires, "expires", "",
+		"`when` the signatures expire: a span such as 30d, or a date (default: "+byDefault+")")
 	cmd.Flags().StringVar(&f.server, "server", "",
 		"the `URL` of the site's running server (default: the address in its configuration)")
 	return f
 }
 
+// expiry is zero if none was given.
 func (f *signingFlags) expiry() (time.Time, error) {
+	if f.expires == "" {
+		return time.Time{}, nil
+	}
 	expiry, err := dates.ParseFuture(f.expires, time.Now())
 	if err != nil {
 		return time.Time{}, fmt.Errorf("--expires: %w", err)

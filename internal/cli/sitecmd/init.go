@@ -33,7 +33,7 @@ func initCommand(b builders) *cobra.Command {
 		Long: `Make the folder SITE, with all that a server needs: keys, datasets, a configuration, TLS,
 and a signed policy that enrols this machine at the best level that it can reach. Clients
 need only SITE/invitation.json. It holds a token if other machines can reach the server,
-or the server has a private set.
+or the site starts with a private set.
 
 A flag that says how to read a file, such as --normalize, belongs to the --pir or --psi before
 it. A sole --key is that of every table. Run init again to add a dataset: it replaces nothing.`,
@@ -52,7 +52,7 @@ it. A sole --key is that of every table. Run init again to add a dataset: it rep
 		"the `TPM`: simulator, swtpm:SOCKET or a device (default: $ARGOS_TPM, or /dev/tpmrm0 if it can serve)")
 	flags.StringArrayVar(&f.roots, "roots", nil,
 		"`file` of trusted TPM manufacturers' certificates, for level host; repeatable")
-	f.signing = addSigningFlags(cmd)
+	f.signing = addSigningFlags(cmd, "90d, or with the site's policy")
 	b.addFlags(cmd, f.datasets.addOption)
 	return cmd
 }
@@ -164,6 +164,10 @@ func (s summary) printNextSteps() {
 		s.Invitation.Server, s.word(site.InvitationFile))
 	if s.Invitation.Token != "" {
 		say(s.cmd, "It holds a token that admits its bearer, so send it privately.")
+	}
+	if s.OpenSet {
+		say(s.cmd, "It holds no token, so anyone may test items against the private set. "+
+			"To ask for one, remove the invitation and run this again.")
 	}
 	if s.LocalOnly() {
 		say(s.cmd, "Only this machine can reach that address. A site made with --listen :8443 serves others too.")

@@ -1,6 +1,7 @@
 package sitecmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,9 +17,10 @@ import (
 const expiryNotice = 14 * 24 * time.Hour
 
 type updateFlags struct {
-	builders builders
-	signing  *signingFlags
-	options  []string
+	builders   builders
+	signing    *signingFlags
+	options    []string
+	allowEmpty bool
 }
 
 func updateCommand(b builders) *cobra.Command {
@@ -30,13 +32,14 @@ func updateCommand(b builders) *cobra.Command {
 switch to them without a failed query. Clients follow by themselves. If the server is not
 running, it serves them from its next start.
 
-With no NAME, every dataset is updated. Another FILE, or a flag that says how to read one
-dataset's file, is remembered for later updates.`,
+With no NAME, every dataset is updated, except one that was removed from the server. Another
+FILE, or a flag that says how to read one dataset's file, is remembered for later updates.`,
 		Example: "  argos update site\n  argos update site staff=staff-2027.csv",
 		Args:    cobra.MinimumNArgs(1),
 		RunE:    f.run,
 	}
-	f.signing = addSigningFlags(cmd)
+	f.signing = addSigningFlags(cmd, "90d, or with the policy if that is later")
+	cmd.Flags().BoolVar(&f.allowEmpty, "allow-empty", false, "publish a file even if it has lost all its rows")
 	b.addFlags(cmd, func(option string) { f.options = append(f.options, option) })
 	return cmd
 }
@@ -56,7 +59,13 @@ func (f *updateFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
-	change, err := s.Update(cmd.Context(), datasets, f.builders.builder(cmd), expiry)
+	change, err := s.Update(cmd.Context(), site.UpdateOptions{
+		Datasets:   datasets,
+		Restore:    len(args) > 1,
+		AllowEmpty: f.allowEmpty,
+		Build:      f.builders.builder(cmd),
+		Expires:    expiry,
+	})
 	printPublished(cmd, change)
 	if change.Policy != nil && change.Policy.Expires.Passed(time.Now().Add(expiryNotice)) {
 		cmd.PrintErrf("warning: clients refuse every answer from %v on, until the policy is renewed\n",
@@ -129,6 +138,9 @@ func printPublished(cmd *cobra.Command, change site.Change) {
 	for _, outcome := range change.Published {
 		say(cmd, "%v", outcome)
 	}
+	for _, name := range change.Removed {
+		say(cmd, "%s was removed from the server, and stays so until an update names it.", name)
+	}
 	if len(change.Published) > 0 && !change.Live {
 		say(cmd, "The server is not running, and has this from its next start.")
 	}
@@ -145,7 +157,7 @@ Once someone else is the auditor, this signs only the datasets.`,
 		Example: "  argos renew site --expires 30d",
 		Args:    cobra.ExactArgs(1),
 	}
-	flags := addSigningFlags(cmd)
+	flags := addSigningFlags(cmd, "90d")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		expiry, err := flags.expiry()
 		if err != nil {
@@ -157,7 +169,7 @@ Once someone else is the auditor, this signs only the datasets.`,
 		}
 		defer s.Close()
 
-		change, err := s.Renew(cmd.Context(), expiry)
+		change, err := s.Renew(cmd.Context(), cmp.Or(expiry, time.Now().Add(site.Lifetime)))
 		printPolicy(cmd, change)
 		printPublished(cmd, change)
 		return err

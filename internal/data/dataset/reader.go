@@ -118,23 +118,23 @@ type Summary struct {
 	Base  transcript.Digest
 }
 
-// ClaimedCommitment returns the commitment that [Stat] finds in the file at path.
-func ClaimedCommitment(path string) (transcript.Digest, error) {
+// StatFile is [Stat] for the file at path.
+func StatFile(path string) (Summary, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return transcript.Digest{}, err
+		return Summary{}, err
 	}
 	defer file.Close()
 
 	info, err := file.Stat()
 	if err != nil {
-		return transcript.Digest{}, err
+		return Summary{}, err
 	}
 	summary, err := Stat(file, info.Size())
 	if err != nil {
-		return transcript.Digest{}, fmt.Errorf("%s: %w", path, err)
+		return Summary{}, fmt.Errorf("%s: %w", path, err)
 	}
-	return summary.Commitment, nil
+	return summary, nil
 }
 
 // Stat reads only the two ends of a file or a delta. It checks the checksum but

@@ -1,6 +1,7 @@
 package site
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,8 @@ type Options struct {
 	TPM string
 	// Roots are the TPM manufacturers whose certificate raises the machine to level host.
 	Roots []*ekcert.Certificate
-	// Expires is when the signatures of the policy and of the datasets do.
+	// Expires is when the signatures of the policy and of the datasets do. By default that is with
+	// the present policy, which the other datasets' signatures are timed by, or else after [Lifetime].
 	Expires time.Time
 	// ServerURL becomes [Site.ServerURL].
 	ServerURL string
@@ -49,6 +51,8 @@ type Report struct {
 	Policy     *policyfile.Document // the signed one
 	// HandedOver means that someone else signs the policy.
 	HandedOver bool
+	// OpenSet means that a private set is served to callers without a token.
+	OpenSet bool
 }
 
 // A setup is one run of [Init].
@@ -72,6 +76,7 @@ func Init(ctx context.Context, dir string, o Options) (*Report, error) {
 	defer s.Close()
 	s.ServerURL = o.ServerURL
 
+	o.Expires = cmp.Or(o.Expires, s.defaultExpiry())
 	u := &setup{Site: s, options: o}
 	u.sortDatasets()
 	if err := u.settle(); err != nil {
@@ -128,7 +133,7 @@ func (u *setup) complete() bool {
 // token that closes it, and a second attempt may choose another TPM or address.
 func (u *setup) run(ctx context.Context) error {
 	for _, d := range u.added {
-		if err := u.build(ctx, u.options.Build, d, ""); err != nil {
+		if err := u.buildFirst(ctx, u.options.Build, d); err != nil {
 			return err
 		}
 	}
@@ -245,6 +250,7 @@ func (s *Site) servesPrivateSet() bool {
 
 // describe fills the report in from the site's files.
 func (u *setup) describe() (err error) {
+	u.report.OpenSet = u.servesPrivateSet() && !tokensOf(u.report.Config).Ever(access.RoleClient)
 	u.report.Invitation, err = client.LoadInvitation(u.path(InvitationFile))
 	if err != nil {
 		return fmt.Errorf("%w; remove it to have a new one written", err)

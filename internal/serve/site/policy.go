@@ -87,6 +87,13 @@ func (s *Site) signedPolicy() (*policyfile.Document, error) {
 	return doc, nil
 }
 
+func (s *Site) defaultExpiry() time.Time {
+	if policy, err := s.signedPolicy(); err == nil && !policy.Expires.Passed(time.Now()) {
+		return policy.Expires.Time()
+	}
+	return time.Now().Add(Lifetime)
+}
+
 // auditorKey returns [ErrHandedOver] if the key is gone, or another has signed the policy since.
 func (s *Site) auditorKey() (*publisher.Key, error) {
 	if !s.has(AuditorKey) {

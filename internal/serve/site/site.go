@@ -167,6 +167,9 @@ func parseManifest(data []byte) ([]Dataset, error) {
 	if err := json.Unmarshal(data, &m); err != nil {
 		return nil, err
 	}
+	if m.Datasets == nil { // so another program's file does not give the folder away
+		return nil, errors.New("it is not the file of an Argos site")
+	}
 	if m.Version != manifestVersion {
 		return nil, fmt.Errorf("it has version %d, and this release reads version %d", m.Version, manifestVersion)
 	}
@@ -196,7 +199,7 @@ func (s *Site) record(datasets ...Dataset) error {
 			s.datasets = append(s.datasets, d)
 		}
 	}
-	data, err := json.MarshalIndent(manifest{Version: manifestVersion, Datasets: s.datasets}, "", "  ")
+	data, err := json.MarshalIndent(manifest{Version: manifestVersion, Datasets: append([]Dataset{}, s.datasets...)}, "", "  ")
 	if err != nil {
 		return err
 	}

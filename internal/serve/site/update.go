@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"slices"
 	"time"
 
 	"github.com/argos/argos/internal/attest/policyfile"
@@ -15,12 +15,17 @@ import (
 	"github.com/argos/argos/transcript"
 )
 
-// ErrNotServed means that the server has no version of a dataset, or another than the site's file.
+// ErrNotServed means that the server has another version of a dataset than the site's file.
 var ErrNotServed = errors.New("the server does not serve the site's version")
+
+// Lifetime is how long signatures last by default.
+const Lifetime = 90 * 24 * time.Hour
 
 // A Change is what an update or a renewal did, even if it then failed.
 type Change struct {
 	Published []upload.Outcome
+	// Removed names the datasets that were left alone, because the server no longer has them.
+	Removed []string
 	// Live is false if no server was running, so that the next to start has the change.
 	Live bool
 	// Policy is the signed policy, as it is now.
@@ -29,28 +34,43 @@ type Change struct {
 	HandedOver bool
 }
 
-// Update builds datasets of the site again, and publishes them with a signature that lasts
-// until expires. It publishes none unless all can be built, and remembers how they were.
-func (s *Site) Update(ctx context.Context, datasets []Dataset, build Builder, expires time.Time) (Change, error) {
-	if err := checkDatasets(datasets); err != nil {
+// UpdateOptions say what [Site.Update] does.
+type UpdateOptions struct {
+	Datasets []Dataset
+	// Restore publishes even a dataset that has been removed from the server.
+	Restore bool
+	// AllowEmpty accepts a source that has lost all its rows.
+	AllowEmpty bool
+	Build      Builder
+	// Expires is when the signatures do. By default that is with the policy, or after [Lifetime] if that is later.
+	Expires time.Time
+}
+
+// Update builds datasets of the site again, and publishes them. It changes none unless all
+// can be built, and remembers how they were.
+func (s *Site) Update(ctx context.Context, o UpdateOptions) (Change, error) {
+	if err := checkDatasets(o.Datasets); err != nil {
 		return Change{}, err
 	}
-	for _, d := range datasets {
-		var previous string
-		if s.has(datasetFile(d.Name)) {
-			previous = s.path(datasetFile(d.Name))
+	return s.change(ctx, o.Datasets, func(server *session, change *Change) error {
+		datasets := o.Datasets
+		if !o.Restore {
+			datasets = withoutRemoved(ctx, server, datasets, change)
 		}
-		if err := s.build(ctx, build, d, previous); err != nil {
-			return Change{}, err
+		if err := s.rebuild(ctx, datasets, o); err != nil {
+			return err
 		}
-	}
-
-	return s.change(ctx, datasets, func(server *session, d Dataset) (upload.Outcome, error) {
-		outcome, err := s.publish(ctx, server, d.Name, expires)
-		if err != nil {
-			return outcome, err
+		expires := o.Expires
+		if expires.IsZero() {
+			expires = slices.MaxFunc([]time.Time{time.Now().Add(Lifetime), change.Policy.Expires.Time()}, time.Time.Compare)
 		}
-		return outcome, s.record(d)
+		return change.each(datasets, func(d Dataset) (upload.Outcome, error) {
+			outcome, err := s.publish(ctx, server, d.Name, expires)
+			if err != nil {
+				return outcome, err
+			}
+			return outcome, s.record(d)
+		})
 	})
 }
 
@@ -63,19 +83,21 @@ func (s *Site) Renew(ctx context.Context, expires time.Time) (Change, error) {
 		return Change{}, err
 	}
 
-	change, err := s.change(ctx, s.datasets, func(server *session, d Dataset) (upload.Outcome, error) {
-		if err := s.checkServed(ctx, server, d.Name); err != nil {
-			return upload.Outcome{}, err
-		}
-		return s.publish(ctx, server, d.Name, expires)
+	change, err := s.change(ctx, s.datasets, func(server *session, change *Change) error {
+		return change.each(withoutRemoved(ctx, server, s.datasets, change), func(d Dataset) (upload.Outcome, error) {
+			if err := s.checkServed(ctx, server, d.Name); err != nil {
+				return upload.Outcome{}, err
+			}
+			return s.publish(ctx, server, d.Name, expires)
+		})
 	})
 	change.HandedOver = handedOver
 	return change, err
 }
 
-// change takes a step for each dataset. One that fails does not keep the others from their signatures.
+// change does its work with the site's server, unless there are no datasets.
 func (s *Site) change(
-	ctx context.Context, datasets []Dataset, step func(*session, Dataset) (upload.Outcome, error),
+	ctx context.Context, datasets []Dataset, work func(*session, *Change) error,
 ) (change Change, err error) {
 	change.Policy, err = s.signedPolicy()
 	if err != nil || len(datasets) == 0 {
@@ -92,23 +114,34 @@ func (s *Site) change(
 	defer server.close()
 
 	change.Live = server.running
+	err = work(server, &change)
+	return change, err
+}
+
+// each publishes every dataset. One that fails does not keep the others from their signatures.
+func (c *Change) each(datasets []Dataset, publish func(Dataset) (upload.Outcome, error)) error {
 	var failures []error
 	for _, d := range datasets {
-		outcome, err := step(server, d)
+		outcome, err := publish(d)
 		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", d.Name, err))
 			continue
 		}
-		change.Published = append(change.Published, outcome)
+		c.Published = append(c.Published, outcome)
 	}
-	return change, errors.Join(failures...)
+	return errors.Join(failures...)
 }
 
-func (s *Site) build(ctx context.Context, build Builder, d Dataset, previous string) error {
-	if err := os.MkdirAll(s.path(datasetsDir), 0o700); err != nil {
-		return err
+// withoutRemoved keeps a routine job from serving again what someone has withdrawn.
+func withoutRemoved(ctx context.Context, server *session, datasets []Dataset, change *Change) (kept []Dataset) {
+	for _, d := range datasets {
+		if _, err := server.Service(ctx, d.Name); errors.Is(err, transport.ErrUnknownDataset) {
+			change.Removed = append(change.Removed, d.Name)
+		} else {
+			kept = append(kept, d)
+		}
 	}
-	return build(ctx, d, s.path(datasetFile(d.Name)), previous)
+	return kept
 }
 
 func (s *Site) publish(ctx context.Context, server *session, name string, expires time.Time) (upload.Outcome, error) {
@@ -126,16 +159,13 @@ func (s *Site) publish(ctx context.Context, server *session, name string, expire
 	return job.Publish(ctx)
 }
 
-// checkServed keeps a renewal from undoing a removal, or publishing what an update that failed had built.
+// checkServed keeps a renewal from publishing what the server refused in an update.
 func (s *Site) checkServed(ctx context.Context, server *session, name string) error {
-	built, err := dataset.ClaimedCommitment(s.path(datasetFile(name)))
+	built, err := dataset.StatFile(s.path(datasetFile(name)))
 	if err != nil {
 		return err
 	}
 	service, err := server.Service(ctx, name)
-	if errors.Is(err, transport.ErrUnknownDataset) {
-		return ErrNotServed
-	}
 	if err != nil {
 		return err
 	}
@@ -144,7 +174,7 @@ func (s *Site) checkServed(ctx context.Context, server *session, name string) er
 	if len(service.Statements) == 0 || statement.UnmarshalBinary(service.Statements[0]) != nil {
 		return fmt.Errorf("%w: it is not loaded", transport.ErrUnavailable)
 	}
-	if statement.Commitment() != built {
+	if statement.Commitment() != built.Commitment {
 		return ErrNotServed
 	}
 	return nil
