@@ -6,7 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/argos/argos/internal/attest/policyfile"
 	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/test/policytest"
 	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/transcript"
 	"github.com/argos/argos/verifier"
@@ -114,5 +116,18 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 		if _, again := backoff(final, 1); again {
 			t.Errorf("%#v is tried again", final)
 		}
+	}
+}
+
+func TestAnOfferEndsWithItsPolicy(t *testing.T) {
+	world, key := policytest.New(), policytest.NewKey()
+	policy := func(lifetime time.Duration) *verifier.Policy {
+		signed := world.Sign(key, 1, policyfile.At(time.Now().Add(lifetime)))
+		return policytest.Must(verifier.ParsePolicy(signed))
+	}
+	fresh := func(of, now *verifier.Policy) bool { return (&offer{policy: of, fetched: time.Now()}).fresh(now) }
+	current, expired := policy(time.Hour), policy(-time.Hour)
+	if !fresh(current, current) || fresh(current, policy(time.Hour)) || fresh(expired, expired) {
+		t.Error("an offer is not fresh just while its policy is the client's, and in force")
 	}
 }

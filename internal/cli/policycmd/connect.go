@@ -71,17 +71,24 @@ func (f *connectFlags) run(cmd *cobra.Command, args []string) error {
 	if other := os.Getenv("ARGOS_SERVER"); other != "" && other != invitation.Server {
 		notef(cmd, "Note: ARGOS_SERVER is set, and takes precedence.")
 	}
+	for _, variable := range []string{"ARGOS_TOKEN_FILE", "ARGOS_CA"} {
+		if os.Getenv(variable) != "" && isInvitation(args) {
+			notef(cmd, "Note: %s is set, and later commands will use it in place of the invitation's.", variable)
+		}
+	}
 	if f.json {
 		return cmdenv.PrintJSON(cmd, result.Datasets)
 	}
 	return printDatasets(cmd.OutOrStdout(), result.Datasets)
 }
 
+func isInvitation(args []string) bool { return len(args) == 1 && !strings.Contains(args[0], "://") }
+
 // destination returns what to connect to, and the files that the flags name for it.
 func (f *connectFlags) destination(
 	cmd *cobra.Command, home string, args []string,
 ) (client.Invitation, *connection.Connection, error) {
-	if len(args) == 1 && !strings.Contains(args[0], "://") {
+	if isInvitation(args) {
 		invitation, err := f.invited(cmd, args[0])
 		return invitation, f.remote.Given(), err
 	}

@@ -87,6 +87,14 @@ func TestConnectByInvitation(t *testing.T) {
 	u.run(0, "Connected to "+address, "connect")
 	u.run(4, "token", append(query, "--server", s.URL)...) // the token goes only to the saved address
 
+	// Variables that were set for another server do not amend an invitation.
+	write(t, path("other.token"), []byte("argos_"+strings.Repeat("A", 26)))
+	stale := []string{"ARGOS_SERVER=" + impostor, "ARGOS_TOKEN_FILE=" + path("other.token")}
+	connected := testenv.Run(t, stale, "connect", save("again.json", good))
+	if connected.Status != 0 || !strings.Contains(connected.Stderr, "ARGOS_TOKEN_FILE is set") {
+		t.Errorf("status %d: %s", connected.Status, connected.Stderr)
+	}
+
 	other = good
 	other.Server = impostor
 	moved := newUser(t)

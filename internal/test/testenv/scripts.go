@@ -19,7 +19,7 @@ type testKey struct{}
 // where that folder exists. It adds two commands:
 //
 //	serve [FLAG...]   starts and enrols a server, pins each --dataset, and sets
-//	                  ARGOS_SERVER and ARGOS_POLICY
+//	                  ARGOS_SERVER, ARGOS_POLICY and STATE, its state folder
 //	status N ARG...   runs argos and requires the exit status N
 func Scripts(t *testing.T, p testscript.Params) {
 	if p.Dir == "" && p.Files == nil {
@@ -57,6 +57,7 @@ func serveCommand(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Defer(s.Stop)
 	ts.Setenv("ARGOS_SERVER", s.URL)
 	ts.Setenv("ARGOS_POLICY", s.PolicyPath)
+	ts.Setenv("STATE", s.State)
 }
 
 func statusCommand(ts *testscript.TestScript, _ bool, args []string) {

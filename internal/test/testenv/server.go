@@ -189,11 +189,11 @@ func (s *Server) Argos(args ...string) Outcome {
 // Commitment returns a dataset file's commitment.
 func Commitment(t testing.TB, path string) transcript.Digest {
 	t.Helper()
-	commitment, err := dataset.ClaimedCommitment(path)
+	summary, err := dataset.StatFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return commitment
+	return summary.Commitment
 }
 
 // Echo runs one exchange with the test enclave, with a call for each input.

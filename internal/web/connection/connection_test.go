@@ -97,6 +97,27 @@ func TestSerialsOnlyGrow(t *testing.T) {
 	}
 }
 
+func TestARunningClientTakesUpWhatAnotherProcessSaved(t *testing.T) {
+	w := New()
+	key := NewKey()
+	home := t.TempDir()
+	serving := func(serial uint64) *transport.Client {
+		server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
+			_, _ = out.Write(w.Sign(key, serial, policyfile.At(day(30))))
+		}))
+		t.Cleanup(server.Close)
+		return Must(transport.New(server.URL))
+	}
+	old, running := serving(1), connection.Follow(key.Public, home, nil)
+	err := errors.Join(
+		running.Fetch(t.Context(), old, day(1)),
+		connection.Follow(key.Public, home, nil).Fetch(t.Context(), serving(2), day(1)),
+		running.Refresh(t.Context(), old, day(1)))
+	if serial := running.Policy().Serial(); err != nil || serial != 2 {
+		t.Errorf("got %v under serial %d", err, serial)
+	}
+}
+
 func TestNewerPolicyCountsEvenIfItCannotBeSaved(t *testing.T) {
 	w := New()
 	key := NewKey()
