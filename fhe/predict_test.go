@@ -176,19 +176,23 @@ func testModelKeys(t *testing.T, s modelServer) {
 	}
 }
 
-// Equal rows differ by the flood, which is far above the noise of their encryption.
+// The flood is far above the noise of encryption, and so moves some scores across a step of their rounding.
 func testFlooding(t *testing.T, s modelServer) {
-	rows := s.rows("trees", 1)
-	rows.Values = slices.Repeat(rows.Values, 64)
-	distinct := func(options ...client.Option) int {
-		answers := map[float64]bool{}
-		for _, row := range must(Predict(t.Context(), s.Client(options...), "trees", rows)).Rows {
-			answers[row.Probabilities[0]] = true
-		}
-		return len(answers)
+	rows := s.rows("trees", 1000)
+	ask := func(options ...client.Option) []Prediction {
+		return must(Predict(t.Context(), s.Client(options...), "trees", rows)).Rows
 	}
-	if kept, fresh := distinct(), distinct(client.WithFreshKeys()); kept < 3 || fresh > 2 {
-		t.Errorf("%d distinct answers under a kept key, and %d under a fresh one", kept, fresh)
+	unflooded := ask(client.WithFreshKeys())
+	moved := func(answers []Prediction) (count int) {
+		for i, answer := range answers {
+			if answer.Probabilities[0] != unflooded[i].Probabilities[0] {
+				count++
+			}
+		}
+		return count
+	}
+	if kept, fresh := moved(ask()), moved(ask(client.WithFreshKeys())); kept < 20 || fresh > 5 {
+		t.Errorf("%d answers moved under a kept key, and %d under a fresh one", kept, fresh)
 	}
 }
 

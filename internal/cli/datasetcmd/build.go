@@ -89,7 +89,7 @@ func (o *Output) Build(cmd *cobra.Command, input string, kind dataset.Kind, run 
 	result, err := build.Run(cmd.Context(), &s.job)
 	s.progress.clear()
 	if unusable, ok := errors.AsType[*datasetbuild.PreviousError](err); ok {
-		return fmt.Errorf("--previous %s: %w", unusable.Path, unusable.Err)
+		return previousFlagError{unusable}
 	}
 	if err != nil {
 		return err
@@ -167,3 +167,9 @@ func (o *Output) reportServing(cmd *cobra.Command, shards []string, memory uint6
 		say(cmd, "note: that is more than a server's %v; --shards spreads a dataset over several", &o.Servers.memory)
 	}
 }
+
+// A previousFlagError names the flag that gave the previous version.
+type previousFlagError struct{ *datasetbuild.PreviousError }
+
+func (e previousFlagError) Error() string { return fmt.Sprintf("--previous %s: %v", e.Path, e.Err) }
+func (e previousFlagError) Unwrap() error { return e.PreviousError }

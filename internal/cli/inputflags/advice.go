@@ -38,6 +38,7 @@ var fixedAdvice = []struct {
 	{items.ErrTwoChoices, "use only one of --key and --columns"},
 	{items.ErrNoProperty, "choose --key tel or --key email, or a dataset that normalises phone numbers or addresses"},
 	{items.ErrLooksLikeTable, "if this is a table, name the column with --key"},
+	{items.ErrTableHeader, "name the column with --key"},
 	{items.ErrLooksLikeHIBP, "use --format hibp, or --format lines to take each line as it is"},
 	{items.ErrNotHIBPDataset, "such a dataset is built with --format hibp"},
 

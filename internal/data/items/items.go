@@ -21,6 +21,7 @@ var (
 	ErrTwoChoices     = errors.New("the columns that hold items are chosen twice")
 	ErrNoProperty     = errors.New("holds vCards, and nothing says which property to read")
 	ErrLooksLikeTable = errors.New("each whole line is taken as an item")
+	ErrTableHeader    = errors.New("this is the header of a table")
 	ErrLooksLikeHIBP  = errors.New("this looks like a list from Have I Been Pwned")
 	ErrNotHIBPDataset = errors.New("a list of password hashes goes only with a dataset built from one")
 )

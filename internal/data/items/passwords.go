@@ -24,7 +24,7 @@ var exportHeader = regexp.MustCompile(`(?i)\A[\w "-]*(?:[,;\t][\w "-]*)*[,;\t]"?
 
 func (r *Reader) readExactLines() error {
 	if exportHeader.Match(r.Sample) {
-		return r.Errorf(r.Line()+1, "%w", ErrLooksLikeTable)
+		return r.Errorf(r.Line()+1, "%w", ErrTableHeader)
 	}
 	if r.looksLikeTable() {
 		r.Warnf(r.Line()+1, "%w", ErrLooksLikeTable)

@@ -17,7 +17,7 @@ var tables = map[string]string{
 	`{"v": [-1e-05, 2], "text": "[1] is a source"}`: "[[-1e-05 2]] []",
 	"x,y\n1,2\n3,o.5\n":                             `line 3: "o.5"`,
 	"x,y\n1,NaN\n":                                  `line 2: the row has no value in column "y"`,
-	"x,y\n1,inf\n":                                  `line 2: "inf"`,
+	"x,y\n1,inf\n":                                  "line 2: the row has an infinite value",
 	"x,y\n0,1e-40\n":                                "line 2: the row is not zero",
 	"id,v\n7,[1 2 ... 9]\n":                         `has "..." in its list`,
 	"id,v\n7,[1 2 nan]\n":                           "not a number (NaN)",
