@@ -73,7 +73,8 @@ func TestABadInvitationNamesItsFault(t *testing.T) {
 		invitationText(key, `, "token": "a\r\nb"`):  "token: not one token",
 		invitationText(key, `, "certificate": "a"`): "no PEM certificate",
 	} {
-		if _, err := client.ReadInvitation(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := client.ReadInvitation(strings.NewReader(text))
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.200q: got %v, want %q", text, err, want)
 		}
 	}

@@ -52,12 +52,14 @@ func TestEverySourceGivesTheCommandsDataset(t *testing.T) {
 	t.Parallel()
 	file := writeFile(t, "staff.csv", staff)
 	for command, kind := range map[string]dataset.Kind{
-		"pir --key name --normalize lower":              dataset.Lookup{Key: "name", Normalize: "lower"},
-		"pir --key name --columns salary --scheme scan": dataset.Lookup{Key: "name", Columns: []string{"salary"}, Scheme: "scan"},
-		"pir --key network --match ip":                  dataset.Lookup{Key: "network", Match: "ip"},
-		"psi --key name --label salary":                 dataset.Set{Keys: []string{"name"}, Labels: []string{"salary"}},
-		"table --columns salary":                        dataset.Table{Columns: []string{"salary"}},
-		"table --columns salary --round 0":              dataset.Table{Columns: []string{"salary"}, Round: new(0)},
+		"pir --key name --normalize lower": dataset.Lookup{Key: "name", Normalize: "lower"},
+		"pir --key name --columns salary --scheme scan": dataset.Lookup{
+			Key: "name", Columns: []string{"salary"}, Scheme: "scan",
+		},
+		"pir --key network --match ip":     dataset.Lookup{Key: "network", Match: "ip"},
+		"psi --key name --label salary":    dataset.Set{Keys: []string{"name"}, Labels: []string{"salary"}},
+		"table --columns salary":           dataset.Table{Columns: []string{"salary"}},
+		"table --columns salary --round 0": dataset.Table{Columns: []string{"salary"}, Round: new(0)},
 	} {
 		path := filepath.Join(t.TempDir(), "d.argos") // as the previous version, it lends a set its salt
 		want := testenv.Run(t, nil, append(strings.Fields("dataset build "+command), file, "-o", path)...).Must(t)
@@ -190,7 +192,8 @@ func TestAFailedBuildLosesNothing(t *testing.T) {
 func TestOnlyADatasetIsReplaced(t *testing.T) {
 	file := writeFile(t, "staff.csv", staff)
 	for _, path := range []string{file, filepath.Dir(file), ""} {
-		if _, err := dataset.Build(t.Context(), path, dataset.Source{Path: file}, dataset.Lookup{Key: "name"}); err == nil {
+		_, err := dataset.Build(t.Context(), path, dataset.Source{Path: file}, dataset.Lookup{Key: "name"})
+		if err == nil {
 			t.Errorf("built at %q", path)
 		}
 	}

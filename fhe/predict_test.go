@@ -197,7 +197,8 @@ func testFlooding(t *testing.T, s modelServer) {
 }
 
 func testChangedWeight(t *testing.T, s modelServer) {
-	if _, err := Predict(t.Context(), s.Client(), "changed", s.rows("changed", 1)); !errors.Is(err, verifier.ErrFailed) {
+	_, err := Predict(t.Context(), s.Client(), "changed", s.rows("changed", 1))
+	if !errors.Is(err, verifier.ErrFailed) {
 		t.Errorf("got %v", err)
 	}
 }

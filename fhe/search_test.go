@@ -138,7 +138,8 @@ func testSearchEvidence(t *testing.T, s *testenv.Server) {
 		Outputs:   r.last.Outputs,
 		Secret:    r.last.Secret,
 	}
-	if account := must(evidence.Open([]evidence.Exchange{x})); !strings.HasPrefix(account.Answered, "query 0: index 1,") {
+	account := must(evidence.Open([]evidence.Exchange{x}))
+	if !strings.HasPrefix(account.Answered, "query 0: index 1,") {
 		t.Errorf("got %+v", account)
 	}
 

@@ -81,12 +81,14 @@ func testListAnswers(t *testing.T, s *testenv.Server) {
 	answer := must(pir.GetValid(t.Context(), s.Client(), "blocks", keys...))
 	const want = `network[reason] [{::ffff:10.7.1.9 [[genuine]]} {11.0.0.0 []} {secret.example []} ` +
 		`{10.249.2.0 [[wide]]}] [10.7.1.0/24   10.0.0.0/8] 1`
-	if got := fmt.Sprint(answer.KeyColumn, answer.Columns, answer.Entries, answer.Matches, len(answer.Skipped)); got != want {
+	got := fmt.Sprint(answer.KeyColumn, answer.Columns, answer.Entries, answer.Matches, len(answer.Skipped))
+	if got != want {
 		t.Errorf("got %s", got)
 	}
 
 	_, err := pir.Get(t.Context(), s.Client(), "blocks", keys...)
-	if bad, ok := errors.AsType[*pir.KeyError](err); !ok || bad.Position != 2 || strings.Contains(err.Error(), "secret") {
+	bad, ok := errors.AsType[*pir.KeyError](err)
+	if !ok || bad.Position != 2 || strings.Contains(err.Error(), "secret") {
 		t.Errorf("a key that is no address: %v", err)
 	}
 }
@@ -146,7 +148,8 @@ func TestAllShardsHeadersMustFitOneDocument(t *testing.T) {
 	for i := range shards {
 		shards[i] = new(dataset.Buffer)
 	}
-	if _, err := dataset.Split(bytes.NewReader(file), shards); err == nil || !strings.Contains(err.Error(), "at most 16") {
+	_, err := dataset.Split(bytes.NewReader(file), shards)
+	if err == nil || !strings.Contains(err.Error(), "at most 16") {
 		t.Errorf("got %v", err)
 	}
 	must(dataset.Split(bytes.NewReader(file), shards[:16]))

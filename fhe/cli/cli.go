@@ -27,7 +27,8 @@ func init() {
 		},
 		Routes: []proxy.Route{
 			proxy.NewRoute("/v1/fhe", `{"expr": ["total=sum(x)"], "inputs": {"x": [1, 2.5]}}`, compute),
-			proxy.NewRoute("/v1/fhe/predict/{dataset}", `{"inputs": {"age": [41, 29], "income": [52000, 31000]}}`, predict),
+			proxy.NewRoute("/v1/fhe/predict/{dataset}", `{"inputs": {"age": [41, 29], "income": [52000, 31000]}}`,
+				predict),
 			proxy.NewRoute("/v1/fhe/search/{dataset}", `{"queries": [[0.5, -1]], "top": 3}`, searchRoute),
 		},
 	})

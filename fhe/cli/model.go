@@ -90,9 +90,10 @@ func (o *modelOptions) run(cmd *cobra.Command, path string) error {
 	}
 	defer sample.Close()
 
-	return o.output.Build(cmd, path, dataset.Model, func(job *importer.Job, old dataset.Summary) (*dataset.State, error) {
+	compile := func(job *importer.Job, old dataset.Summary) (*dataset.State, error) {
 		return o.compile(job, sample, old.Salt)
-	})
+	}
+	return o.output.Build(cmd, path, dataset.Model, compile)
 }
 
 func parseModelRange(text string) (modelbuild.Declaration, error) {

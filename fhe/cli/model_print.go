@@ -199,7 +199,8 @@ func modelNotes(result *modelbuild.Result, hasRanges bool) []string {
 			"and would be refused in a prediction", counted(a.Outside, "row", "")))
 	}
 	if result.DropsImputer {
-		notes = append(notes, "note: the model's filling in of missing values is not compiled; clients must send every value")
+		notes = append(notes,
+			"note: the model's filling in of missing values is not compiled; clients must send every value")
 	}
 	if spec.Family == model.Network && len(spec.Labels) == 0 && len(spec.Scores) > 1 && spec.Link == model.Identity {
 		notes = append(notes, "note: predictions will be plain values; for labels and probabilities, "+

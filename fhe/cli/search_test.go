@@ -25,7 +25,8 @@ func writeArray(t *testing.T, shape string, rows ...[]float64) string {
 }
 
 func buildDataset(t *testing.T, kind, source string, flags ...string) string {
-	testenv.Run(t, nil, append([]string{"dataset", "build", kind, source, "-o", source + ".argos"}, flags...)...).Must(t)
+	args := append([]string{"dataset", "build", kind, source, "-o", source + ".argos"}, flags...)
+	testenv.Run(t, nil, args...).Must(t)
 	return source + ".argos"
 }
 

@@ -99,7 +99,8 @@ func TestAnIntegerProgram(t *testing.T) {
 	})
 
 	t.Run("takes inputs of several messages", func(t *testing.T) {
-		u.expect(t, u.session(s, "product"), 42+60*6, append(ciphertexts{x, y}, slices.Repeat(ciphertexts{x}, 60)...)...)
+		u.expect(t, u.session(s, "product"), 42+60*6,
+			append(ciphertexts{x, y}, slices.Repeat(ciphertexts{x}, 60)...)...)
 	})
 
 	t.Run("outlives its errors and panics", func(t *testing.T) {
@@ -119,12 +120,13 @@ func TestAnIntegerProgram(t *testing.T) {
 
 	t.Run("gets keys once, and again after a restart", func(t *testing.T) {
 		var uploaded atomic.Int64
-		session := u.session(s.Dishonest(func(r cheat.Request, honest func(cheat.Request) cheat.Response) cheat.Response {
+		watched := s.Dishonest(func(r cheat.Request, honest func(cheat.Request) cheat.Response) cheat.Response {
 			if strings.HasPrefix(string(r.Body), "argos/keys/") {
 				uploaded.Add(1)
 			}
 			return honest(r)
-		}), "product")
+		})
+		session := u.session(watched, "product")
 		u.expect(t, session, 42, x, y)
 		u.expect(t, session, 36, x, x)
 		s.Restart()

@@ -107,7 +107,8 @@ func TestADeltaChangesAModelsWeights(t *testing.T) {
 		s.plan.Layers[0].Bias[0] = bias
 		next := modeltest.File(t, s.plan)
 		var delta bytes.Buffer
-		err := dataset.Diff(&delta, bytes.NewReader(s.file), bytes.NewReader(next), int64(len(s.file)), int64(len(next)))
+		err := dataset.Diff(&delta, bytes.NewReader(s.file), bytes.NewReader(next), int64(len(s.file)),
+			int64(len(next)))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -155,6 +155,10 @@ func (s *Shape) ParseRequest(input []byte) (r Request, batches []byte, err error
 
 func (s *Shape) readFresh(src []byte, level int) (*rlwe.Ciphertext, []byte, error) {
 	params := s.set.params
-	meta := rlwe.PlaintextMetaData{Scale: params.DefaultScale(), LogDimensions: params.LogMaxDimensions(), IsBatched: true}
+	meta := rlwe.PlaintextMetaData{
+		Scale:         params.DefaultScale(),
+		LogDimensions: params.LogMaxDimensions(),
+		IsBatched:     true,
+	}
 	return s.set.codec.ReadFresh(src, level, meta)
 }

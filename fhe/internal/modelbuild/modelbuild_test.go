@@ -47,7 +47,8 @@ func TestTreesAreExactAtTheirCutPoints(t *testing.T) {
 		var rows [][]float64
 		for i, input := range plan.Inputs {
 			for _, cut := range input.Cuts {
-				for _, x := range []float64{cut.Threshold, math.Nextafter(cut.Threshold, math.Inf(1)), math.NaN(), 1e18} {
+				above := math.Nextafter(cut.Threshold, math.Inf(1))
+				for _, x := range []float64{cut.Threshold, above, math.NaN(), 1e18} {
 					for _, row := range sample.Rows {
 						rows = append(rows, slices.Replace(slices.Clone(row), i, i+1, x))
 					}

@@ -44,8 +44,10 @@ func lowerTrees(m *onnx.Model, spec model.Spec) (*model.Plan, error) {
 	}
 
 	shape := model.Measure(f.trees...)
-	if weights := shape.Width * (len(f.tests) + len(f.offsets)); shape.Width > model.MaxWidth || weights > model.MaxWeights {
-		return nil, fmt.Errorf("%w: they have %d leaves and %d cut points; the limits are %d leaves, and %d for leaves times cut points",
+	weights := shape.Width * (len(f.tests) + len(f.offsets))
+	if shape.Width > model.MaxWidth || weights > model.MaxWeights {
+		return nil, fmt.Errorf("%w: they have %d leaves and %d cut points; "+
+			"the limits are %d leaves, and %d for leaves times cut points",
 			ErrManyLeaves, shape.Width, len(f.tests), model.MaxWidth, model.MaxWeights)
 	}
 	spec.Trees = len(f.trees)

@@ -154,7 +154,8 @@ func (t *tracer) addLayers(m *Model, scores *row) error {
 	case first.kind == treeStage && hidden > 0:
 		return errors.New("its trees are followed by a network")
 	case hidden > model.MaxHidden:
-		return fmt.Errorf("it is too deep: it has %d hidden layers, and at most %d can be evaluated without bootstrapping",
+		return fmt.Errorf("it is too deep: it has %d hidden layers, "+
+			"and at most %d can be evaluated without bootstrapping",
 			hidden, model.MaxHidden)
 	}
 

@@ -56,11 +56,19 @@ var accepted = map[string]struct {
 		[]float64{math.Log(2)}, []float64{0.4, 0.2, 0.4},
 	},
 	// 0.1 lies below its float32, and is rounded to it before the test.
-	"at most":   {stump{}.file(), []float64{0.1}, []float64{10}},
-	"less than": {stump{"modes": textsOf("nodes_modes", "BRANCH_LT", leafMode, leafMode)}.file(), []float64{0.1}, []float64{20}},
-	"missing":   {stump{}.file(), []float64{math.NaN()}, []float64{20}},
+	"at most": {stump{}.file(), []float64{0.1}, []float64{10}},
+	"less than": {
+		stump{"modes": textsOf("nodes_modes", "BRANCH_LT", leafMode, leafMode)}.file(), []float64{0.1}, []float64{20},
+	},
+	"a zero that is left out": {
+		file(1, matrix("w", 1, 2), matrix("b", 1, 100), op("y = Gemm x w b",
+			message(nodeAttribute, text(attributeName, "beta"), varints(attributeType, 1)))),
+		[]float64{3}, []float64{6},
+	},
+	"missing": {stump{}.file(), []float64{math.NaN()}, []float64{20}},
 	"missing passes": {
-		stump{"missing": intsOf("nodes_missing_value_tracks_true", 1, 0, 0)}.file(), []float64{math.NaN()}, []float64{10},
+		stump{"missing": intsOf("nodes_missing_value_tracks_true",
+			1, 0, 0)}.file(), []float64{math.NaN()}, []float64{10},
 	},
 }
 
@@ -86,43 +94,45 @@ var (
 
 // refused has a file for each message.
 var refused = map[string][]byte{
-	"not an ONNX model":                           []byte("a,b\n1,2\n"),
-	"or it is damaged":                            file(2, weights, timesWeights)[:40],
-	"^it is not an ONNX":                          nil,
-	`operator "Conv" is not supported`:            file(2, op("y = Conv x w")),
-	`operators "Gelu", "Erf" are not`:             file(2, op("a = Gelu x"), op("y = Erf a")),
-	`operator "com.example.Relu"`:                 file(2, op("y = Relu x", text(nodeDomain, "com.example"))),
-	`"Exp" is not supported, except`:              file(2, op("y = Exp x")),
-	`Relu node: its attribute "alpha" is not`:     file(2, op("y = Relu x", floatsOf("alpha", 1))),
-	"transA = 1 is not":                           file(2, weights, op("y = Gemm x w", intsOf("transA", 1))),
-	"too deep: it has 3 hidden layers":            file(2, op("a = Relu x"), op("b = Tanh a"), op("y = Relu b")),
-	"joins two branches":                          file(2, op("a = Relu x"), op("y = Add a x")),
-	"divides by a value":                          file(2, op("y = Div x x")),
-	"divides by zero":                             file(2, matrix("c", 2, 1, 0), op("y = Div x c")),
-	"not the last step":                           file(2, op("a = Softmax x"), op("y = Relu a")),
-	"along axis 0":                                file(2, op("y = Softmax x", intsOf("axis", 0))),
-	"training mode":                               file(2, op("y = BatchNormalization x", intsOf("training_mode", 1))),
-	"cyclic, or out of order":                     file(2, op("a = Relu y"), op("y = Relu a")),
-	`defines "x" again`:                           file(2, op("x = Relu x")),
-	"does not suit the shape":                     file(3, weights, timesWeights),
-	"longer than the limit of 4096":               file(1<<40, op("y = Relu x")),
-	"leaves the length of a row open":             file(0, op("y = Relu x")),
-	`"w" has a value that is not finite`:          file(2, matrix("w", 1, 1, math.NaN()), timesWeights),
-	`"scale" has a value that is not finite`:      file(1, op("y = Scaler x", floatsOf("scale", math.Inf(1)))),
-	`"w" keeps its values in another file`:        file(2, initializer("w", 1, []int64{2}, varints(tensorLocation, 1))),
-	`"w" has the type float16`:                    file(2, initializer("w", 10, nil, nil)),
-	`the shape \[16777216 16777216\], but 0`:      file(2, initializer("w", 1, []int64{1 << 24, 1 << 24}, nil)),
-	"tree 0 is cyclic, or two":                    stump{"modes": twoTests}.file(),
-	"tree 0 is cyclic, or has nodes":              stump{"passes": intsOf("nodes_truenodeids", 0, 0, 0)}.file(),
-	"leads to one that does not exist":            stump{"fails": intsOf("nodes_falsenodeids", 7, 0, 0)}.file(),
-	"lists node 1 twice":                          stump{"nodes": intsOf("nodes_nodeids", 0, 1, 1)}.file(),
-	"it tests input 5 of 1":                       stump{"features": intsOf("nodes_featureids", 5, 0, 0)}.file(),
-	"differ in length":                            stump{"trees": intsOf("nodes_treeids", 0)}.file(),
-	"belongs to no leaf or to no score":           stump{"targets": intsOf("target_ids", 0, 1)}.file(),
-	"a threshold is not finite":                   stump{"thresholds": floatsOf("nodes_values", math.NaN(), 0, 0)}.file(),
-	`"target_weights" has a value that is not fi`: stump{"weights": floatsOf("target_weights", 1, math.Inf(1))}.file(),
-	`"BRANCH_EQ" is not supported`:                stump{"modes": textsOf("nodes_modes", "BRANCH_EQ", "LEAF", "LEAF")}.file(),
-	"a mixture of inputs":                         file(2, weights, op("a = MatMul x w"), stump{}.node("y = TreeEnsembleRegressor a")),
+	"not an ONNX model":                       []byte("a,b\n1,2\n"),
+	"or it is damaged":                        file(2, weights, timesWeights)[:40],
+	"^it is not an ONNX":                      nil,
+	`operator "Conv" is not supported`:        file(2, op("y = Conv x w")),
+	`operators "Gelu", "Erf" are not`:         file(2, op("a = Gelu x"), op("y = Erf a")),
+	`operator "com.example.Relu"`:             file(2, op("y = Relu x", text(nodeDomain, "com.example"))),
+	`"Exp" is not supported, except`:          file(2, op("y = Exp x")),
+	`Relu node: its attribute "alpha" is not`: file(2, op("y = Relu x", floatsOf("alpha", 1))),
+	"transA = 1 is not":                       file(2, weights, op("y = Gemm x w", intsOf("transA", 1))),
+	"too deep: it has 3 hidden layers":        file(2, op("a = Relu x"), op("b = Tanh a"), op("y = Relu b")),
+	"joins two branches":                      file(2, op("a = Relu x"), op("y = Add a x")),
+	"divides by a value":                      file(2, op("y = Div x x")),
+	"divides by zero":                         file(2, matrix("c", 2, 1, 0), op("y = Div x c")),
+	"not the last step":                       file(2, op("a = Softmax x"), op("y = Relu a")),
+	"along axis 0":                            file(2, op("y = Softmax x", intsOf("axis", 0))),
+	"training mode":                           file(2, op("y = BatchNormalization x", intsOf("training_mode", 1))),
+	"cyclic, or out of order":                 file(2, op("a = Relu y"), op("y = Relu a")),
+	`defines "x" again`:                       file(2, op("x = Relu x")),
+	"does not suit the shape":                 file(3, weights, timesWeights),
+	"longer than the limit of 4096":           file(1<<40, op("y = Relu x")),
+	"leaves the length of a row open":         file(0, op("y = Relu x")),
+	`"w" has a value that is not finite`:      file(2, matrix("w", 1, 1, math.NaN()), timesWeights),
+	`"scale" has a value that is not finite`:  file(1, op("y = Scaler x", floatsOf("scale", math.Inf(1)))),
+	`"w" keeps its values in another file`:    file(2, initializer("w", 1, []int64{2}, varints(tensorLocation, 1))),
+	`"w" has the type float16`:                file(2, initializer("w", 10, nil, nil)),
+	`the shape \[16777216 16777216\], but 0`:  file(2, initializer("w", 1, []int64{1 << 24, 1 << 24}, nil)),
+	"tree 0 is cyclic, or two":                stump{"modes": twoTests}.file(),
+	"tree 0 is cyclic, or has nodes":          stump{"passes": intsOf("nodes_truenodeids", 0, 0, 0)}.file(),
+	"leads to one that does not exist":        stump{"fails": intsOf("nodes_falsenodeids", 7, 0, 0)}.file(),
+	"lists node 1 twice":                      stump{"nodes": intsOf("nodes_nodeids", 0, 1, 1)}.file(),
+	"it tests input 5 of 1":                   stump{"features": intsOf("nodes_featureids", 5, 0, 0)}.file(),
+	"differ in length":                        stump{"trees": intsOf("nodes_treeids", 0)}.file(),
+	"belongs to no leaf or to no score":       stump{"targets": intsOf("target_ids", 0, 1)}.file(),
+
+	"a threshold is not finite":    stump{"thresholds": floatsOf("nodes_values", math.NaN(), 0, 0)}.file(),
+	`"target_weights" has a value`: stump{"weights": floatsOf("target_weights", 1, math.Inf(1))}.file(),
+	`"BRANCH_EQ" is not supported`: stump{"modes": textsOf("nodes_modes", "BRANCH_EQ", "LEAF", "LEAF")}.file(),
+
+	"a mixture of inputs": file(2, weights, op("a = MatMul x w"), stump{}.node("y = TreeEnsembleRegressor a")),
 }
 
 func TestRefusals(t *testing.T) {
@@ -142,7 +152,8 @@ func TestWorkIsBounded(t *testing.T) {
 	for i := range 1000 {
 		parts = append(parts, op(fmt.Sprintf("%d = MatMul %d w", i+1, i)))
 	}
-	if _, err := Read(bytes.NewReader(file(width, parts...))); err == nil || !strings.Contains(err.Error(), "too large") {
+	_, err := Read(bytes.NewReader(file(width, parts...)))
+	if err == nil || !strings.Contains(err.Error(), "too large") {
 		t.Errorf("got %v", err)
 	}
 }

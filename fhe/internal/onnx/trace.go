@@ -237,7 +237,8 @@ func (t *tracer) run(n node) error {
 		return err
 	}
 	if len(c.attributes) > 0 {
-		return fmt.Errorf("its attribute %.60q is %w", slices.Min(slices.Collect(maps.Keys(c.attributes))), ErrUnsupported)
+		return fmt.Errorf("its attribute %.60q is %w", slices.Min(slices.Collect(maps.Keys(c.attributes))),
+			ErrUnsupported)
 	}
 
 	for i, output := range outputs[:min(len(outputs), len(n.outputs))] {

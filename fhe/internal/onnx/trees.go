@@ -240,7 +240,8 @@ func (t nodeTable) test(i int, input *row) (Test, error) {
 	feature := t.features[i]
 	switch {
 	case comparison == nil:
-		return Test{}, fmt.Errorf("the test %.20q is %w, and neither are categorical splits", t.modes[i], ErrUnsupported)
+		return Test{}, fmt.Errorf("the test %.20q is %w, and neither are categorical splits",
+			t.modes[i], ErrUnsupported)
 	case math.IsNaN(t.thresholds[i]):
 		return Test{}, errors.New("a threshold is not finite")
 	case feature < 0 || feature >= int64(len(input.cells)):

@@ -137,7 +137,8 @@ func TestRandomCircuitsGiveLattigosCiphertexts(t *testing.T) {
 				gate := rng.IntN(len(gates))
 				out := gates[gate](rng, wires[rng.IntN(len(wires))], wires[rng.IntN(len(wires))])
 				if !out.agrees() {
-					t.Fatalf("seed %d: gate %d, %s, differs at %d primes", seed, position, names[gate], out.ours.Primes())
+					t.Fatalf("seed %d: gate %d, %s, differs at %d primes",
+						seed, position, names[gate], out.ours.Primes())
 				}
 				wires = append(wires, out)
 			}

@@ -105,7 +105,8 @@ func exact(metric vectors.Metric, query, vector []float64) float64 {
 // checkAllScores ranks every vector, and holds each score against its bound.
 func checkAllScores(t *testing.T, all, queries [][]float64, metric vectors.Metric, shards int) {
 	t.Helper()
-	s := must(vectors.NewSearch(describe(all), shards, vectors.Question{Queries: queries, Top: len(all), Metric: metric}))
+	s := must(vectors.NewSearch(describe(all), shards,
+		vectors.Question{Queries: queries, Top: len(all), Metric: metric}))
 	var outputs [][][]byte
 	for shard, file := range split(encode(all), shards) {
 		outputs = append(outputs, exchange(t, load(t, file), s, shard))

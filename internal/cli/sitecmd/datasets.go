@@ -53,7 +53,8 @@ func (f *datasetFlags) addDataset(application, value string) error {
 	if err != nil {
 		return err
 	}
-	f.datasets = append(f.datasets, site.Dataset{Name: name, Application: application, Source: source, Options: f.leading})
+	f.datasets = append(f.datasets,
+		site.Dataset{Name: name, Application: application, Source: source, Options: f.leading})
 	f.leading = nil
 	return nil
 }

@@ -115,7 +115,8 @@ func (s summary) printSite() {
 		say(s.cmd, "%s was set up already, and nothing was changed.", s.word(""))
 	}
 	for _, name := range s.Kept {
-		say(s.cmd, "It keeps its dataset %[2]s. To replace the content: argos update %[1]s %[2]s=FILE", s.word(""), name)
+		say(s.cmd, "It keeps its dataset %[2]s. To replace the content: argos update %[1]s %[2]s=FILE",
+			s.word(""), name)
 	}
 }
 

@@ -54,7 +54,8 @@ func runScripts(t *testing.T, files []string, variables ...string) {
 			env.Vars = append(env.Vars, variables...)
 			return setFreeAddresses(env, "ADDRESS", "OTHER")
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"start": start, "stop-server": stop, "mode": mode},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"start": start, "stop-server": stop,
+			"mode": mode},
 	})
 }
 

@@ -113,8 +113,8 @@ func find(known []site.Dataset, arg string) (d site.Dataset, err error) {
 	i := slices.Index(names, name)
 	switch {
 	case i < 0:
-		return d, fmt.Errorf("the site has no dataset %q: give NAME or NAME=FILE for one of %s, or add it with `argos init`",
-			name, strings.Join(names, ", "))
+		return d, fmt.Errorf("the site has no dataset %q: give NAME or NAME=FILE for one of %s, "+
+			"or add it with `argos init`", name, strings.Join(names, ", "))
 	case moved && file == "":
 		return d, fmt.Errorf("%s names no file", arg)
 	}

@@ -25,7 +25,12 @@ import (
 
 // All is the table. Policies list the applications in this order.
 var All = []Application{
-	{Name: "fhe", Kinds: []dataset.Kind{dataset.Table, dataset.Model, dataset.Vectors}, Standalone: true, CountsRows: true},
+	{
+		Name:       "fhe",
+		Kinds:      []dataset.Kind{dataset.Table, dataset.Model, dataset.Vectors},
+		Standalone: true,
+		CountsRows: true,
+	},
 	{Name: "pir", Kinds: []dataset.Kind{dataset.Keyed, dataset.Indexed, dataset.Hashes}, SharesPasses: true},
 	{Name: "psi", Kinds: []dataset.Kind{dataset.Set}, ItemBytes: 32},
 }

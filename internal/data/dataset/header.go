@@ -242,7 +242,7 @@ func (h *Header) suitsKind() bool {
 	case Set:
 		return h.suitsKeys() && h.Key == "" && h.Bytes == 0
 	case Hashes:
-		return h.suitsKeys() && len(h.Columns) == 0 && h.Key == "" && h.Normalize == "" && h.Region == ""
+		return h.suitsHashes()
 	case Indexed:
 		if len(h.Details) > 0 {
 			return h.suitsPages()
@@ -260,6 +260,11 @@ func (h *Header) suitsKind() bool {
 
 // suitsKeys requires that keys without columns have no values.
 func (h *Header) suitsKeys() bool { return len(h.Columns) > 0 || !h.Repeats && h.MaxValue == 0 }
+
+// suitsHashes requires keys alone, with no name and no rule.
+func (h *Header) suitsHashes() bool {
+	return h.suitsKeys() && len(h.Columns) == 0 && h.Key == "" && h.Normalize == "" && h.Region == ""
+}
 
 // suitsPositions requires values of one size, and nothing that concerns keys.
 func (h *Header) suitsPositions() bool {

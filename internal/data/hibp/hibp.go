@@ -81,7 +81,8 @@ func (r *Reader) readLine(prefix, line string) error {
 	}
 	r.algorithm = cmp.Or(r.algorithm, algorithm)
 	if algorithm != r.algorithm {
-		return lineError(fmt.Sprintf("the hash has the length of %v, and those before it are %v", algorithm, r.algorithm))
+		return lineError(fmt.Sprintf("the hash has the length of %v, and those before it are %v",
+			algorithm, r.algorithm))
 	}
 
 	if count == 0 {

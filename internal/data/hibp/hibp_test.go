@@ -208,7 +208,8 @@ func TestARangeFileThatIsCutOff(t *testing.T) {
 func TestPartialKeepsWhatACutOffFileHas(t *testing.T) {
 	files := map[string]string{"00000.txt": ntlm[5:], "5BAA6.txt": first[5:] + ":3\r\nF0"}
 	got := readFolder(t, files, Options{Partial: true})
-	if got.err != nil || !slices.Equal(got.hashes, []string{first}) || !strings.Contains(got.notes, "5BAA6.txt is cut") {
+	if got.err != nil || !slices.Equal(got.hashes, []string{first}) ||
+		!strings.Contains(got.notes, "5BAA6.txt is cut") {
 		t.Errorf("got %+v", got)
 	}
 }

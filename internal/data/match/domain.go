@@ -187,7 +187,8 @@ func toASCII(host string) (string, error) {
 }
 
 func foreignToNames(r rune) bool {
-	return !('a' <= r && r <= 'z' || '0' <= r && r <= '9' || r == '-' || r == '_' || r == '.')
+	allowed := 'a' <= r && r <= 'z' || '0' <= r && r <= '9' || r == '-' || r == '_' || r == '.'
+	return !allowed
 }
 
 func domainCaveat(text string, s Span) error {

@@ -76,15 +76,7 @@ func (m *marks) needed() byte {
 // decimalMark settles the file's decimal mark from the marks of all its columns,
 // so that no cell's value depends on which are used. chosen is the options', or zero.
 func (r *Reader) decimalMark(columns []marks, used []int, chosen byte) (byte, error) {
-	var inUse, inFile marks
-	for _, column := range used {
-		inUse.merge(columns[column])
-	}
-	for _, m := range columns {
-		if !m.hasText {
-			inFile.merge(m)
-		}
-	}
+	inUse, inFile := mergeMarks(columns, used)
 
 	point, comma := inUse.point.certain, inUse.comma.certain
 	switch {
@@ -111,6 +103,19 @@ func (r *Reader) decimalMark(columns []marks, used []int, chosen byte) (byte, er
 		return inFile.needed(), nil
 	}
 	return '.', r.checkAssumedPoint(inUse)
+}
+
+// mergeMarks returns the marks of the columns in use, and of all that hold only numbers.
+func mergeMarks(columns []marks, used []int) (inUse, inFile marks) {
+	for _, column := range used {
+		inUse.merge(columns[column])
+	}
+	for _, m := range columns {
+		if !m.hasText {
+			inFile.merge(m)
+		}
+	}
+	return inUse, inFile
 }
 
 // warnOfBorrowedComma speaks up when only an unused column makes 1.500 a whole

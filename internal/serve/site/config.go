@@ -79,7 +79,8 @@ func (u *setup) checkAgrees(tpm string) error {
 	path := u.path(ConfigFile)
 	switch {
 	case u.options.Listen != "" && u.options.Listen != c.Listen:
-		return fmt.Errorf("%s has the address %s, and is never replaced: edit it, and remove %s to get a new invitation",
+		return fmt.Errorf("%s has the address %s, and is never replaced: "+
+			"edit it, and remove %s to get a new invitation",
 			path, c.Listen, u.path(InvitationFile))
 	case tpm != "" && tpm != c.TPM:
 		return fmt.Errorf("%s has the TPM %s, and is never replaced: edit it", path, c.TPM)

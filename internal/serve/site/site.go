@@ -199,7 +199,8 @@ func (s *Site) record(datasets ...Dataset) error {
 			s.datasets = append(s.datasets, d)
 		}
 	}
-	data, err := json.MarshalIndent(manifest{Version: manifestVersion, Datasets: append([]Dataset{}, s.datasets...)}, "", "  ")
+	listed := append([]Dataset{}, s.datasets...) // never null
+	data, err := json.MarshalIndent(manifest{Version: manifestVersion, Datasets: listed}, "", "  ")
 	if err != nil {
 		return err
 	}

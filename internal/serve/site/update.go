@@ -1,10 +1,10 @@
 package site
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/argos/argos/internal/attest/policyfile"
@@ -60,10 +60,7 @@ func (s *Site) Update(ctx context.Context, o UpdateOptions) (Change, error) {
 		if err := s.rebuild(ctx, datasets, o); err != nil {
 			return err
 		}
-		expires := o.Expires
-		if expires.IsZero() {
-			expires = slices.MaxFunc([]time.Time{time.Now().Add(Lifetime), change.Policy.Expires.Time()}, time.Time.Compare)
-		}
+		expires := cmp.Or(o.Expires, later(time.Now().Add(Lifetime), change.Policy.Expires.Time()))
 		return change.each(datasets, func(d Dataset) (upload.Outcome, error) {
 			outcome, err := s.publish(ctx, server, d.Name, expires)
 			if err != nil {
@@ -72,6 +69,13 @@ func (s *Site) Update(ctx context.Context, o UpdateOptions) (Change, error) {
 			return outcome, s.record(d)
 		})
 	})
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
 }
 
 // Renew signs the policy, and the datasets that are being served, to last until expires.

@@ -50,7 +50,8 @@ func fullestRow(sizes []int, perRow int) (fullest int) {
 func (l Layout) suitsHashes(h dataset.Header, shard, shards uint32) bool {
 	first, end := h.Buckets(shard, shards)
 	shape := l[Main]
-	if shape.Bands < 1 || shape.Bands > mostBands(int(end-first)) || shape.Blocks < 1 || shape.Blocks > scheme.MaxBlocks {
+	if shape.Bands < 1 || shape.Bands > mostBands(int(end-first)) || shape.Blocks < 1 ||
+		shape.Blocks > scheme.MaxBlocks {
 		return false
 	}
 	return shards > 1 || 8*capacity(shape) >= (lowBits+2)*h.Records
