@@ -20,7 +20,7 @@ import (
 // testInterruptedPublish stalls one worker, so that the others hold both versions
 // when the gateway dies.
 func (h *harness) testInterruptedPublish(t *testing.T) {
-	path, _ := h.build(t, "pir", "quarters", 2, "--shards", "4")
+	path, _ := h.build(t, "pir", "quarters", 2, "--shards", "4", "--scheme", "scan")
 	nc := must(nats.Connect(h.NATSURL))(t)
 	defer nc.Close()
 	var staged atomic.Int64 // when a worker last offered two versions

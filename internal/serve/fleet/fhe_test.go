@@ -15,7 +15,7 @@ func (h *harness) testSearch(t *testing.T) {
 	check(t, os.WriteFile(query, []byte("x,y\n0,1\n"), 0o600))
 	key := h.path("points.key")
 	public := h.argos(t, "key", "create", "-o", key).Must(t)
-	h.argos(t, "policy", "trust", "points", public).Must(t)
+	h.argos(t, "policy", "pin", "points", "--publisher", public).Must(t)
 
 	for _, version := range []struct {
 		last, sent, want string

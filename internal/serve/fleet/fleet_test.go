@@ -27,7 +27,7 @@ import (
 const psiQuota = 4100 // one query of the largest size that the tests make, and not two
 
 // TestFleet shares one fleet, which each part leaves whole. The PIR dataset "pairs"
-// and the PSI dataset "set" have two shards of two replicas, and "quarters" has four.
+// and the PSI dataset "set" have two shards of two replicas, and "quarters" has four, under scan.
 func TestFleet(t *testing.T) {
 	if testing.Short() {
 		t.Skip("long: run without -short")
@@ -38,7 +38,7 @@ func TestFleet(t *testing.T) {
 		WorkerArgs: []string{"--psi-quota", fmt.Sprint(psiQuota)},
 	})
 	h.serve(t, "pir", "pairs", 2)
-	h.serve(t, "pir", "quarters", 4)
+	h.serve(t, "pir", "quarters", 4, "--scheme", "scan")
 	h.serve(t, "psi", "set", 2)
 	for _, part := range []struct {
 		name string

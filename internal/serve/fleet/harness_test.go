@@ -126,9 +126,9 @@ func (h *harness) publish(t testing.TB, name string, flags ...string) testenv.Ou
 }
 
 // serve builds, pins and publishes edition 1 of a dataset.
-func (h *harness) serve(t testing.TB, kind, name string, shards int) {
+func (h *harness) serve(t testing.TB, kind, name string, shards int, flags ...string) {
 	t.Helper()
-	_, commitment := h.build(t, kind, name, 1, "--shards", strconv.Itoa(shards))
+	_, commitment := h.build(t, kind, name, 1, append(flags, "--shards", strconv.Itoa(shards))...)
 	h.argos(t, "policy", "pin", name, commitment).Must(t)
 	message := ""
 	if shards > 1 {
