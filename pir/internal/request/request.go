@@ -64,6 +64,9 @@ func NewSource(statements []transcript.Statement, known Schemes) (*Source, error
 	if err != nil {
 		return nil, err
 	}
+	if header.Kind == dataset.Keyed && len(header.Details) > 0 {
+		return nil, errors.New("the dataset's records have a meaning that this client does not know: upgrade it")
+	}
 	return &Source{Header: header, Scheme: first.Scheme, shards: len(statements), layout: layout}, nil
 }
 
