@@ -238,7 +238,7 @@ func (h *harness) awaitRejoin(t *testing.T, worker *local.Process, number int, d
 func (h *harness) testBadPublishes(t *testing.T) {
 	stored := func() uint64 { return h.stream(t, "DATASETS").CachedInfo().State.Msgs }
 	// Each has shards, their marker, the hashes and theirs. Removed datasets keep a chain of notes.
-	const want = (2 + 4 + 2) + 3*3 + 2*2
+	const want = (2 + 4 + 2) + 3*3 + 3*2
 	path, _ := h.build(t, "pir", "pairs", 2, "--shards", "2")
 	expect(t, h.publish(t, "pairs", "--shards", "5"), 4, "no worker would hold shard 4")
 	expect(t, h.publish(t, "pairs", "--shards", "5000"), 4, "at most 1024 shards")

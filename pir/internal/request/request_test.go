@@ -46,6 +46,16 @@ func newRequest(t testing.TB, size, count int, nonce byte) (*request.Request, er
 	return s.Request(slices.Repeat([][]byte{make([]byte, 8)}, count), lattice.Seed{1}, lattice.Seed{nonce})
 }
 
+func TestKeyedRecordsWithUnknownDetailsAreNotRead(t *testing.T) {
+	future := func([]transcript.Statement) (dataset.Header, request.Layout, error) {
+		return dataset.Header{Kind: dataset.Keyed, Details: []byte{1}}, nil, nil
+	}
+	_, err := request.NewSource(statements(8, 1), request.Schemes{scheme.Name: future})
+	if err == nil || !strings.Contains(err.Error(), "upgrade it") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestShardsMustCoverTheDataset(t *testing.T) {
 	s := statements(8, 3)
 	other := s[2]
