@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/rs/cors"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/argos/argos/internal/trusted/wire"
@@ -52,6 +53,8 @@ type Backend interface {
 type server struct {
 	backend      Backend
 	tokens       access.Tokens
+	public       []string // the services that need no token
+	proxies      access.Proxies
 	signedPolicy string
 	maxDataset   int64
 	slowClient   time.Duration // the timeout for each stride of a body
@@ -69,6 +72,8 @@ func New(backend Backend, c config.Config, log *slog.Logger, metrics *prometheus
 	s := &server{
 		backend:      backend,
 		tokens:       access.Tokens{Fixed: c.Tokens, StateDir: c.State},
+		public:       c.Visitors.Public,
+		proxies:      c.Visitors.Proxies(),
 		signedPolicy: c.SignedPolicy,
 		maxDataset:   int64(limits.DatasetBytes),
 		slowClient:   limits.SlowClient,
@@ -78,7 +83,19 @@ func New(backend Backend, c config.Config, log *slog.Logger, metrics *prometheus
 		log:          log,
 	}
 	s.registerMetrics(metrics)
-	return s.routes(promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+	return s.routes(promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}), c.Visitors.Origins())
+}
+
+// crossOrigin answers preflights, and lets pages of those origins read what a client needs.
+// Tokens come in a header, so no cookie is allowed.
+func crossOrigin(origins []string) func(http.Handler) http.Handler {
+	return cors.New(cors.Options{
+		AllowedOrigins: origins,
+		AllowedMethods: []string{http.MethodGet, http.MethodPost, http.MethodDelete},
+		AllowedHeaders: []string{"Authorization", "Content-Type"},
+		ExposedHeaders: []string{httpwire.HeaderExchange, "Retry-After"},
+		MaxAge:         int(time.Hour.Seconds()),
+	}).Handler
 }
 
 func (s *server) registerMetrics(metrics *prometheus.Registry) {
@@ -100,8 +117,11 @@ func (s *server) registerMetrics(metrics *prometheus.Registry) {
 	}, func() float64 { return float64(s.bytes.Held()) })
 }
 
-func (s *server) routes(metrics http.Handler) http.Handler {
+func (s *server) routes(metrics http.Handler, origins []string) http.Handler {
 	r := chi.NewRouter()
+	if len(origins) > 0 { // the library takes none to mean all
+		r.Use(crossOrigin(origins))
+	}
 	r.NotFound(s.route(anyone, noSuchRoute))
 	r.MethodNotAllowed(s.route(anyone, func(x *request) error { return x.wrongMethod(r) }))
 	r.Get("/healthz", s.route(balancers, healthy))
@@ -111,12 +131,12 @@ func (s *server) routes(metrics http.Handler) http.Handler {
 	r.Get("/openapi.yaml", s.route(anyone, describeRoutes))
 	r.Get("/v1/policy", s.route(anyone, s.policy))
 
-	r.Get("/v1/services", s.route(clients, s.listServices))
-	r.Get("/v1/services/{name}", s.route(clients, s.getService))
-	r.Post("/v1/services/{name}/exchanges", s.route(clients, s.open))
+	r.Get("/v1/services", s.route(visitors, s.listServices))
+	r.Get("/v1/services/{name}", s.route(visitors, s.getService))
+	r.Post("/v1/services/{name}/exchanges", s.route(visitors, s.open))
 	r.Post("/v1/services/{name}/probe", s.route(clients, s.probe))
-	r.Post("/v1/exchanges/{exchange}", s.route(clients, s.resume))
-	r.Delete("/v1/exchanges/{exchange}", s.route(clients, s.abandon))
+	r.Post("/v1/exchanges/{exchange}", s.route(visitors, s.resume))
+	r.Delete("/v1/exchanges/{exchange}", s.route(visitors, s.abandon))
 
 	r.Get("/v1/identity", s.route(clients, s.identity))
 	r.Post("/v1/identity/activate", s.route(clients, s.activate))

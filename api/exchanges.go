@@ -2,14 +2,25 @@ package api
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/argos/argos/internal/trusted/wire"
 	"github.com/argos/argos/internal/web/httpwire"
 	"github.com/argos/argos/transcript"
 )
 
-func (s *server) listServices(x *request) error {
+// visibleServices keeps even the names of the others from a caller who may use only the public ones.
+func (s *server) visibleServices(x *request) ([]httpwire.Service, error) {
 	services, err := s.backend.Services(x.Context())
+	if err != nil || !x.onlyPublic {
+		return services, err
+	}
+	private := func(service httpwire.Service) bool { return !slices.Contains(s.public, service.Name) }
+	return slices.DeleteFunc(slices.Clone(services), private), nil
+}
+
+func (s *server) listServices(x *request) error {
+	services, err := s.visibleServices(x)
 	if err != nil {
 		return err
 	}
@@ -21,7 +32,7 @@ func (s *server) getService(x *request) error {
 	if x.err != nil {
 		return x.err
 	}
-	services, err := s.backend.Services(x.Context())
+	services, err := s.visibleServices(x)
 	if err != nil {
 		return err
 	}

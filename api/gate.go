@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,6 +24,7 @@ const (
 	balancers audience = iota // anyone, outside every limit on requests, so that load never looks like death
 	anyone
 	clients  // anyone until a client token is set, and then a client's token or an admin's
+	visitors // as clients, and anyone for a public service
 	scrapers // anyone until a client token or a metrics token is set, and then any token
 	admins
 )
@@ -74,10 +76,10 @@ func (s *server) admit(x *request, who audience, handle func(*request) error) er
 }
 
 // identify names the client by its token, or else by its address, and checks
-// that it is in the audience. No forwarding header is believed.
+// that it is in the audience.
 func (s *server) identify(x *request, who audience) error {
-	var loopback bool
-	x.client, loopback = access.Origin(x.RemoteAddr)
+	x.client = s.proxies.Client(x.RemoteAddr, x.Header.Values("X-Forwarded-For"))
+	_, loopback := access.Origin(x.RemoteAddr)
 	switch {
 	case who == anyone:
 		return nil
@@ -90,10 +92,7 @@ func (s *server) identify(x *request, who audience) error {
 
 	scheme, secret, _ := strings.Cut(x.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		if s.needsToken(who) {
-			return wire.Refuse(wire.Unauthorized, "this route needs a bearer token: give one with --token-file")
-		}
-		return nil
+		return s.admitWithoutToken(x, who)
 	}
 
 	token, ok := s.tokens.Find(strings.TrimSpace(secret))
@@ -102,6 +101,20 @@ func (s *server) identify(x *request, who audience) error {
 	}
 	x.client = "token:" + token.Hash.String()[:16]
 	return checkRole(token, who)
+}
+
+func (s *server) admitWithoutToken(x *request, who audience) error {
+	if !s.needsToken(who) {
+		return nil
+	}
+	// A route without a service's name either lists services, or goes on with an exchange,
+	// whose name is a secret of the client that was let in to open it.
+	name := chi.URLParam(x.Request, "name")
+	x.onlyPublic = true
+	if who == visitors && len(s.public) > 0 && (name == "" || slices.Contains(s.public, name)) {
+		return nil
+	}
+	return wire.Refuse(wire.Unauthorized, "this route needs a bearer token: give one with --token-file")
 }
 
 func (s *server) needsToken(who audience) bool {

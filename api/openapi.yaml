@@ -226,7 +226,7 @@ paths:
         default: { $ref: "#/components/responses/Problem" }
 components:
   securitySchemes:
-    client: { type: http, scheme: bearer, description: Needed once the operator has made a client token. An admin token works too. }
+    client: { type: http, scheme: bearer, description: Needed once the operator has made a client token. A public dataset needs none. An admin token works too. }
     admin: { type: http, scheme: bearer, description: "Needs TLS, except on loopback." }
   parameters:
     name:

@@ -34,8 +34,10 @@ type request struct {
 	server  *server
 	query   url.Values
 	client  string
-	held    int64 // of the budget of bytes in flight
-	err     error // the first malformed parameter
+	// onlyPublic means that the client lacks the token that other services need.
+	onlyPublic bool
+	held       int64 // of the budget of bytes in flight
+	err        error // the first malformed parameter
 }
 
 // digest returns a parameter of 64 hexadecimal digits. Like the other readers of

@@ -40,7 +40,7 @@ type Options struct {
 //
 // Mount it at the root, or under a prefix with [http.StripPrefix] or chi's Mount, which
 // clients then include in the server's URL. It tells clients without a token apart by
-// RemoteAddr, and opens the admin routes only over TLS or to loopback. So put nothing
+// RemoteAddr or a trusted proxy's word, and opens the admin routes only over TLS or to loopback. So put nothing
 // in front of it that takes RemoteAddr from a header which a client can set.
 type Server struct {
 	handler http.Handler

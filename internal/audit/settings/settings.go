@@ -43,9 +43,10 @@ func FromConfig(c config.Config, read FileReader) (s appliance.Server, err error
 		return s, err
 	}
 	s = appliance.Server{
-		Listen: c.Listen,
-		Log:    appliance.Log{Level: c.Log.Level.String(), Format: c.Log.Format},
-		NATS:   appliance.NATS{URL: c.NATS.URL, Replicas: c.NATS.Replicas},
+		Listen:   c.Listen,
+		Log:      appliance.Log{Level: c.Log.Level.String(), Format: c.Log.Format},
+		NATS:     appliance.NATS{URL: c.NATS.URL, Replicas: c.NATS.Replicas},
+		Visitors: appliance.Visitors(c.Visitors),
 	}
 	if c.NATS.Shard != config.AnyShard {
 		s.NATS.Shard = &c.NATS.Shard

@@ -41,10 +41,19 @@ func Add(command *pflag.FlagSet) *Flags {
 		"`requests` that a client may make at once, above its rate")
 	f.set.TextVar(&c.Log.Level, "log-level", c.Log.Level, "the lowest `level` to log: debug, info, warn or error")
 	f.set.StringVar(&c.Log.Format, "log-format", c.Log.Format, "the log's `format`: text or json")
+	addVisitorFlags(f.set, &c.Visitors)
 	addNATSFlags(f.set, &c.NATS)
 	record(f.set)
 	command.AddFlagSet(f.set)
 	return f
+}
+
+func addVisitorFlags(set *pflag.FlagSet, v *config.Visitors) {
+	set.Var((*listValue)(&v.AllowOrigins), "allow-origin",
+		"let pages from this `origin`, such as https://app.example, or * for any, query the server; repeats")
+	set.Var((*listValue)(&v.Public), "public", "let anyone query the dataset of this `name` without a token; repeats")
+	set.Var((*listValue)(&v.TrustedProxies), "trusted-proxy",
+		"believe X-Forwarded-For from this `address` or network; repeats")
 }
 
 func addNATSFlags(set *pflag.FlagSet, n *config.NATS) {
@@ -100,7 +109,7 @@ func (f *Flags) Load() (config.Config, error) {
 		}
 	}
 	for name, value := range overrides {
-		if err := f.set.Lookup(name).Value.Set(value); err != nil {
+		if err := f.set.Lookup(name).Value.(*recorded).replay(value); err != nil {
 			return config.Config{}, fmt.Errorf("%s: %w", variable(name), err)
 		}
 	}

@@ -1,6 +1,9 @@
 package serverflags
 
 import (
+	"strings"
+	"unicode"
+
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
@@ -31,10 +34,34 @@ func (r *recorded) Set(text string) error {
 		if err := config.CheckNumber(text); err != nil {
 			return err
 		}
+	case listType:
+		if r.text != "" {
+			text = r.text + "," + text
+		}
 	}
 	r.text = text
 	return r.Value.Set(text)
 }
+
+// replay sets the value as if no flag had been given before.
+func (r *recorded) replay(text string) error {
+	r.text = ""
+	return r.Set(text)
+}
+
+// A listValue is given with commas, or by repeating its flag.
+type listValue []string
+
+const listType = "strings"
+
+func (l *listValue) Set(text string) error {
+	*l = strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	return nil
+}
+
+func (l *listValue) String() string { return strings.Join(*l, ",") }
+
+func (*listValue) Type() string { return listType }
 
 type sizeValue config.Size
 

@@ -64,7 +64,7 @@ func (l *Listener) Serve(ctx context.Context, handler http.Handler, drain func(c
 		MaxHeaderBytes:    maxHeader,
 		ReadHeaderTimeout: l.config.Limits.SlowClient,
 		IdleTimeout:       time.Minute,
-		ConnState:         shareConnections(l.config.Limits.ConnectionsPerClient),
+		ConnState:         shareConnections(l.config.Limits.ConnectionsPerClient, l.config.Visitors.Proxies()),
 		ErrorLog:          slog.NewLogLogger(l.log.Handler(), slog.LevelDebug),
 	}
 	failed := make(chan error, 1)
@@ -94,15 +94,16 @@ func (l *Listener) Serve(ctx context.Context, handler http.Handler, drain func(c
 }
 
 // shareConnections closes an address's connections past a limit, so that it cannot
-// take them all. Loopback is exempt, since a reverse proxy speaks for many.
-func shareConnections(limit int64) func(net.Conn, http.ConnState) {
+// take them all. Loopback and trusted proxies are exempt, since they speak for many.
+func shareConnections(limit int64, proxies access.Proxies) func(net.Conn, http.ConnState) {
 	held := access.NewBudget("connections", limit, math.MaxInt64)
 	return func(conn net.Conn, state http.ConnState) {
 		if state != http.StateNew && state != http.StateClosed {
 			return
 		}
-		client, loopback := access.Origin(conn.RemoteAddr().String())
-		if loopback {
+		remote := conn.RemoteAddr().String()
+		client, loopback := access.Origin(remote)
+		if loopback || proxies.Trusts(remote) {
 			return
 		}
 

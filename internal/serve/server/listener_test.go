@@ -3,7 +3,10 @@ package server
 import (
 	"net"
 	"net/http"
+	"net/netip"
 	"testing"
+
+	"github.com/argos/argos/internal/web/access"
 )
 
 // A fakeConn is never connected to anything.
@@ -21,7 +24,7 @@ func (c *fakeConn) Close() error {
 }
 
 func TestOneAddressCannotTakeEveryConnection(t *testing.T) {
-	hook := shareConnections(1)
+	hook := shareConnections(1, access.Proxies{netip.MustParsePrefix("10.0.0.0/8")})
 	open := func(ip string, want bool) *fakeConn {
 		t.Helper()
 		c := &fakeConn{ip: ip}
@@ -39,6 +42,8 @@ func TestOneAddressCannotTakeEveryConnection(t *testing.T) {
 	open("192.0.2.1", true)
 	open("127.0.0.1", true)
 	open("127.0.0.1", true)
+	open("10.0.0.1", true)
+	open("10.0.0.1", true)
 	hook(first, http.StateClosed)
 	open("2001:db8::2", true)
 }

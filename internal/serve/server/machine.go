@@ -153,10 +153,15 @@ func (m *Machine) start(c config.Config, o Options) error {
 // WarnIfOpen warns if the service is a private set, and the port that c describes asks for no token.
 func WarnIfOpen(c config.Config, log *slog.Logger, service, application string) {
 	tokens := access.Tokens{Fixed: c.Tokens, StateDir: c.State}
-	if apps.Named(application).ItemBytes == 0 || c.Listen == "" || tokens.Ever(access.RoleClient) {
+	public := slices.Contains(c.Visitors.Public, service)
+	closed := c.Listen == "" || tokens.Ever(access.RoleClient) && !public
+	if apps.Named(application).ItemBytes == 0 || closed {
 		return
 	}
 	advice := "close the server with `argos token create`"
+	if public {
+		advice = "take it off the list of public datasets"
+	}
 	if c.Limits.PSIDatasetItemsPerDay == 0 {
 		advice += ", or bound all clients together with the limit psi-dataset-items-per-day"
 	}

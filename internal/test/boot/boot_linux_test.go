@@ -148,8 +148,11 @@ func (s *site) testHonest(t *testing.T) {
 	vm.stop()
 	s.run(t, `echo 'limits: {psi-items-per-day: 1, call: 10m}' >site.yaml
 		argos image settings --config site.yaml --state $VM/site --tls-cert $VM/tls.pem --tls-key $VM/tls.key \
+			--allow-origin https://app.example \
 			--address 10.0.2.15/25 --gateway 10.0.2.2 --ovmf-vars $VM/vars.fd -o $VM/vars.fd`)
 	s.machine.boot(t, s.with("VM_CARD=e1000e"), s.port, withScreen).await(t, "address 10.0.2.15/25", loaded)
+	s.run(t, "curl -sSfi --noproxy '*' --cacert $VM/tls.pem -H 'Origin: https://app.example' $ARGOS_SERVER/healthz",
+		"https://app.example")
 	s.screen = s.machine.screen(t)
 	if lit := bytes.Count(s.screen, []byte{0xaa, 0xaa, 0xaa}); lit < 1000 {
 		t.Errorf("only %d pixels of the screen have the colour of text", lit)

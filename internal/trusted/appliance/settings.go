@@ -48,6 +48,14 @@ type Server struct {
 	Limits       json.RawMessage `json:"limits,omitempty"` // as in a configuration file
 	Log          Log             `json:"log,omitzero"`
 	NATS         NATS            `json:"nats,omitzero"`
+	Visitors
+}
+
+// Visitors are the settings for callers in browsers, without a token, or behind a proxy.
+type Visitors struct {
+	AllowOrigins   []string `json:"allow-origins,omitempty"`
+	Public         []string `json:"public,omitempty"`
+	TrustedProxies []string `json:"trusted-proxies,omitempty"`
 }
 
 // NATS makes the appliance a worker of a fleet. In the settings, the fields
@@ -112,6 +120,7 @@ func (s Server) Files(eventLog []byte, enclaves map[string]Enclave) (map[string]
 		Log:          s.Log,
 		NATS:         nats,
 		Enclaves:     enclaves,
+		Visitors:     s.Visitors,
 	})
 	if err != nil {
 		return nil, err
@@ -131,6 +140,7 @@ type config struct {
 	Log          Log                `json:"log"`
 	NATS         NATS               `json:"nats"`
 	Enclaves     map[string]Enclave `json:"enclaves,omitempty"`
+	Visitors
 }
 
 // Marshal encodes the settings as the variable's value.

@@ -14,15 +14,18 @@ import (
 // maxClients bounds the tables that are kept by client.
 const maxClients = 1 << 16
 
-// Origin names the client at a remote address and port. One site has a whole
-// IPv6 /64, so that counts as one client.
+// Origin names the client at a remote address and port.
 func Origin(remote string) (client string, loopback bool) {
-	addrPort, _ := netip.ParseAddrPort(remote)
-	addr := addrPort.Addr().Unmap()
+	addr := parseHop(remote)
+	return clientAt(addr), addr.IsLoopback()
+}
+
+// clientAt counts an IPv6 /64 as one client, since one site has all of it.
+func clientAt(addr netip.Addr) string {
 	if addr.Is6() {
-		return netip.PrefixFrom(addr, 64).Masked().String(), addr.IsLoopback()
+		return netip.PrefixFrom(addr, 64).Masked().String()
 	}
-	return addr.String(), addr.IsLoopback()
+	return addr.String()
 }
 
 // Rates limits each client's requests.

@@ -43,6 +43,7 @@ type Config struct {
 	Datasets     map[string]string  `yaml:"datasets"`
 	Enclaves     map[string]Enclave `yaml:"enclaves"`
 	Tokens       []access.Token     `yaml:"tokens"`
+	Visitors     Visitors           `yaml:",inline"`
 	NATS         NATS               `yaml:"nats"`
 	Limits       Limits             `yaml:"limits"`
 	BatchLog     BatchLog           `yaml:"batch-log"`
@@ -153,6 +154,9 @@ func (c *Config) Check() error {
 		return err
 	}
 	if err := c.checkTokens(); err != nil {
+		return err
+	}
+	if err := c.Visitors.check(); err != nil {
 		return err
 	}
 	if err := c.NATS.check(); err != nil {
