@@ -94,7 +94,7 @@ func TestReceiptsAcrossRenewals(t *testing.T) {
 
 	var saved bytes.Buffer
 	Must(Must(recorder.File()).WriteTo(&saved))
-	if !strings.Contains(saved.String(), "serial: 2") {
+	if !strings.Contains(saved.String(), `\"serial\":2`) {
 		t.Errorf("want the newer policy in:\n%s", &saved)
 	}
 	if verdicts, err := Must(receipt.Read(&saved)).Verify(receipt.Trust{Auditor: key.Public}); len(verdicts) != 2 {

@@ -52,7 +52,7 @@ func TestOpenPolicy(t *testing.T) {
 		t.Errorf("read serial %d, auditor %s, expiry %v", policy.Serial(), policy.Auditor(), policy.Expires())
 	}
 	Must(Must(verifier.ParsePolicy(signed)).Verify(w.Receipt(1), w.Dataset, now))
-	weakened := bytes.Replace(signed, []byte("level: host"), []byte("level: development"), 1)
+	weakened := bytes.Replace(signed, []byte(`"level":"host"`), []byte(`"level":"development"`), 1)
 	for name, data := range map[string][]byte{
 		"another key":   w.Sign(NewKey(), 3, tomorrow),
 		"edited":        weakened,

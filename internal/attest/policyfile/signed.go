@@ -10,7 +10,7 @@ import (
 )
 
 // A signed policy is a signed note (c2sp.org/signed-note) whose text is this
-// line and then the policy's YAML, with auditor, serial and expires set. The
+// line and then the policy, with auditor, serial and expires set. The
 // line keeps anything else that the key signs from passing as a policy.
 const signedHeader = "# argos signed policy/1\n"
 
@@ -21,11 +21,11 @@ func IsSigned(data []byte) bool { return bytes.HasPrefix(data, []byte("# argos s
 
 // Sign returns the signed form of the policy, which has no comments.
 func (d *Document) Sign(signer note.Signer) ([]byte, error) {
-	text, err := d.Marshal()
+	text, err := d.signedText()
 	if err != nil {
 		return nil, err
 	}
-	signed, err := note.Sign(&note.Note{Text: signedHeader + string(text)}, signer)
+	signed, err := note.Sign(&note.Note{Text: signedHeader + text}, signer)
 	if err != nil {
 		return nil, err
 	}

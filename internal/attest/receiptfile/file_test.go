@@ -198,7 +198,7 @@ func TestDamagedFiles(t *testing.T) {
 		`{"format": "argos-receipt/1", "runs": [[]]}`:                 "no exchange",
 		`{"format": "argos-receipt/2", "novelty": 1}`:                 "this release reads",
 		strings.Replace(good, `"QVJHUg`, `"QVJHUw`, 1):                "damaged",
-		strings.Replace(good, "level: host", "level: measured", 1):    "not as it was signed",
+		strings.Replace(good, `\"host\"`, `\"measured\"`, 1):          "not as it was signed",
 		strings.Replace(good, `"dataset": "oui"`, `"dataset": ""`, 1): "wrong dataset",
 	} {
 		err := verifyText(text, w.Policy())
