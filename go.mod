@@ -2,6 +2,9 @@ module github.com/argos/argos
 
 go 1.26.0
 
+// Some npm packages hold Go files.
+ignore ./web/node_modules
+
 require (
 	github.com/cavaliergopher/cpio v1.0.1
 	github.com/cloudflare/circl v1.6.5
