@@ -26,6 +26,7 @@ import (
 	"github.com/argos/argos/internal/cli/imagecmd"
 	"github.com/argos/argos/internal/cli/inputflags"
 	"github.com/argos/argos/internal/cli/keycmd"
+	"github.com/argos/argos/internal/cli/pagecmd"
 	"github.com/argos/argos/internal/cli/policycmd"
 	"github.com/argos/argos/internal/cli/proxy"
 	"github.com/argos/argos/internal/cli/proxycmd"
@@ -106,6 +107,7 @@ func commands() []*cobra.Command {
 		proxycmd.Commands(routes),
 		datasetcmd.Commands(builders),
 		keycmd.Commands(),
+		pagecmd.Commands(),
 		sitecmd.Commands(builders),
 		servecmd.Commands(),
 		imagecmd.Commands(),

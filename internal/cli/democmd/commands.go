@@ -20,6 +20,7 @@ import (
 	"github.com/argos/argos/internal/cli/datasetcmd"
 	"github.com/argos/argos/internal/serve/cheat"
 	"github.com/argos/argos/internal/serve/local"
+	"github.com/argos/argos/internal/web/config"
 	"github.com/argos/argos/pir"
 	"github.com/argos/argos/psi"
 	"github.com/argos/argos/verifier"
@@ -27,23 +28,31 @@ import (
 
 // Commands returns this package's top-level commands.
 func Commands(builders map[string]*datasetcmd.Builder) []*cobra.Command {
-	return []*cobra.Command{{
+	d := &demo{builders: builders}
+	var web bool
+	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Run verified FHE, PIR, PSI and a prediction on this machine, then catch a cheating server",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return run(cmd, builders) },
-	}}
+	}
+	cmd.Flags().BoolVar(&web, "web", false, "serve the web page on sample data instead, until interrupted")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		d.log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelError}))
+		d.dir, err = os.MkdirTemp("", "argos-demo-")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(d.dir)
+		if web {
+			return d.servePage(cmd)
+		}
+		return d.run(cmd)
+	}
+	return []*cobra.Command{cmd}
 }
 
-func run(cmd *cobra.Command, builders map[string]*datasetcmd.Builder) error {
-	dir, err := os.MkdirTemp("", "argos-demo-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-
-	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	server, err := startServer(cmd.Context(), builders, dir, log)
+func (d *demo) run(cmd *cobra.Command) error {
+	server, err := d.startServer(cmd.Context(), config.Default(), "elements", "breached", "loans")
 	if err != nil {
 		return err
 	}

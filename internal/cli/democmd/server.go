@@ -20,30 +20,38 @@ import (
 //go:embed samples
 var samples embed.FS
 
-// recipes returns, by name, the arguments of "argos dataset build" for each of the demo's datasets.
-func recipes(dir string) map[string][]string {
-	source := func(name string) string { return filepath.Join(dir, "samples", name) }
-	return map[string][]string{
-		"elements": {"pir", source("elements.csv"), "--key", "symbol"},
-		"breached": {"psi", source("passwords.txt")},
-		"loans":    {"model", source("logistic.onnx"), "--sample", source("loans.csv")},
-	}
+// A demo keeps its files in dir.
+type demo struct {
+	builders map[string]*datasetcmd.Builder
+	dir      string
+	log      *slog.Logger
 }
 
-// startServer builds the datasets in dir, and serves them.
-func startServer(
-	ctx context.Context, builders map[string]*datasetcmd.Builder, dir string, log *slog.Logger,
-) (*local.Server, error) {
-	if err := os.CopyFS(dir, samples); err != nil {
+// recipe returns the arguments of "argos dataset build" for one of the demo's datasets.
+func (d *demo) recipe(name string) []string {
+	source := func(file string) string { return filepath.Join(d.dir, "samples", file) }
+	return map[string][]string{
+		"elements": {"pir", source("elements.csv"), "--key", "symbol", "--normalize", "lower"},
+		"breached": {"psi", source("passwords.txt")},
+		"loans":    {"model", source("logistic.onnx"), "--sample", source("loans.csv")},
+		"pwned":    {"pir", source("pwned.txt"), "--format", "hibp"},
+		"members": {
+			"psi", source("members.csv"), "--key", "phone", "--label", "handle", "--normalize", "phone", "--region", "GB",
+		},
+	}[name]
+}
+
+// startServer builds the named datasets, and serves them.
+func (d *demo) startServer(ctx context.Context, c config.Config, names ...string) (*local.Server, error) {
+	if err := os.CopyFS(d.dir, samples); err != nil {
 		return nil, err
 	}
-	c := config.Default()
-	c.State = dir
+	c.State = d.dir
 	c.Datasets = map[string]string{}
 	pins := map[string]transcript.Digest{}
-	for name, args := range recipes(dir) {
-		path := filepath.Join(dir, name+".argos")
-		if err := datasetcmd.RunBuild(ctx, builders, io.Discard, append(args, "-o", path)...); err != nil {
+	for _, name := range names {
+		path := filepath.Join(d.dir, name+".argos")
+		if err := datasetcmd.RunBuild(ctx, d.builders, io.Discard, append(d.recipe(name), "-o", path)...); err != nil {
 			return nil, err
 		}
 		summary, err := dataset.StatFile(path)
@@ -53,5 +61,5 @@ func startServer(
 		c.Datasets[name] = path
 		pins[name] = summary.Commitment
 	}
-	return local.Start(ctx, c, log, pins)
+	return local.Start(ctx, c, d.log, pins)
 }

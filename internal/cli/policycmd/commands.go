@@ -4,15 +4,11 @@ package policycmd
 
 import (
 	"fmt"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/argos/argos/internal/base/safetext"
-	"github.com/argos/argos/internal/base/textfile"
 	"github.com/argos/argos/internal/cli/cmdenv"
-	"github.com/argos/argos/internal/data/publication"
 )
 
 // Commands returns this package's top-level commands.
@@ -39,28 +35,4 @@ trust. Start with "policy init", add a machine with "argos enroll" and a dataset
 // notef writes one line for the user to standard error.
 func notef(cmd *cobra.Command, format string, args ...any) {
 	fmt.Fprintln(cmd.ErrOrStderr(), safetext.Line(fmt.Sprintf(format, args...)))
-}
-
-// maxKeyFileSize bounds a file that holds a public key.
-const maxKeyFileSize = 4096
-
-// publicKey reads a public key that is given as text, or in a file.
-func publicKey(cmd *cobra.Command, keyOrPath string) (string, error) {
-	_, notKey := publication.ParseKey(keyOrPath)
-	if notKey == nil {
-		return strings.TrimSpace(keyOrPath), nil
-	}
-	if _, err := os.Stat(keyOrPath); err != nil {
-		return "", notKey
-	}
-
-	data, err := cmdenv.ReadFile(cmd, keyOrPath, maxKeyFileSize)
-	if err != nil {
-		return "", err
-	}
-	key := string(textfile.Decode(data))
-	if _, err := publication.ParseKey(key); err != nil {
-		return "", err
-	}
-	return strings.TrimSpace(key), nil
 }

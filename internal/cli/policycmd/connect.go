@@ -149,7 +149,7 @@ func (f *connectFlags) checkAuditor(cmd *cobra.Command, invitation client.Invita
 	if f.auditor == "" {
 		return nil
 	}
-	expected, err := publicKey(cmd, f.auditor)
+	expected, err := cmdenv.PublicKey(cmd, f.auditor)
 	if err != nil {
 		return err
 	}
@@ -161,7 +161,7 @@ func (f *connectFlags) checkAuditor(cmd *cobra.Command, invitation client.Invita
 
 func (f *connectFlags) auditorKey(cmd *cobra.Command, home string) (string, error) {
 	if f.auditor != "" {
-		return publicKey(cmd, f.auditor)
+		return cmdenv.PublicKey(cmd, f.auditor)
 	}
 	saved, err := connection.Load(home)
 	if err != nil {

@@ -55,7 +55,7 @@ publisher, never from the server.`,
 func parsePin(cmd *cobra.Command, args []string, publisher string) (policyfile.Pin, error) {
 	switch {
 	case len(args) == 0 && publisher != "":
-		key, err := publicKey(cmd, publisher)
+		key, err := cmdenv.PublicKey(cmd, publisher)
 		return policyfile.Pin{Publisher: key}, err
 	case len(args) == 1 && publisher == "":
 		commitment, err := enroll.ParseDigest(strings.TrimSpace(args[0]))

@@ -118,7 +118,7 @@ func (f *verifyFlags) trust(cmd *cobra.Command) (receiptfile.Trust, error) {
 	}
 
 	if f.auditor != "" {
-		auditor, err := publicKey(cmd, f.auditor)
+		auditor, err := cmdenv.PublicKey(cmd, f.auditor)
 		if err != nil {
 			return receiptfile.Trust{}, err
 		}
