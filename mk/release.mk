@@ -3,7 +3,7 @@
 
 .PHONY: release release-check
 
-release: build ## Write archives, a .deb and the programs' measurements to dist/
+release: build web ## Write archives, a .deb and the programs' measurements to dist/
 	@scripts/install-packages scripts/packages/release.txt
 	GOBUILD="$(GOBUILD)" VERSION="$(VERSION)" CLIENTS="$(CLIENTS)" packaging/release.sh $(notdir $(TRUSTED)) argos-static
 

@@ -30,7 +30,9 @@ try() {
 	expect "caught: verification failed" "${argos[@]}" demo
 	printf 'name,team\nada,compilers\n' >"$home/staff.csv"
 	expect "Level: development" "${argos[@]}" init site --pir staff=staff.csv --key name --tpm simulator
-	echo "ok: the demo and a new site, from ${1#"$work/"}"
+	expect "Content-Security-Policy" "${argos[@]}" page public --server https://argos.example --dataset staff \
+		--auditor "$("${argos[@]}" key show site/auditor.key)"
+	echo "ok: the demo, a new site and its page, from ${1#"$work/"}"
 }
 
 (cd "$dist" && sha256sum --quiet -c SHA256SUMS)

@@ -61,6 +61,7 @@ CGO_ENABLED=1 build_cli "$server"
 "$server/argos" completion powershell >"$work/completions/argos.ps1"
 install -m 644 "$work/dist/MEASUREMENTS" "$server/"
 install -D -m 644 -t "$server/systemd" packaging/argos.{service,sysusers,yaml}
+install -D -m 644 -t "$server/argos-web" bin/argos-web/*
 archive "$name"
 
 for target in $CLIENTS; do
@@ -81,6 +82,7 @@ install -m 644 "$work/dist/MEASUREMENTS" "$root/usr/share/doc/argos/"
 install -D -m 644 "$work/completions/argos.bash" "$root/usr/share/bash-completion/completions/argos"
 install -D -m 644 -t "$root/usr/share/zsh/vendor-completions" "$work/completions/_argos"
 install -D -m 644 -t "$root/usr/share/fish/vendor_completions.d" "$work/completions/argos.fish"
+install -D -m 644 -t "$root/usr/share/argos/web" bin/argos-web/*
 add_docs "$root/usr/share/doc/argos"
 install -D -m 755 -t "$root/DEBIAN" packaging/deb/{postinst,prerm,postrm}
 echo /etc/argos/argos.yaml >"$root/DEBIAN/conffiles"
