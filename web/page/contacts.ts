@@ -85,7 +85,7 @@ function readTable(text: string, rule: Rule): Reading[] {
 function parseRows(text: string): string[][] {
   const excel = /^sep=(.)\r?\n/i.exec(text);
   const { data, errors } = Papa.parse<string[]>(text.slice(excel?.[0].length), {
-    delimiter: excel?.[1] ?? "",
+    delimiter: excel?.[1] ?? delimiterOf(text),
     skipEmptyLines: "greedy",
     transform: (cell) => cell.trim(),
   });
@@ -95,6 +95,13 @@ function parseRows(text: string): string[][] {
     throw new Error(`Row ${(fault.row ?? 0) + 1} has a quotation mark out of place.`);
   }
   return data;
+}
+
+/** The parser's own guess fails on a title above the header. This takes what divides the most rows. */
+function delimiterOf(text: string): string {
+  const divided = (delimiter: string) =>
+    Papa.parse<string[]>(text, { delimiter, preview: 100 }).data.filter((row) => row.length > 1).length;
+  return ["\t", ";", ","].reduce((best, other) => (divided(other) > divided(best) ? other : best));
 }
 
 function filled(row: string[]): number {
