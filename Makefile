@@ -2,10 +2,11 @@
 # give the same bytes, and so the same measurements, on any machine.
 GOBUILD := go build -trimpath -buildvcs=false -ldflags='-s -w'
 TRUSTED := $(wildcard ./cmd/argos-*)
-CONCURRENT := ./api ./client ./enclave ./monitor ./tpm ./verifier \
+CONCURRENT := ./api ./client ./enclave ./monitor ./receipt ./tpm ./verifier \
+	./fhe/custom ./fhe/internal/budget ./fhe/internal/keyupload ./fhe/internal/vectors \
 	./fhe/server ./pir/server ./psi/server ./pir/internal/fold/foldserver ./pir/internal/scan/scanserver \
 	$(addprefix ./internal/,attest/batchlog audit/report base/filelock cli/proxy lattice/keycache) \
-	$(addprefix ./internal/,serve/fleet serve/host trusted/link trusted/tpmlink web/access)
+	$(addprefix ./internal/,serve/fleet serve/host trusted/link trusted/tpmlink web/access web/connection)
 PACKAGES ?= ./...
 
 .PHONY: build demo test quick race lint portable setup setup-build clean
@@ -31,7 +32,7 @@ quick: setup
 # The tests left out are long, and their concurrency is in other processes or in
 # the tests that remain.
 race: setup
-	scripts/test -race -skip '^TestFleet$$|LayoutBoundaries|DeepestExpansion|DeltasLeaveEvery|DeltasRewrite|DeltasGive|NoTrace' \
+	scripts/test -race -skip '^TestFleet$$|LayoutBoundaries|DeepestExpansion|DeltasLeaveEvery|DeltasRewrite|DeltasGive|NoTrace|Removing' \
 		$(CONCURRENT)
 
 # The linter caches findings with the paths of the checkout that it first saw, so

@@ -50,7 +50,7 @@ function proofCard({ result, unit }: Answer): HTMLElement {
     [
       "The server saw",
       `Your network address, the time, the data’s name, and a padded count of ${counted(disclosed.count, unit)}.`,
-      ` It saw neither the question nor the answer.${linked}`,
+      ` The question and the answer were encrypted.${linked}`,
     ],
   ];
   return element(
@@ -91,7 +91,11 @@ export function failureCard(error: VerificationError): HTMLElement {
     { class: "card failure", role: "alert", tabindex: "-1" },
     element("h2", {}, "✕ Verification failed"),
     element("p", {}, element("strong", {}, "There is no result. "), meaning),
-    element("p", {}, "Nothing that failed the check was decrypted. Do not ask again, and tell whoever hosts this page."),
+    element(
+      "p",
+      {},
+      "Nothing that failed the check was decrypted. Do not ask again, and tell whoever hosts this page.",
+    ),
     element("p", {}, element("code", {}, isolated(`${error.code}: ${error.message}`))),
   );
 }

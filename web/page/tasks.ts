@@ -62,7 +62,11 @@ function lookupWording({ kind, key, records }: Description): { title: string; la
     case "domain":
       return { title: "Look up a domain", label: "Domain or URL", hint: "A listed domain covers its subdomains." };
     default:
-      return { title: "Look up a record", label: capitalised(key || "key"), hint: `There are ${counted(records, "key")}.` };
+      return {
+        title: "Look up a record",
+        label: capitalised(key || "key"),
+        hint: `There are ${counted(records, "key")}.`,
+      };
   }
 }
 

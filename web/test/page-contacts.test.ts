@@ -40,7 +40,9 @@ test("a cell may hold several numbers", () => {
 
 test("the rule chooses what is taken", () => {
   assert.deepEqual(read(files["apple.vcf"], "a.vcf", "email"), ["Zoë: z@example.org"]);
-  assert.deepEqual(read("Name,E-mail 1 - Value,Phone\nZoë,z@example.org,1\n", "a.csv", "email"), ["Zoë: z@example.org"]);
+  assert.deepEqual(read("Name,E-mail 1 - Value,Phone\nZoë,z@example.org,1\n", "a.csv", "email"), [
+    "Zoë: z@example.org",
+  ]);
 });
 
 test("a table without a known header loses no row, and offers each column", () => {
