@@ -32,7 +32,7 @@ quick: setup
 # The tests left out are long, and their concurrency is in other processes or in
 # the tests that remain.
 race: setup
-	scripts/test -race -skip '^TestFleet$$|LayoutBoundaries|DeepestExpansion|DeltasLeaveEvery|DeltasRewrite|DeltasGive|NoTrace|Removing' \
+	scripts/test -race -skip '^TestFleet$$|LayoutBoundaries|DeepestExpansion|DeltasLeaveEvery|DeltasRewrite|DeltasGive|NoTrace|RemovedCheck' \
 		$(CONCURRENT)
 
 # The linter caches findings with the paths of the checkout that it first saw, so
