@@ -136,8 +136,7 @@ export type Row = Record<string, string>;
 
 /** An element of `argos pir get --json`. A key with several rows has an entry for each. */
 export type Entry =
-  | { key: string; found: true; value: Row; match?: string }
-  | { key: string; found: false; value: null };
+  { key: string; found: true; value: Row; match?: string } | { key: string; found: false; value: null };
 
 export interface GetResult extends Result {
   /** In the order and spelling asked. A skipped key has none. */
@@ -146,8 +145,7 @@ export interface GetResult extends Result {
 }
 
 export type IndexEntry =
-  | { index: number; found: true; value: Uint8Array }
-  | { index: number; found: false; value: null };
+  { index: number; found: true; value: Uint8Array } | { index: number; found: false; value: null };
 
 export interface IndexResult extends Result {
   entries: IndexEntry[];
