@@ -20,7 +20,7 @@ const THRESHOLDS: usize = memory.data<u64>([
   0x7ffff6524386ff1e, 0x7ffffe1db4769da5, 0x7fffffac0a1dcb08, 0x7ffffff428673853,
 ]);
 
-// Added to a double in [0, 2^52), this leaves the nearest integer in the low bits. Unlike a conversion, it has no branch.
+// Added to a double in [0, 2^52), this leaves the nearest integer in the low bits. A conversion would branch.
 const MAGIC: f64 = 4503599627370496;
 
 let modulus: i64 = 0;

@@ -1,4 +1,5 @@
 // Writes src/generated: the kernels as WebAssembly, and the tables that the specification's vectors carry.
+import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 
@@ -10,17 +11,11 @@ async function write(name: string, type: string, value: unknown): Promise<void> 
 }
 
 async function compile(name: string, pages: number): Promise<void> {
-  const { default: asc } = await import("assemblyscript/asc");
-  const flags = `-O3 --runtime stub --noAssert --initialMemory ${pages} --use abort=`;
-  let binary = "";
-  const { error } = await asc.main([`kernels/${name}.ts`, "--outFile", "kernel.wasm", ...flags.split(" ")], {
-    stderr: process.stderr,
-    writeFile(_, contents) {
-      binary = Buffer.from(contents).toString("base64");
-    },
-  });
-  if (error) throw error;
-  await write(`${name}-kernel`, "string", binary);
+  const binary = `${folder}/${name}.wasm`;
+  const flags = `-O3 --runtime stub --noAssert --initialMemory ${pages} --use abort= --outFile ${binary}`;
+  const compiler = "node_modules/assemblyscript/bin/asc.js";
+  execFileSync(process.execPath, [compiler, `kernels/${name}.ts`, ...flags.split(" ")], { stdio: "inherit" });
+  await write(`${name}-kernel`, "string", await readFile(binary, "base64"));
 }
 
 interface Tables {

@@ -32,6 +32,14 @@ test("queries need no preflight, send no cookie, and load code only as they need
   assert(proxy.requests.every(({ method, headers }) => method !== "OPTIONS" && !headers.cookie && !headers.referer));
 });
 
+test("a page that forbids WebAssembly fails as it connects", async (t) => {
+  const strict = await serveFolder("dist", "script-src 'self'; worker-src 'self'");
+  t.after(() => strict.stop());
+  const page = await openPackage(await browser.newContext(), strict);
+  const connecting = page.evaluate(({ url, auditor }) => argos.connect(url, { auditor }), settings);
+  await assert.rejects(connecting, /WebAssembly did not load/);
+});
+
 test("keys and the newest policy last in IndexedDB, and a changed reply fails", async () => {
   const context = await browser.newContext();
   /** Looks up a key in a new page, and gives the error's code, if any. */

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { type Bytes, fromHex, range, toHex, toText } from "../src/base/bytes.js";
+import { fromHex, range, toHex, toText } from "../src/base/bytes.js";
 import { applySpelling, decodeHeader } from "../src/data/header.js";
 import { lower } from "../src/data/lower.js";
 import { loadRule } from "../src/data/normalise.js";
@@ -113,7 +113,7 @@ test("directories", () => {
 test("pages", () => {
   for (const { name, keys, ...list } of lists.pages) {
     const kind = list.kind === 1 ? "ip" : "domain";
-    const page: Bytes = fromHex(list.page);
+    const page = fromHex(list.page);
     const header = { columns: range(list.columns).map(String), repeats: list.repeats };
     for (const { key, answer } of keys) {
       const found = searchPage(page, pointOf(kind, key), kind, header);

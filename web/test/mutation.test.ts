@@ -89,7 +89,8 @@ function mutate(source: string, found: Set<string>): string {
       const name = call.arguments[0].text;
       const condition = call.arguments[1].getText();
       const escape = `if (globalThis.removed === "${name}" && !(${condition})) return ${EARLY_RETURN[name] ?? ""};`;
-      return `{ ${name in EARLY_RETURN ? escape : ""} ${call.expression.getText()}("${name}", ${guard([name], `(${condition})`)}); }`;
+      const guarded = `${call.expression.getText()}("${name}", ${guard([name], `(${condition})`)});`;
+      return `{ ${name in EARLY_RETURN ? escape : ""} ${guarded} }`;
     }
     const marker = /\/\* ([a-z\d, -]+) \*\/\s*$/.exec(source.slice(node.pos, node.getStart()));
     if (!marker || !ts.isExpression(node) || isCompound(node) || marked.has(node.pos)) return copy(node);

@@ -74,7 +74,7 @@ class Bridge {
   constructor(start: StartThread, store: Store) {
     this.#store = store;
     this.#thread = start(this.#receive.bind(this), () => {
-      this.close(new ArgosError("unsupported", "the worker did not load, or has stopped"));
+      this.close(new ArgosError("unsupported", "the worker or its WebAssembly did not load, or has stopped"));
     });
   }
 
@@ -96,7 +96,7 @@ class Bridge {
     signal?.addEventListener("abort", abort);
     this.#thread.ref?.();
     try {
-      return (await new Promise((resolve, reject) => this.#pending.set(id, { resolve, reject, options }))) as T;
+      return await new Promise((resolve, reject) => this.#pending.set(id, { resolve, reject, options }));
     } finally {
       signal?.removeEventListener("abort", abort);
       this.#pending.delete(id);

@@ -4,6 +4,9 @@ import type { Task } from "../client/retry.js";
 import { Session } from "../client/session.js";
 import { checkSettings, readInvitation } from "../client/settings.js";
 import { ArgosError, VerificationError } from "../errors.js";
+// Every query needs these. Loading them now also makes a page that forbids WebAssembly fail as it connects.
+import "../lattice/secret.js";
+import "../lattice/stream.js";
 import type { Store } from "../types.js";
 import type { Failure, Flags, Request, StoreRequest, ToMain, ToWorker } from "./messages.js";
 
@@ -22,7 +25,7 @@ export function serve(post: (message: ToMain) => void): (message: ToWorker) => v
     const { value, problem } = await new Promise<Stored>((resolve) => storing.set(id, resolve));
     storing.delete(id);
     if (problem !== undefined) throw new ArgosError("storage", `the store failed: ${problem}`);
-    return value ?? undefined;
+    return value;
   }
 
   const store: Store = {

@@ -3,7 +3,7 @@ import { random } from "../base/bytes.js";
 import type { Flags } from "../bridge/messages.js";
 import { requireUnicode } from "../data/text.js";
 import { InputError } from "../errors.js";
-import { planIndexes, planKeys, planList, planPasswords, type Source } from "../pir/queries.js";
+import { planIndexes, planKeys, type Source } from "../pir/queries.js";
 import type { Entry, GetResult, IndexEntry, IndexResult, Match, MatchResult, PasswordResult, Row } from "../types.js";
 import type { Dataset } from "./dataset.js";
 import { mapPlan } from "./plan.js";
@@ -16,7 +16,8 @@ export function get(session: Session, job: Job, keys: readonly string[], flags: 
   return session.runJob(job, async (dataset) => {
     const { kind, columns } = dataset.description;
     const source = await sourceOf(session, job, dataset, "get");
-    const plan = await (kind === "keys" ? planKeys : planList)(source, keys, flags.skipInvalid === true);
+    const planner = kind === "keys" ? planKeys : (await import("../pir/list.js")).planList;
+    const plan = await planner(source, keys, flags.skipInvalid === true);
 
     return mapPlan(plan, ({ answers, skipped }) => {
       const invalid = new Set(skipped.map(({ index }) => index));
@@ -70,7 +71,8 @@ export function checkPassword(session: Session, job: Job, password: string): Pro
     if (kind === "passwords" && application === "psi") {
       return mapPlan(await planSet(dataset, [password], false), ({ found }) => ({ breached: found.length > 0 }));
     }
-    const plan = await planPasswords(await sourceOf(session, job, dataset, "checkPassword"), [password]);
+    const source = await sourceOf(session, job, dataset, "checkPassword");
+    const plan = await (await import("../pir/passwords.js")).planPasswords(source, [password]);
     return mapPlan(plan, ([breached]) => ({ breached }));
   });
 }

@@ -24,7 +24,7 @@ export interface Plan<T> {
   keys?: EvaluationKeys | undefined;
   /** The padded count that the server sees. */
   count: number;
-  /** Takes each shard's outputs. Only `runJob` calls it, once every exchange has passed. */
+  /** Takes each shard's outputs. Only `Session.runJob` calls it, once every exchange has passed. */
   decrypt(outputs: Bytes[][], step: Step): Promise<T>;
 }
 

@@ -1,10 +1,15 @@
 // Lists of networks and domains: docs/spec/match.md.
 import { type Bytes, compare, concat, EMPTY, fromInteger, toInteger, toText } from "../base/bytes.js";
 import { Reader } from "../base/reader.js";
+import { mapPlan, type Plan } from "../client/plan.js";
 import { addressPoint, formatAddress } from "../data/address.js";
 import { type Header, unsupported } from "../data/header.js";
 import { hostPoint } from "../data/host.js";
+import { readEach } from "../data/normalise.js";
 import { decodeRows } from "../data/rows.js";
+import type { KeyAnswers, Source } from "./queries.js";
+import { planLookups, recordOf } from "./request.js";
+import { indexQuestion } from "./shard.js";
 
 export interface Directory {
   kind: "ip" | "domain";
@@ -15,6 +20,22 @@ export interface Directory {
 interface Span {
   first: Bytes;
   end: Bytes;
+}
+
+export async function planList(source: Source, keys: readonly string[], skip: boolean): Promise<Plan<KeyAnswers>> {
+  const { header, layouts, secrets } = source;
+  const directory = decodeDirectory(header);
+  const { forms, skipped } = await readEach(keys, skip, (key) => pointOf(directory.kind, key));
+  const points = forms.map((point) => point ?? pointOf(directory.kind, "0.0.0.0"));
+  const questions = points.map((point) => indexQuestion(BigInt(pageOf(directory, point)), point));
+
+  return mapPlan(await planLookups(layouts, questions, secrets), (replies) => {
+    const answers = replies.map((fetched, i) => {
+      const answer = fetched && searchPage(recordOf(fetched, header), points[i], directory.kind, header);
+      return forms[i] && answer;
+    });
+    return { answers, skipped };
+  });
 }
 
 export function decodeDirectory({ details, records }: Pick<Header, "details" | "records">): Directory {

@@ -2,9 +2,14 @@
 import { type Bytes, toInteger } from "../base/bytes.js";
 import { hash } from "../base/hash.js";
 import { Reader } from "../base/reader.js";
+import { mapPlan, type Plan } from "../client/plan.js";
 import { unsupported } from "../data/header.js";
 import type { Note } from "../types.js";
+import { failure } from "../verifier/check.js";
 import { ntlm } from "./md4.js";
+import type { Source } from "./queries.js";
+import { planLookups } from "./request.js";
+import { keyQuestion } from "./shard.js";
 
 export interface PasswordList {
   /** 1 for SHA-1, or 2 for NTLM. */
@@ -14,6 +19,25 @@ export interface PasswordList {
 }
 
 const LOW_BITS = 41;
+
+export async function planPasswords(
+  { header, layouts, secrets }: Source,
+  passwords: string[],
+): Promise<Plan<boolean[]>> {
+  const { filtersPerRow } = await import("./scan.js");
+  const { algorithm } = decodePasswordList(header.details);
+  if (layouts.scheme !== "scan") throw failure("statement", "scheme");
+  const keys = await Promise.all(passwords.map((password) => passwordKey(password, algorithm)));
+  const questions = await Promise.all(keys.map(keyQuestion));
+
+  return mapPlan(await planLookups(layouts, questions, secrets), (replies) =>
+    replies.map((fetched, i) => {
+      if (!fetched) return false;
+      const { shard, tables } = layouts.shards[fetched.shard];
+      return searchFilters(fetched.contents[0], filtersPerRow(shard, tables[0]), fetched.start, questions[i].hash);
+    }),
+  );
+}
 
 export function decodePasswordList(details: Bytes): PasswordList {
   const reader = new Reader(details);

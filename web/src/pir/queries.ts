@@ -1,4 +1,4 @@
-// From a caller's keys, indexes or password to lookups, and from their replies to answers.
+// From a caller's keys or indexes to lookups, and from their replies to answers.
 import { type Bytes, utf8 } from "../base/bytes.js";
 import { mapPlan, type Plan } from "../client/plan.js";
 import type { Header } from "../data/header.js";
@@ -41,45 +41,8 @@ export async function planKeys(source: Source, keys: readonly string[], skip: bo
   });
 }
 
-export async function planList(source: Source, keys: readonly string[], skip: boolean): Promise<Plan<KeyAnswers>> {
-  const { header, layouts, secrets } = source;
-  const { decodeDirectory, pageOf, pointOf, searchPage } = await import("./list.js");
-  const directory = decodeDirectory(header);
-  const { forms, skipped } = await readEach(keys, skip, (key) => pointOf(directory.kind, key));
-  const points = forms.map((point) => point ?? pointOf(directory.kind, "0.0.0.0"));
-  const questions = points.map((point) => indexQuestion(BigInt(pageOf(directory, point)), point));
-
-  return mapPlan(await planLookups(layouts, questions, secrets), (replies) => {
-    const answers = replies.map((fetched, i) => {
-      const answer = fetched && searchPage(recordOf(fetched, header), points[i], directory.kind, header);
-      return forms[i] && answer;
-    });
-    return { answers, skipped };
-  });
-}
-
 export async function planIndexes(source: Source, indexes: bigint[]): Promise<Plan<(Bytes | undefined)[]>> {
   const questions = indexes.map((index) => indexQuestion(index));
   const plan = await planLookups(source.layouts, questions, source.secrets);
   return mapPlan(plan, (replies) => replies.map((fetched) => fetched && recordOf(fetched, source.header)));
-}
-
-export async function planPasswords(
-  { header, layouts, secrets }: Source,
-  passwords: string[],
-): Promise<Plan<boolean[]>> {
-  const { decodePasswordList, passwordKey, searchFilters } = await import("./passwords.js");
-  const { filtersPerRow } = await import("./scan.js");
-  const { algorithm } = decodePasswordList(header.details);
-  if (layouts.scheme !== "scan") throw failure("statement", "scheme");
-  const keys = await Promise.all(passwords.map((password) => passwordKey(password, algorithm)));
-  const questions = await Promise.all(keys.map(keyQuestion));
-
-  return mapPlan(await planLookups(layouts, questions, secrets), (replies) =>
-    replies.map((fetched, i) => {
-      if (!fetched) return false;
-      const { shard, tables } = layouts.shards[fetched.shard];
-      return searchFilters(fetched.contents[0], filtersPerRow(shard, tables[0]), fetched.start, questions[i].hash);
-    }),
-  );
 }

@@ -51,7 +51,7 @@ export function paddedLookups(questions: number): number {
   return [1, 2, 4].find((count) => questions <= count) ?? 8 * Math.ceil(questions / 8);
 }
 
-export function requestSeed({ keySeed, nonce }: Secrets, questions: Question[]): Promise<Bytes> {
+function requestSeed({ keySeed, nonce }: Secrets, questions: Question[]): Promise<Bytes> {
   return sha256("argos/pir/request/1", keySeed, nonce, concat(questions.map(({ encoded }) => encodeCell(encoded))));
 }
 

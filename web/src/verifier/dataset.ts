@@ -52,8 +52,13 @@ async function verifyPublication(context: Context, publisher: string, commitment
   return { publisher, version: stated.version, expires: stated.expires };
 }
 
-const PUBLICATION =
-  /^argos publication v1\nname [!-~]{1,128}\nversion (0|[1-9]\d{0,19})\ncommitment [\da-f]{64}\nexpires \S+\nprevious [\da-f]{64}\n$/;
+const PUBLICATION = new RegExp(String.raw`^argos publication v1
+name [!-~]{1,128}
+version (0|[1-9]\d{0,19})
+commitment [\da-f]{64}
+expires \S+
+previous [\da-f]{64}
+$`);
 
 function parsePublication(text: string) {
   const [, name, digits, commitment, expires, previous] = text.split("\n").map((line) => line.split(" ")[1]);

@@ -18,7 +18,7 @@ export interface Reply {
   body: Buffer;
 }
 
-/** `forward` gets the real server's reply, to this request or to the changed one given. Throwing drops the connection. */
+/** `forward` gets the real server's reply, to this request or a changed one. Throwing drops the connection. */
 export type Interceptor = (request: Request, forward: (changed?: Request) => Promise<Reply>) => Reply | Promise<Reply>;
 
 export interface Proxy {
