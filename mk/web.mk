@@ -16,6 +16,6 @@ web/node_modules/.package-lock.json: web/package-lock.json | setup-node
 	cd web && npm ci --no-audit --no-fund --ignore-scripts
 
 setup-node:
-	@node -e 'const [major, minor] = process.versions.node.split(".").map(Number); \
-		process.exit(major * 100 + minor >= 2019 ? 0 : 1)' 2>/dev/null && command -v npm >/dev/null || \
-		{ echo "The web client needs Node 20.19 or later, and npm. Install them, and try again." >&2; exit 1; }
+	@node -e 'const [a, b] = process.versions.node.split("."); process.exit(100 * a + +b < 2019 ? 1 : 0)' 2>/dev/null \
+		&& command -v npm >/dev/null \
+		|| { echo "The web client needs Node 20.19 or later, and npm. Install them, and try again." >&2; exit 1; }
