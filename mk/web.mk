@@ -1,9 +1,9 @@
-# The client for browsers and Node, in web/. No other target needs Node.
+# The client for browsers and Node, in web/. Only a release needs Node besides.
 
 .PHONY: web web-check web-test setup-node
 
-web: web/node_modules/.package-lock.json ## Build the npm package in web/dist
-	cd web && npm run build
+web: web/node_modules/.package-lock.json ## Build the npm package in web/dist, and the page in bin/argos-web
+	cd web && npm run page
 
 web-check: web/node_modules/.package-lock.json ## Type-check and lint the web client
 	cd web && npm run check
