@@ -75,14 +75,15 @@ test("packing", () => {
   for (const { width, count, bytes, values = [] } of file.packing.filter(({ refused }) => !refused)) {
     const packed = ring.pack(polyOf(values), width);
     assert.equal(toHex(packed), bytes.padEnd(2 * packedSize(width), "0"));
-    assert.deepEqual([...ring.unpack(packed, width).subarray(0, count)], values);
   }
 });
 
 test("rounding", () => {
   for (const { width, values, rounded, scaled } of file.rounding) {
     assert.deepEqual(ring.round(polyOf(values), width), polyOf(rounded));
-    assert.deepEqual(ring.scaleBack(polyOf(rounded), width), polyOf(scaled));
+    // Under a secret of zero, the phase is B alone.
+    const packed = ring.pack(polyOf(rounded), width);
+    assert.deepEqual(ring.phase(packed, packed, polyOf([])), polyOf(scaled));
   }
 });
 

@@ -27,6 +27,9 @@ interface RingKernel extends Kernel {
   gaussian(): void;
 }
 
+type Form = "coefficients" | "ntt";
+type Operation = "ntt" | "inverseNtt" | "add" | "multiply";
+
 let compiled: WebAssembly.Module | undefined;
 
 export function constant(value: number): Poly {
@@ -58,10 +61,15 @@ export class Ring {
     this.#bytes = view(kernel, kernel.bytes, 8 * N);
   }
 
-  #apply(operation: "ntt" | "inverseNtt" | "add" | "multiply", a: Poly, b?: Poly): Poly {
-    this.#left.set(a);
-    if (b) this.#right.set(b);
+  /** Works on the kernel's own value, which the next step can take up with no copy. */
+  #step(operation: Operation, operand?: Poly): void {
+    if (operand) this.#right.set(operand);
     this.#kernel[operation]();
+  }
+
+  #apply(operation: Operation, a: Poly, b?: Poly): Poly {
+    this.#left.set(a);
+    this.#step(operation, b);
     return this.#left.slice();
   }
 
@@ -71,10 +79,6 @@ export class Ring {
 
   inverseNtt(a: Poly): Poly {
     return this.#apply("inverseNtt", a);
-  }
-
-  add(a: Poly, b: Poly): Poly {
-    return this.#apply("add", a, b);
   }
 
   /** Value by value. */
@@ -106,23 +110,46 @@ export class Ring {
     return this.#left.slice();
   }
 
-  scaleBack(a: Poly, width: number): Poly {
-    this.#left.set(a);
-    this.#kernel.scaleBack(width);
-    return this.#left.slice();
-  }
-
   pack(a: Poly, width: number): Bytes {
     this.#left.set(a);
     this.#kernel.pack(width);
     return this.#bytes.slice(0, packedSize(width));
   }
 
-  /** Takes exactly packedSize(width) bytes, all of which are valid. */
-  unpack(bytes: Bytes, width: number): Poly {
-    this.#bytes.set(bytes);
-    this.#kernel.unpack(width);
+  /** The coefficients of B + A·s, from the NTT of s, and the coefficients of A and B, rounded and packed. */
+  phase(a: Bytes, b: Bytes, secret: Poly): Poly {
+    this.#unround(a);
+    this.#step("ntt");
+    this.#step("multiply", secret);
+    this.#step("inverseNtt");
+    this.#right.set(this.#left);
+    this.#unround(b);
+    this.#step("add");
     return this.#left.slice();
+  }
+
+  #unround(packed: Bytes): void {
+    const width = packed.length / packedSize(1);
+    this.#bytes.set(packed);
+    this.#kernel.unpack(width);
+    this.#kernel.scaleBack(width);
+  }
+
+  /** mask·factor + e + message, where the first two are NTTs, and e is drawn from `noise`. */
+  async noisyProduct(form: Form, mask: Poly, factor: Poly, message: Poly, noise: Stream): Promise<Poly> {
+    const words = await noise.read(8 * N);
+    this.#bytes.set(words);
+    this.#kernel.gaussian();
+    this.#step("add", message);
+    if (form === "ntt") this.#step("ntt");
+    const noisy = this.#left.slice();
+
+    this.#left.set(mask);
+    this.#step("multiply", factor);
+    if (form === "coefficients") this.#step("inverseNtt");
+    this.#step("add", noisy);
+    noisy.set(this.#left);
+    return noisy;
   }
 
   /** Gives coefficients. */

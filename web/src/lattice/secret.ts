@@ -1,5 +1,5 @@
 import type { Bytes } from "../base/bytes.js";
-import { packedSize, type Poly, Q, ring } from "./ring.js";
+import { type Poly, Q, ring } from "./ring.js";
 import type { Stream } from "./stream.js";
 
 /** A ternary secret s. A mask is the NTT of a ciphertext's A, and a message is coefficients. */
@@ -17,25 +17,17 @@ export class Secret {
   }
 
   /** The coefficients of −A·s + e + message, with e drawn from `noise`. */
-  async encrypt(mask: Poly, message: Poly, noise: Stream): Promise<Poly> {
-    const noisy = ring.add(message, await ring.sample("gaussian", noise));
-    return ring.add(ring.inverseNtt(ring.multiply(mask, this.#negated)), noisy);
+  encrypt(mask: Poly, message: Poly, noise: Stream): Promise<Poly> {
+    return ring.noisyProduct("coefficients", mask, this.#negated, message, noise);
   }
 
   /** The same, as an NTT. */
-  async encryptToNtt(mask: Poly, message: Poly, noise: Stream): Promise<Poly> {
-    const noisy = ring.add(message, await ring.sample("gaussian", noise));
-    return ring.add(ring.multiply(mask, this.#negated), ring.ntt(noisy));
+  encryptToNtt(mask: Poly, message: Poly, noise: Stream): Promise<Poly> {
+    return ring.noisyProduct("ntt", mask, this.#negated, message, noise);
   }
 
   /** The coefficients of B + A·s, from those of A and B, rounded and packed at any widths. */
   phase(a: Bytes, b: Bytes): Poly {
-    const product = ring.multiply(ring.ntt(unround(a)), this.transformed);
-    return ring.add(ring.inverseNtt(product), unround(b));
+    return ring.phase(a, b, this.transformed);
   }
-}
-
-function unround(packed: Bytes): Poly {
-  const width = packed.length / packedSize(1);
-  return ring.scaleBack(ring.unpack(packed, width), width);
 }

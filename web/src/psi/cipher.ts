@@ -30,6 +30,9 @@ function scaleUp(m: Poly): Poly {
 /** Gives the slots of one plane of a reply. */
 export function decryptPlane(plane: Bytes, secret: Secret): Poly {
   const phase = secret.phase(plane.subarray(packedSize(20)), plane.subarray(0, packedSize(20)));
-  for (let i = 0; i < N; i++) phase[i] = Math.floor(phase[i] * (T / Q) + 0.5) % T;
+  for (let i = 0; i < N; i++) {
+    const rounded = Math.floor(phase[i] * (T / Q) + 0.5);
+    phase[i] = rounded * Number(rounded !== T);
+  }
   return plaintexts.ntt(phase);
 }
