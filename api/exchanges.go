@@ -9,7 +9,7 @@ import (
 	"github.com/argos/argos/transcript"
 )
 
-// visibleServices keeps even the names of the others from a caller who may use only the public ones.
+// visibleServices keeps the others' statements from a caller who may use only the public services.
 func (s *server) visibleServices(x *request) ([]httpwire.Service, error) {
 	services, err := s.backend.Services(x.Context())
 	if err != nil || !x.onlyPublic {

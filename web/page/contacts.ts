@@ -20,13 +20,16 @@ export function readContacts(text: string, fileName: string, rule: Rule): Readin
     return [{ label: "Contacts", contacts: readCards(text, rule) }];
   }
   if (/\.[ct]sv$/i.test(fileName)) {
-    return readTable(text, rule);
+    return readTable(text.replace(/\r\n?/g, "\n"), rule);
   }
   return [{ label: "Lines", contacts: linesOf(text).map((item) => ({ item, name: "" })) }];
 }
 
 export function linesOf(text: string): string[] {
-  return text.split(/\r\n?|\n/).filter((line) => line.trim() !== "");
+  return text
+    .split(/\r\n?|\n/)
+    .map((line) => line.trim())
+    .filter((line) => line !== "");
 }
 
 const cardProperties: Partial<Record<Rule, string>> = { phone: "TEL", email: "EMAIL" };
@@ -55,35 +58,51 @@ function decodeQuotedPrintable(value: string): string {
   return new TextDecoder().decode(Uint8Array.from(bytes));
 }
 
-const itemHeadings: Partial<Record<Rule, RegExp>> = { phone: /phone|mobile|\btel|\bcell/i, email: /e-?mail/i };
-const notItemHeading = /type|label|phonetic|display|[\d@].*[\d@]|@/i;
-const nameHeading = /^((first|given|last|family|full) ?)?name$/i;
+/** How the items of a rule, and the headings above them, tend to look. */
+interface Look {
+  label: string;
+  heading: RegExp;
+  item: RegExp;
+}
 
-/** A title may stand above a table's header. */
-const rowsBeforeHeader = 10;
+const looks: Partial<Record<Rule, Look>> = {
+  phone: {
+    label: "Every phone number",
+    heading: /phone|mobile|\btel(efon)?\b|\bcell\b/i,
+    // Seven digits, unless they are a date.
+    item: /^(?!\d{1,4}([-./])\d\d?\1\d{1,4}(\s|$))([^\p{L}\d]*\d){7}/u,
+  },
+  email: { label: "Every email address", heading: /e-?mail/i, item: /\S@\S/ },
+};
+const notItemHeading = /type|label|phonetic|display/i;
+const nameHeading = /^((first|given|last|family|full) ?)?name$/i;
 
 function readTable(text: string, rule: Rule): Reading[] {
   const rows = parseRows(text);
-  const readings = everyColumn(rows);
-  const isItemHeading = (cell: string) => (itemHeadings[rule]?.test(cell) ?? false) && !notItemHeading.test(cell);
-  const width = rows.reduce((most, row) => Math.max(most, filled(row)), 0);
-  const isHeader = (row: string[]) => row.some(isItemHeading) && filled(row) >= Math.min(width, 2);
-  const at = rows.slice(0, rowsBeforeHeader).findIndex(isHeader);
-  if (at < 0) {
-    return readings;
-  }
+  const look = looks[rule];
+  const contacts = look ? everyItem(rows, look) : [];
+  return look && contacts.length > 0 ? [{ label: look.label, contacts }, ...everyColumn(rows)] : everyColumn(rows);
+}
 
-  const header = rows[at];
-  const contacts = rows.slice(at + 1).flatMap((row) => {
+/** Takes what looks like an item, in any column, and whatever stands under a heading for items. */
+function everyItem(rows: string[][], look: Look): Contact[] {
+  const isItem = (cell: string) => look.item.test(cell.slice(0, 100));
+  const isItemHeading = (cell = "") => look.heading.test(cell) && !notItemHeading.test(cell);
+  // The header lies above the first item, and perhaps below a title.
+  const firstItem = rows.findIndex((row) => row.some(isItem));
+  const above = firstItem < 0 ? rows : rows.slice(0, firstItem);
+  const at = above.findLastIndex((row) => row.some((cell) => isItemHeading(cell) || nameHeading.test(cell)));
+  const header = at < 0 ? [] : rows[at];
+
+  return rows.slice(at + 1).flatMap((row) => {
     const name = row.filter((cell, i) => cell !== "" && nameHeading.test(header[i] ?? "")).join(" ");
-    const cells = row.filter((_, i) => isItemHeading(header[i] ?? ""));
+    const cells = row.filter((cell, i) => isItemHeading(header[i]) || isItem(cell));
     return cells.flatMap(itemsOf).map((item) => ({ item, name }));
   });
-  return [{ label: header.filter(isItemHeading).join(", "), contacts }, ...readings];
 }
 
 function parseRows(text: string): string[][] {
-  const excel = /^sep=(.)\r?\n/i.exec(text);
+  const excel = /^sep=(.)\n/i.exec(text);
   const { data, errors } = Papa.parse<string[]>(text.slice(excel?.[0].length), {
     delimiter: excel?.[1] ?? delimiterOf(text),
     skipEmptyLines: "greedy",
@@ -102,10 +121,6 @@ function delimiterOf(text: string): string {
   const divided = (delimiter: string) =>
     Papa.parse<string[]>(text, { delimiter, preview: 100 }).data.filter((row) => row.length > 1).length;
   return ["\t", ";", ","].reduce((best, other) => (divided(other) > divided(best) ? other : best));
-}
-
-function filled(row: string[]): number {
-  return row.filter((cell) => cell !== "").length;
 }
 
 /** Keeps the first row, which may be a header and may be a contact. The visitor sees it, and can remove it. */

@@ -14,7 +14,8 @@ export class ContactPicker {
   private readonly message = element("div", { role: "status" });
   private readonly lines = element("textarea", { id: "items", rows: "6", required: "", spellcheck: "false" });
   private readings: Reading[] = [];
-  private names = new Map<string, string>();
+  /** The names of those who have each item. */
+  private readonly names = new Map<string, Set<string>>();
 
   constructor(private readonly rule: Rule) {
     this.columnField.hidden = true;
@@ -31,7 +32,7 @@ export class ContactPicker {
   }
 
   contacts(): Contact[] {
-    return linesOf(this.lines.value).map((item) => ({ item, name: this.names.get(item) ?? "" }));
+    return linesOf(this.lines.value).map((item) => ({ item, name: [...(this.names.get(item) ?? [])].join(", ") }));
   }
 
   private async load(): Promise<void> {
@@ -56,7 +57,16 @@ export class ContactPicker {
 
   private show(): void {
     const contacts = this.readings.at(this.column.selectedIndex)?.contacts ?? [];
-    this.names = new Map(contacts.map(({ item, name }) => [item, name]));
+    // Bytes of another encoding would become a verified miss.
+    if (contacts.some(({ item }) => item.includes("\ufffd"))) {
+      this.lines.value = "";
+      this.message.replaceChildren(notice("The file is not in UTF-8. Save it as “CSV UTF-8”, and choose it again."));
+      return;
+    }
+    this.names.clear();
+    for (const { item, name } of contacts.filter((contact) => contact.name !== "")) {
+      this.names.set(item, (this.names.get(item) ?? new Set<string>()).add(name));
+    }
     this.lines.value = contacts.map(({ item }) => item).join("\n");
     this.message.replaceChildren(element("p", {}, `${counted(contacts.length, "line")} taken from the file.`));
   }

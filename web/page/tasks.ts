@@ -124,11 +124,10 @@ function matchTask(argos: Argos, { dataset, rule, columns }: Description): Task 
       const result = await argos.match(dataset.name, items, { ...options, skipInvalid: true });
 
       const named = contacts.some(({ name }) => name !== "");
-      const rows = result.matches.map(({ item, index, label = {} }) => [
-        ...(named ? [contacts[index].name] : []),
-        item,
-        ...cellsOf(label, columns),
-      ]);
+      const rows = result.matches.map(({ item, index, repeats, label = {} }) => {
+        const names = new Set([index, ...repeats].map((position) => contacts[position].name).filter(Boolean));
+        return [...(named ? [[...names].join(", ")] : []), item, ...cellsOf(label, columns)];
+      });
       const body = rows.length > 0 ? [table([...(named ? ["Name"] : []), "Yours", ...columns], rows)] : [];
       const found = new Set(result.matches.flatMap(({ index, repeats }) => [index, ...repeats])).size;
       const heading = `${found.toLocaleString("en")} of ${counted(items.length - result.skipped.length, "line")} matched`;

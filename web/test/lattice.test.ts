@@ -72,7 +72,7 @@ test("samplers at their thresholds", async () => {
 // A client unpacks only whole polynomials of rounded values, after it has checked their length. Every such string is
 // valid, so the cases that a decoder must refuse do not arise.
 test("packing", () => {
-  for (const { width, count, bytes, values = [] } of file.packing.filter(({ refused }) => !refused)) {
+  for (const { width, bytes, values = [] } of file.packing.filter(({ refused }) => !refused)) {
     const packed = ring.pack(polyOf(values), width);
     assert.equal(toHex(packed), bytes.padEnd(2 * packedSize(width), "0"));
   }

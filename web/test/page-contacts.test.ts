@@ -17,6 +17,8 @@ const files: Record<string, string> = {
   "tabs.tsv": "Phone\tName\n07700 900123\tAda Lovelace\n+44 7700 900456\tZoë\n",
   "titled.csv": "My phone book,\n,\nName,Phone\nAda Lovelace,07700 900123\nZoë,+44 7700 900456\n",
   "short title.csv": "Phone book\n\nName;Phone\nAda Lovelace;07700 900123\nZoë;+44 7700 900456\n",
+  "mixed line ends.csv": "Name,Phone\r\nAda Lovelace,07700 900123\nZoë,+44 7700 900456\n",
+  "any heading.csv": "Name,Born,Home,Mobile\nAda Lovelace,1815-12-10,07700 900123,\nZoë,1/12/2001,,+44 7700 900456\n",
   "google.csv":
     "First Name,Last Name,Phonetic First Name,Notes,Phone 1 - Label,Phone 1 - Value\n" +
     'Ada,Lovelace,ayda,"two\nlines",Mobile,07700 900123\nZoë,,,,Home,+44 7700 900456\n',
@@ -34,6 +36,13 @@ for (const [name, text] of Object.entries(files)) {
   });
 }
 
+test("a contact is not taken for the header", () => {
+  assert.deepEqual(read("Bo,07700 900123\nTel Aviv office,07700 900456\n", "a.csv"), [
+    ": 07700 900123",
+    ": 07700 900456",
+  ]);
+});
+
 test("a cell may hold several numbers", () => {
   assert.deepEqual(read("Name,Phone\nAda,1 ::: 2\n", "a.csv"), ["Ada: 1", "Ada: 2"]);
 });
@@ -50,6 +59,7 @@ test("a table without a known header loses no row, and offers each column", () =
   assert.deepEqual(
     readings.map(({ contacts }) => contacts.map(({ item }) => item)),
     [
+      ["ann@email.example", "bo@example.org"],
       ["Marcella", "Bo"],
       ["ann@email.example", "bo@example.org"],
     ],
@@ -57,7 +67,7 @@ test("a table without a known header loses no row, and offers each column", () =
 });
 
 test("a list is its lines", () => {
-  assert.deepEqual(read("Smith, Ann\r\n\r\nBo", "a.txt", "lower"), [": Smith, Ann", ": Bo"]);
+  assert.deepEqual(read("Smith, Ann\r\n\r\nBo ", "a.txt", "lower"), [": Smith, Ann", ": Bo"]);
 });
 
 test("an open quote is refused", () => {

@@ -112,12 +112,21 @@ test("a lookup shows text as text, within a phone's width", async (t) => {
 test("a file of contacts is matched, even in UTF-16", async (t) => {
   const page = await visit(t);
   await page.getByRole("button", { name: "Match contacts" }).click();
-  const text = "\ufeffName;Mobile\r\nZoë;+44 7700 900456\r\nBo;07700 900999\r\nCy;ask me\r\n";
+  const text = "\ufeffName;Mobile\r\nZoë;+44 7700 900456\r\nBo;07700 900999\r\nCy;ask me\r\nDi;07700900456\r\n";
   const buffer = Buffer.from(text, "utf16le");
   await page.getByLabel("A file of contacts").setInputFiles({ name: "book.csv", mimeType: "text/csv", buffer });
-  await page.getByText("3 lines taken").waitFor();
+  await page.getByText("4 lines taken").waitFor();
   await page.getByRole("button", { name: "Match", exact: true }).click();
-  assert.match(await answer(page), /1 of 2 lines matched[^]*Zoë\s+\+44 7700 900456\s+grace[^]*1 line could not be/);
+  assert.match(await answer(page), /2 of 3 lines matched[^]*Zoë, Di\s+\+44 7700 900456\s+grace[^]*1 line could not be/);
+});
+
+test("a file in another encoding is not matched", async (t) => {
+  const page = await visit(t);
+  await page.getByRole("button", { name: "Match contacts" }).click();
+  const buffer = Buffer.from("zoë\nbo\n", "latin1");
+  await page.getByLabel("A file of contacts").setInputFiles({ name: "list.txt", mimeType: "text/plain", buffer });
+  await page.getByText("not in UTF-8").waitFor();
+  assert.equal(await page.getByLabel("Phone numbers").inputValue(), "");
 });
 
 test("a changed reply fails, and is not asked for again", async (t) => {

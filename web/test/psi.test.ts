@@ -8,7 +8,7 @@ import { decodeHeader } from "../src/data/header.js";
 import { ArgosError } from "../src/errors.js";
 import { openStream } from "../src/lattice/stream.js";
 import { checkSetLayouts, paddedItems, queriesFor } from "../src/psi/layout.js";
-import { planMatch } from "../src/psi/match.js";
+import { Items, planMatch } from "../src/psi/match.js";
 import { blind, finalize, invert } from "../src/psi/oprf.js";
 import { place } from "../src/psi/placement.js";
 import { binsOf, openLabel, pointOf, valuePlanes } from "../src/psi/token.js";
@@ -109,7 +109,7 @@ test("placements", async () => {
 
 function planOf({ items, shards }: ExchangeCase) {
   const set = readSet(shards.map(({ statement }) => statement));
-  return planMatch({ ...set, seed: (shard) => fromHex(shards[shard].seed) }, items, true);
+  return planMatch({ ...set, seed: (shard) => fromHex(shards[shard].seed) }, new Items(items, true));
 }
 
 for (const example of file.exchanges) {

@@ -1,5 +1,7 @@
 // New versions of datasets and of the policy, and servers that go back to old ones.
 import assert from "node:assert/strict";
+import { readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { after, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { argos, connectFor, mapStore } from "./support/package.js";
@@ -82,8 +84,46 @@ test("an expired policy fails, and still supersedes older ones", async (t) => {
   await assert.rejects(connectFor(t, server.url, { auditor, store }), { code: "policy" });
 });
 
-test("a revocation reaches a connected client", async (t) => {
-  const client = await connectFor(t, server.url, { auditor });
+test("one serial has one policy, and one version one commitment", async (t) => {
+  proxy.intercept = undefined;
+  const path = (name: string) => join(server.folder, name);
+  const draft = await readFile(path("home/policy.yaml"));
+  const sign = async (expires: string) => {
+    await writeFile(path("twin.yaml"), draft);
+    return server.argos(
+      "policy",
+      "sign",
+      "--policy",
+      "twin.yaml",
+      "--key",
+      "auditor.key",
+      "--expires",
+      expires,
+      "-o",
+      "-",
+    );
+  };
+  const store = mapStore();
+  const connectUnder = async (expires: string) => {
+    const body = Buffer.from(`${await sign(expires)}\n`);
+    proxy.intercept = () => ({ status: 200, headers: {}, body });
+    return connectFor(t, proxy.url, { auditor, store });
+  };
+  await connectUnder("2d");
+  await assert.rejects(connectUnder("3d"), { code: "policy", message: /one policy for each serial/ });
+
+  const values = new Map<string, string>();
+  await (await connectFor(t, server.url, { auditor, store: mapStore(values) })).describe("staff");
+  const seen = values.get("v1/versions/staff") ?? "";
+  values.set("v1/versions/staff", seen.replace(/ \w{64}/, ` ${"0".repeat(64)}`));
+  const later = await connectFor(t, server.url, { auditor, store: mapStore(values) });
+  await assert.rejects(later.describe("staff"), { code: "rollback", message: /one commitment for each version/ });
+});
+
+test("a revocation reaches a connected client, even if its store is damaged", async (t) => {
+  const values = new Map<string, string>();
+  const client = await connectFor(t, server.url, { auditor, store: mapStore(values) });
+  values.set(`v1/policy/${auditor}`, "cut sh");
   await server.argos("policy", "revoke", (await client.get("a", ["ada"])).verdict.machine);
   await server.signPolicy();
   await assert.rejects(client.get("b", ["ada"]), { code: "revoked" });

@@ -15,7 +15,7 @@ export class KeyCache {
   /** The key seed of the scheme `fold`. Each set of trust anchors has its own. */
   async seed(policy: Policy): Promise<Bytes> {
     const anchors = [policy.level, policy["allow-sha1"], policy.references, policy.machines];
-    const key = `seed/rlwe-fold/1/${toHex(await sha256(JSON.stringify(anchors, toPlain)))}`;
+    const key = `v1/seed/rlwe-fold/1/${toHex(await sha256(JSON.stringify(anchors, toPlain)))}`;
     const seed = await update(this.store, key, (stored) => stored ?? toHex(random(32)));
     if (!/^[\da-f]{64}$/.test(seed)) throw damaged(key);
     return fromHex(seed);
@@ -31,7 +31,7 @@ export class KeyCache {
   }
 
   #uploadKey(service: string): string {
-    return `upload/${this.server}/${service}`;
+    return `v1/upload/${this.server}/${service}`;
   }
 }
 

@@ -4,6 +4,7 @@ import type { Flags } from "../bridge/messages.js";
 import { requireUnicode } from "../data/text.js";
 import { InputError } from "../errors.js";
 import { planIndexes, planKeys, type Source } from "../pir/queries.js";
+import type { Items } from "../psi/match.js";
 import type { Entry, GetResult, IndexEntry, IndexResult, Match, MatchResult, PasswordResult, Row } from "../types.js";
 import type { Dataset } from "./dataset.js";
 import { mapPlan } from "./plan.js";
@@ -50,9 +51,10 @@ export function getIndex(session: Session, job: Job, indexes: readonly number[])
 
 export function match(session: Session, job: Job, items: readonly string[], flags: Flags): Promise<MatchResult> {
   requireList(items, Infinity);
+  const planSet = setPlanner(items, flags.skipInvalid === true);
   return session.runJob(job, async (dataset) => {
     const { columns } = dataset.description;
-    return mapPlan(await planSet(dataset, items, flags.skipInvalid === true), ({ found, skipped }) => {
+    return mapPlan(await planSet(dataset), ({ found, skipped }) => {
       const matches = found.flatMap(({ positions: [index, ...repeats], rows }) =>
         rows.map((cells): Match => {
           const label = columns.length > 0 ? { label: toRow(columns, cells) } : {};
@@ -66,10 +68,11 @@ export function match(session: Session, job: Job, items: readonly string[], flag
 
 export function checkPassword(session: Session, job: Job, password: string): Promise<PasswordResult> {
   requireUnicode(password);
+  const planSet = setPlanner([password], false);
   return session.runJob(job, async (dataset) => {
     const { kind, application } = dataset.description;
     if (kind === "passwords" && application === "psi") {
-      return mapPlan(await planSet(dataset, [password], false), ({ found }) => ({ breached: found.length > 0 }));
+      return mapPlan(await planSet(dataset), ({ found }) => ({ breached: found.length > 0 }));
     }
     const source = await sourceOf(session, job, dataset, "checkPassword");
     const plan = await (await import("../pir/passwords.js")).planPasswords(source, [password]);
@@ -95,11 +98,16 @@ async function sourceOf({ keyCache }: Session, job: Job, dataset: Dataset, metho
   return { header, layouts, secrets: { nonce: random(32), keySeed } };
 }
 
-async function planSet(dataset: Dataset, items: readonly string[], skip: boolean) {
-  const { header, layouts } = dataset;
-  if (layouts.scheme !== "set") throw wrongMethod(dataset);
-  const { planMatch } = await import("../psi/match.js");
-  return planMatch({ header, shapes: layouts.shapes, seed: () => random(32) }, items, skip);
+/** Gives the planner of each attempt at matching the items. */
+function setPlanner(list: readonly string[], skip: boolean) {
+  let items: Items | undefined;
+  return async (dataset: Dataset) => {
+    const { header, layouts } = dataset;
+    if (layouts.scheme !== "set") throw wrongMethod(dataset);
+    const psi = await import("../psi/match.js");
+    items ??= new psi.Items(list, skip);
+    return psi.planMatch({ header, shapes: layouts.shapes, seed: () => random(32) }, items);
+  };
 }
 
 function toRow(columns: string[], cells: string[]): Row {

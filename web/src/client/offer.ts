@@ -24,6 +24,7 @@ export interface Offer {
 type Versions = Record<string, string | undefined>;
 
 const REUSE_MILLISECONDS = 2000;
+const MOST_SHARDS = 1024;
 
 export class Offers {
   readonly #recent = new Map<string, { offer: Offer; time: number }>();
@@ -51,7 +52,7 @@ export class Offers {
   }
 
   async #fetch(name: string, signal: AbortSignal): Promise<Offer> {
-    const key = `versions/${name}`;
+    const key = `v1/versions/${name}`;
     // Reading first keeps another process's progress from looking like a rollback.
     const seen = parseVersions(key, await this.store.get(key));
     const { statements: encoded, publication } = parseService(
@@ -90,6 +91,8 @@ function parseService(body: Bytes): { statements: string[]; publication: string 
 function checkShards(statements: Statement[], datasets: VerifiedDataset[]): void {
   if (statements.length === 0) throw new UnavailableError("busy", "the dataset is still loading", 1);
   const [first] = statements;
+  // Nothing has vouched for the count yet, and each shard costs memory.
+  check("number of shards", first.shards <= MOST_SHARDS);
   for (const [i, { shard, shards, scheme }] of statements.entries()) {
     const same =
       datasets[i].commitment === datasets[0].commitment && shards === first.shards && scheme === first.scheme;

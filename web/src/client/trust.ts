@@ -18,12 +18,12 @@ export class Trust {
     private readonly transport: Transport,
     private readonly store: Store,
   ) {
-    this.#key = `policy/${auditor.text}`;
+    this.#key = `v1/policy/${auditor.text}`;
   }
 
   async fetch(signal: AbortSignal, seconds?: number): Promise<SignedPolicy> {
     // Reading first keeps another process's progress from looking like a rollback.
-    const seen = await this.#takeUp(await this.store.get(this.#key));
+    const seen = await this.#takeUpStored();
     const offered = await this.#open(await this.transport.document(POLICY_PATH, signal, seconds));
     if (seen && offered.serial < seen.serial) throw failure("policy", "no rollback to an older policy");
 
@@ -52,6 +52,16 @@ export class Trust {
   async #open(note: Bytes): Promise<SignedPolicy> {
     const { held } = this;
     return held && equal(note, utf8(held.note)) ? held : openPolicy(note, this.auditor);
+  }
+
+  /** A store that fails must not keep a connected client from hearing of a revocation. */
+  async #takeUpStored(): Promise<SignedPolicy | undefined> {
+    try {
+      return await this.#takeUp(await this.store.get(this.#key));
+    } catch (error) {
+      if (this.held) return this.held;
+      throw error;
+    }
   }
 
   /** Holds a stored policy if it is newer, and gives the one then held. */

@@ -26,10 +26,28 @@ export interface SetAnswers {
   skipped: Skipped[];
 }
 
-export async function planMatch(source: SetSource, items: readonly string[], skip: boolean): Promise<Plan<SetAnswers>> {
+/** A caller's items. They are read once for each rule, so that retries do not let a server time the reading. */
+export class Items {
+  readonly #read = new Map<string, Awaited<ReturnType<typeof readEach<Bytes>>>>();
+
+  constructor(
+    private readonly items: readonly string[],
+    private readonly skip: boolean,
+  ) {}
+
+  async under(header: Header) {
+    const rule = `${header.rule}/${header.region}`;
+    const normalise = await loadRule(header);
+    const hash = async (item: string) => digest("dataset/key", await normalise(item));
+    const read = this.#read.get(rule) ?? (await readEach(this.items, this.skip, hash));
+    this.#read.set(rule, read);
+    return read;
+  }
+}
+
+export async function planMatch(source: SetSource, items: Items): Promise<Plan<SetAnswers>> {
   const { header, shapes } = source;
-  const normalise = await loadRule(header);
-  const { forms, skipped } = await readEach(items, skip, async (item) => digest("dataset/key", await normalise(item)));
+  const { forms, skipped } = await items.under(header);
   const distinct = groupRepeats(forms);
   if (distinct.length > MOST_ITEMS) throw new InputError(`a match takes at most ${MOST_ITEMS} distinct items`);
 
