@@ -36,7 +36,8 @@ func (d *demo) recipe(name string) []string {
 		"loans":    {"model", source("logistic.onnx"), "--sample", source("loans.csv")},
 		"pwned":    {"pir", source("pwned.txt"), "--format", "hibp"},
 		"members": {
-			"psi", source("members.csv"), "--key", "phone", "--label", "handle", "--normalize", "phone", "--region", "GB",
+			"psi", source("members.csv"), "--key", "phone", "--label", "handle",
+			"--normalize", "phone", "--region", "GB",
 		},
 	}[name]
 }
