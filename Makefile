@@ -7,6 +7,8 @@ CONCURRENT := ./api ./client ./enclave ./monitor ./receipt ./tpm ./verifier \
 	./fhe/server ./pir/server ./psi/server ./pir/internal/fold/foldserver ./pir/internal/scan/scanserver \
 	$(addprefix ./internal/,attest/batchlog audit/report base/filelock cli/proxy lattice/keycache) \
 	$(addprefix ./internal/,serve/fleet serve/host trusted/link trusted/tpmlink web/access web/connection)
+NOT_RACED := ^TestFleet$$ LayoutBoundaries DeepestExpansion DeltasLeaveEvery DeltasRewrite DeltasGive NoTrace \
+	RemovedCheck ^TestContents$$ BothSidesOfBoundaries LongestRecords OnEveryKernel LongRunsOfDeltas
 PACKAGES ?= ./...
 
 .PHONY: build demo test quick race lint portable setup setup-build clean
@@ -32,8 +34,7 @@ quick: setup
 # The tests left out are long, and their concurrency is in other processes or in
 # the tests that remain.
 race: setup
-	scripts/test -race -skip '^TestFleet$$|LayoutBoundaries|DeepestExpansion|DeltasLeaveEvery|DeltasRewrite|DeltasGive|NoTrace|RemovedCheck' \
-		$(CONCURRENT)
+	scripts/test -race -skip '$(subst $() ,|,$(NOT_RACED))' $(CONCURRENT)
 
 # The linter caches findings with the paths of the checkout that it first saw, so
 # checkouts must not share a cache.

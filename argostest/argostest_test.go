@@ -10,6 +10,7 @@ import (
 
 	"github.com/argos/argos/argostest"
 	"github.com/argos/argos/client"
+	"github.com/argos/argos/internal/test/testenv"
 	"github.com/argos/argos/pir"
 	"github.com/argos/argos/psi"
 )
@@ -39,6 +40,7 @@ func TestOneCallGivesAClient(t *testing.T) {
 }
 
 func TestAServerStopsRenewsAndRestarts(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	s := argostest.Start(t, staff)
 	c := s.Client()

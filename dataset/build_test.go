@@ -49,6 +49,7 @@ func writeFile(t *testing.T, name, text string) string {
 }
 
 func TestEverySourceGivesTheCommandsDataset(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	file := writeFile(t, "staff.csv", staff)
 	for command, kind := range map[string]dataset.Kind{

@@ -28,6 +28,7 @@ func buildNumbers(t *testing.T, path, seventh string) *dataset.Built {
 }
 
 func TestPublish(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	dir := t.TempDir()
 	path := filepath.Join(dir, "numbers.argos")

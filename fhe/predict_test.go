@@ -104,6 +104,7 @@ func (s modelServer) watch() (*client.Client, func() []string) {
 }
 
 func TestPredict(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	s := startModels(t)
 	for _, c := range []struct {

@@ -36,6 +36,7 @@ func serveVectors(t testing.TB, all [][]float64, columns ...string) *testenv.Ser
 func eastward() SearchRequest { return SearchRequest{Queries: [][]float64{{2, 0}}, Top: 2} }
 
 func TestSearch(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	s := serveVectors(t, [][]float64{{1, 0}, {3, 4}, {-1, 0}}, "X", "y")
 	for name, test := range map[string]func(*testing.T, *testenv.Server){

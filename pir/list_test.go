@@ -49,6 +49,7 @@ func buildList(t *testing.T, text string) (dataset.Header, []dataset.Record) {
 }
 
 func TestLists(t *testing.T) {
+	testenv.Long(t)
 	h, pages := buildList(t, networks("genuine"))
 	spoiled := slices.Clone(pages)
 	spoiled[0].Value = bytes.Repeat([]byte{0xff}, int(h.MaxValue))

@@ -10,6 +10,7 @@ import (
 )
 
 func TestBuildingModels(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	models := filepath.Join(testenv.Root(t), "fhe", "testdata", "models")
 	testenv.Scripts(t, testscript.Params{

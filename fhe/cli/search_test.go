@@ -70,6 +70,7 @@ func checkTopTen(t *testing.T, printed string, all, queries [][]float64) {
 }
 
 func TestSearchOfArrays(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	all := unitVectors(1003, 384)
 	queries, all := all[:3], all[3:]

@@ -82,6 +82,7 @@ func expectFailure(t *testing.T, want error, s *Session, inputs ...*rlwe.Ciphert
 }
 
 func TestAnIntegerProgram(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	s := serve(t, "product", "product", "")
 	u := newUser(parameters.Integer())
@@ -165,6 +166,7 @@ func TestAnIntegerProgram(t *testing.T) {
 }
 
 func TestARealProgramWithADataset(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "factor.txt")
 	write := func(text string) { must(path, os.WriteFile(path, []byte(text), 0o600)) }

@@ -11,6 +11,7 @@ import (
 const verifyEvidence = "verify receipt.json --policy policy.yaml --evidence evidence.json"
 
 func TestStoredModelsOpen(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	f := copyOf(t, "testdata/v2/models")
 	f.run(nil, `[{"label":"low","probabilities":[0.01708`, verifyEvidence)
@@ -29,6 +30,7 @@ func TestStoredModelsOpen(t *testing.T) {
 }
 
 func TestStoredListsOpen(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	f := copyOf(t, "testdata/v2/lists")
 	f.run(nil, `found in "203.0.113.4-203.0.113.9"`, verifyEvidence)
@@ -43,6 +45,7 @@ func TestStoredListsOpen(t *testing.T) {
 
 // A site of an earlier release goes through the steps of an upgrade, however long ago it expired.
 func TestAStoredSiteOpens(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	f := copyOf(t, "testdata/v2/site")
 	f.write("staff.csv", "name,team\nada,compilers\nalan,theory\n")

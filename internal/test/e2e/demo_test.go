@@ -10,6 +10,7 @@ import (
 )
 
 func TestDemo(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	out := testenv.Run(t, nil, "demo").Must(t)
 	for _, want := range []string{

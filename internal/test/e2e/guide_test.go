@@ -54,6 +54,7 @@ type step struct {
 }
 
 func TestTheReadmeWorks(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	printed := follow(t, "README.md")
 

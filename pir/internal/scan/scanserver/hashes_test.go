@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/argos/argos/internal/data/dataset"
+	"github.com/argos/argos/internal/test/testenv"
 	"github.com/argos/argos/pir/internal/pirtest"
 	"github.com/argos/argos/pir/internal/scan/layout"
 	"github.com/argos/argos/pir/internal/scan/scheme"
@@ -49,6 +50,7 @@ func crowd(key string, count int) (all [][32]byte) {
 }
 
 func TestHashesInShardsFollowDeltas(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	const shards = 3
 	before, after := hashes(0, 3000), hashes(10, 3010)

@@ -146,6 +146,7 @@ func TestKeyedDeltasGiveTheTablesOfAFreshLoad(t *testing.T) {
 
 // The operator loads a base of their own, and then a delta to the version that clients pin.
 func TestABaseLeavesNoTraceInTheRows(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	for _, versions := range [][2]*pirtest.Model{
 		{keyed(300, 20), keyed(100, 50)},
