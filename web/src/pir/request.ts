@@ -38,6 +38,7 @@ export interface Secrets {
 }
 
 export async function checkLayouts(statements: Statement[], header: Header): Promise<Layouts> {
+  if (statements.some(({ shards }) => shards > 1024)) throw failure("statement", "number of shards");
   const shards = statements.map((statement) => shardOf(statement, header));
   const layouts = header.scan
     ? { scheme: "scan" as const, shards: shards.map((await import("./scan.js")).scanLayout) }
