@@ -4,6 +4,7 @@ import type { Flags } from "../bridge/messages.js";
 import { requireUnicode } from "../data/text.js";
 import { InputError } from "../errors.js";
 import { planIndexes, planKeys, type Source } from "../pir/queries.js";
+import { MOST_LOOKUPS } from "../pir/request.js";
 import type { Items } from "../psi/match.js";
 import type { Entry, GetResult, IndexEntry, IndexResult, Match, MatchResult, PasswordResult, Row } from "../types.js";
 import type { Dataset } from "./dataset.js";
@@ -13,7 +14,7 @@ import type { Job, Session } from "./session.js";
 const METHODS = { keys: "get", ip: "get", domain: "get", index: "getIndex", passwords: "checkPassword", set: "match" };
 
 export function get(session: Session, job: Job, keys: readonly string[], flags: Flags): Promise<GetResult> {
-  requireList(keys, 16384);
+  requireList(keys, MOST_LOOKUPS);
   return session.runJob(job, async (dataset) => {
     const { kind, columns } = dataset.description;
     const source = await sourceOf(session, job, dataset, "get");
@@ -34,7 +35,7 @@ export function get(session: Session, job: Job, keys: readonly string[], flags: 
 }
 
 export function getIndex(session: Session, job: Job, indexes: readonly number[]): Promise<IndexResult> {
-  requireList(indexes, 16384);
+  requireList(indexes, MOST_LOOKUPS);
   const invalid = indexes.findIndex((index) => !Number.isSafeInteger(index) || index < 0);
   if (invalid >= 0) throw new InputError("an index must be a whole number, from 0", invalid);
 

@@ -1,6 +1,7 @@
 // What a server offers under a name, and whether the policy allows it: docs/spec/client.md, "The offer".
 import { type Bytes, EMPTY, fromBase64, utf8 } from "../base/bytes.js";
 import { UnavailableError } from "../errors.js";
+import { MOST_SHARDS } from "../pir/request.js";
 import type { Store } from "../types.js";
 import { type Check, checker, failure } from "../verifier/check.js";
 import { type VerifiedDataset, verifyDataset } from "../verifier/dataset.js";
@@ -24,7 +25,6 @@ export interface Offer {
 type Versions = Record<string, string | undefined>;
 
 const REUSE_MILLISECONDS = 2000;
-const MOST_SHARDS = 1024;
 
 export class Offers {
   readonly #recent = new Map<string, { offer: Offer; time: number }>();

@@ -12,6 +12,9 @@ import type { FoldTable } from "./fold-layout.js";
 import type { ScanTable } from "./scan-layout.js";
 import { holds, type Layout, type Place, type Question, shardOf } from "./shard.js";
 
+export const MOST_SHARDS = 1024;
+export const MOST_LOOKUPS = 16384;
+
 /** One scheme's encryption, for one shard and attempt. */
 export interface Cipher {
   /** Gives the input of a call, whose lookups are for these places. */
@@ -38,7 +41,7 @@ export interface Secrets {
 }
 
 export async function checkLayouts(statements: Statement[], header: Header): Promise<Layouts> {
-  if (statements.some(({ shards }) => shards > 1024)) throw failure("statement", "number of shards");
+  if (statements.some(({ shards }) => shards > MOST_SHARDS)) throw failure("statement", "number of shards");
   const shards = statements.map((statement) => shardOf(statement, header));
   const layouts = header.scan
     ? { scheme: "scan" as const, shards: shards.map((await import("./scan.js")).scanLayout) }
@@ -63,7 +66,7 @@ export async function planLookups(
 ): Promise<Plan<(Fetched | undefined)[]>> {
   const lookups = paddedLookups(questions.length);
   const replySize = sum(layouts.shards.map((layout) => layout.replySize));
-  const most = Math.min(16384, 8 * Math.max(1, Math.floor(2 ** 27 / replySize)));
+  const most = Math.min(MOST_LOOKUPS, 8 * Math.max(1, Math.floor(2 ** 27 / replySize)));
   if (lookups > most) throw new InputError(`this dataset takes at most ${most} keys at a time`);
 
   const { ciphers, keys } = await ciphersOf(layouts, secrets, await requestSeed(secrets, questions));
