@@ -147,3 +147,12 @@ test("a malformed OPRF reply fails only after the last call", async () => {
     }
   }
 });
+
+test("a retry reads the items again only under another rule", async () => {
+  const header = decodeHeader(statementOf(file.exchanges[0].shards[0].statement).header);
+  const exact = { ...header, rule: "none", region: "" };
+  const items = new Items(["Ada"], false);
+  const first = await items.under(exact);
+  assert.equal(await items.under({ ...exact }), first);
+  assert.notDeepEqual(await items.under({ ...exact, rule: "lower" }), first);
+});
